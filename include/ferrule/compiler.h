@@ -1,0 +1,66 @@
+// compiler.h: reads a model and turns it into a module that runtime.h runs.
+#ifndef FERRULE_COMPILER_H
+#define FERRULE_COMPILER_H
+
+#include <ferrule/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Settings by name, so that new ones need no new function. NULL stands for the defaults.
+typedef struct fr_options fr_options;
+
+// Returns NULL when memory runs out.
+FR_API fr_options *fr_options_create(void);
+FR_API void fr_options_destroy(fr_options *options);
+
+// Copies one setting. Names and values are those of the command's flags:
+//   target     "host" (default), "x86-64-v3", "x86-64-v4" or "x86-64-v4-on-v3"
+//   precision  "f32" (default)
+//   size       "batch=1" pins the dynamic size of that name; may be repeated
+//   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated
+//   dump       a folder that receives the text of each stage
+FR_API fr_status fr_options_set(fr_options *options, const char *name, const char *value,
+                                fr_report *report);
+
+// A model that has been read and found valid. For one thread at a time.
+typedef struct fr_model fr_model;
+
+// Reads a model, whose format is known by its content, and reports every problem in it at once.
+// The file stays mapped, and must not change, until the model is closed. `options` is copied.
+FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
+                               fr_report *report);
+// The same from memory, which must outlive the model. `name` stands for the file in messages, and
+// external data is looked for beside it.
+FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const char *name,
+                                      const fr_options *options, fr_model **model,
+                                      fr_report *report);
+FR_API void fr_model_close(fr_model *model);
+
+// Generates native code and prepares the weights. The module does not depend on the model.
+FR_API fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *report);
+
+// Gives a module that runs on the reference interpreter: slow, plain, and free of every
+// optimisation. It cannot be saved, and the model must outlive it.
+FR_API fr_status fr_model_interpret(fr_model *model, fr_module **module, fr_report *report);
+
+// Writes a module as a .frl file. The file appears whole or not at all.
+FR_API fr_status fr_module_save(const fr_module *module, const char *path, fr_report *report);
+
+// The stages of compilation in order, from "import" to "asm". Returns NULL past the end.
+FR_API const char *fr_stage_name(size_t index);
+
+// Compiles as far as `stage` and returns its text, which lives until the model is closed.
+// `format` is "text", or "dot" for a Graphviz drawing of a stage that is a graph.
+FR_API fr_status fr_model_print(fr_model *model, const char *stage, const char *format,
+                                const char **text, fr_report *report);
+
+// LLVM cannot return from some errors, and ends the process after calling this handler. It is
+// shared by the whole process; set it before the first compile.
+FR_API void fr_set_fatal_handler(void (*handler)(const char *reason));
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,48 @@
+// tensor.h: the element types and the tensors that cross Ferrule's interface.
+#ifndef FERRULE_TENSOR_H
+#define FERRULE_TENSOR_H
+
+#include <ferrule/status.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Modules store these numbers, so they never change. Later releases may add values.
+typedef enum fr_dtype {
+  FR_BOOL = 1, // one byte, 0 or 1
+  FR_I8 = 2,
+  FR_I16 = 3,
+  FR_I32 = 4,
+  FR_I64 = 5,
+  FR_U8 = 6,
+  FR_U16 = 7,
+  FR_U32 = 8,
+  FR_U64 = 9,
+  FR_F16 = 10,
+  FR_BF16 = 11,
+  FR_F32 = 12,
+  FR_F64 = 13,
+} fr_dtype;
+
+// A dense, row-major array. It owns neither its shape nor its data.
+// Zero every field that you do not set: later releases give meaning to the reserved ones.
+typedef struct fr_tensor {
+  fr_dtype dtype;
+  int32_t rank;
+  const int64_t *shape;
+  void *data;
+  size_t bytes; // how much memory `data` holds
+  uint64_t reserved[4];
+} fr_tensor;
+
+// The short name, such as "f32", or NULL for a value that is no element type.
+FR_API const char *fr_dtype_name(fr_dtype dtype);
+// Bytes per element, or 0 for a value that is no element type.
+FR_API size_t fr_dtype_size(fr_dtype dtype);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,120 @@
+// arena.c: bump allocation from a list of blocks.
+#include "base/arena.h"
+
+#include "base/report.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK_BYTES = 64 << 10 };
+
+typedef struct fr_arena_block {
+  struct fr_arena_block *previous;
+  alignas(max_align_t) char bytes[];
+} fr_arena_block;
+
+typedef struct fr_arena_cleanup {
+  struct fr_arena_cleanup *previous;
+  void (*release)(void *);
+  void *resource;
+} fr_arena_cleanup;
+
+static _Noreturn void exhausted(fr_arena *arena) {
+  if (arena->on_exhaustion) longjmp(*arena->on_exhaustion, 1);
+  abort();
+}
+
+fr_status fr_arena_run(fr_arena *arena, fr_status (*work)(void *), void *argument,
+                       fr_report *report) {
+  jmp_buf here;
+  jmp_buf *outer = arena->on_exhaustion;
+  if (setjmp(here)) {
+    arena->on_exhaustion = outer;
+    return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
+  }
+  arena->on_exhaustion = &here;
+  fr_status status = work(argument);
+  arena->on_exhaustion = outer;
+  return status;
+}
+
+static char *add_block(fr_arena *arena, size_t bytes) {
+  fr_arena_block *block = calloc(1, sizeof *block + bytes);
+  if (!block) exhausted(arena);
+  block->previous = arena->blocks;
+  arena->blocks = block;
+  return block->bytes;
+}
+
+void *fr_allocate(fr_arena *arena, size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) exhausted(arena);
+  bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+  if (bytes > BLOCK_BYTES / 4) return add_block(arena, bytes);
+  if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
+    arena->next = add_block(arena, BLOCK_BYTES);
+    arena->end = arena->next + BLOCK_BYTES;
+  }
+  char *memory = arena->next;
+  arena->next += bytes;
+  return memory;
+}
+
+void *fr_duplicate(fr_arena *arena, const void *items, size_t count, size_t size) {
+  void *copy = fr_allocate(arena, count, size);
+  if (count) memcpy(copy, items, count * size);
+  return copy;
+}
+
+char *fr_copy_string(fr_arena *arena, const char *text, size_t length) {
+  char *copy = FR_NEW(arena, char, length + 1);
+  if (length) memcpy(copy, text, length);
+  return copy;
+}
+
+char *fr_format_list(fr_arena *arena, const char *format, va_list arguments) {
+  va_list measuring;
+  va_copy(measuring, arguments);
+  int length = vsnprintf(NULL, 0, format, measuring);
+  va_end(measuring);
+  if (length < 0) exhausted(arena);
+  char *text = FR_NEW(arena, char, (size_t)length + 1);
+  (void)vsnprintf(text, (size_t)length + 1, format, arguments);
+  return text;
+}
+
+char *fr_format(fr_arena *arena, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *text = fr_format_list(arena, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+void fr_arena_defer(fr_arena *arena, void (*release)(void *), void *resource) {
+  fr_arena_cleanup *cleanup = malloc(sizeof *cleanup);
+  if (!cleanup) {
+    release(resource);
+    exhausted(arena);
+  }
+  *cleanup = (fr_arena_cleanup){arena->cleanups, release, resource};
+  arena->cleanups = cleanup;
+}
+
+void fr_arena_free(fr_arena *arena) {
+  while (arena->cleanups) {
+    fr_arena_cleanup *cleanup = arena->cleanups;
+    arena->cleanups = cleanup->previous;
+    cleanup->release(cleanup->resource);
+    free(cleanup);
+  }
+  while (arena->blocks) {
+    fr_arena_block *block = arena->blocks;
+    arena->blocks = block->previous;
+    free(block);
+  }
+  arena->next = arena->end = NULL;
+}

@@ -1,0 +1,111 @@
+// file.c: mapping and atomic replacement on POSIX.
+#include "base/file.h"
+
+#include "base/report.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+  int descriptor;
+  fr_bytes mapping;
+} open_file;
+
+static fr_status fail_with_errno(fr_report *report, const char *path, const char *action) {
+  bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+  fr_status status = full ? FR_NO_STORAGE : errno == ENOMEM ? FR_NO_MEMORY : FR_INVALID;
+  return fr_fail(report, status, path, "cannot %s: %s", action, strerror(errno));
+}
+
+static void release_file(void *resource) {
+  const open_file *file = resource;
+  if (file->mapping.data) munmap((void *)file->mapping.data, file->mapping.size);
+  if (file->descriptor >= 0) close(file->descriptor);
+}
+
+static bool read_to_end(fr_arena *arena, int descriptor, fr_bytes *bytes) {
+  fr_text text = {.arena = arena};
+  char chunk[16384];
+  for (ssize_t got; (got = read(descriptor, chunk, sizeof chunk)) != 0;) {
+    if (got < 0 && errno != EINTR) return false;
+    if (got > 0) fr_append(&text, chunk, (size_t)got);
+  }
+  *bytes = (fr_bytes){(const unsigned char *)fr_text_string(&text), text.length};
+  return true;
+}
+
+fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_report *report) {
+  open_file *file = FR_NEW(arena, open_file, 1);
+  file->descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+  if (file->descriptor < 0) return fail_with_errno(report, path, "open");
+  fr_arena_defer(arena, release_file, file);
+  struct stat facts;
+  if (fstat(file->descriptor, &facts) != 0) return fail_with_errno(report, path, "read");
+  if (S_ISREG(facts.st_mode) && facts.st_size > 0) {
+    void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+    if (data == MAP_FAILED) return fail_with_errno(report, path, "map");
+    *bytes = file->mapping = (fr_bytes){data, (size_t)facts.st_size};
+  } else if (!read_to_end(arena, file->descriptor, bytes)) {
+    return fail_with_errno(report, path, "read");
+  }
+  close(file->descriptor); // a model may have more files than a process may hold open
+  file->descriptor = -1;
+  return FR_OK;
+}
+
+static bool write_pieces(int descriptor, const fr_bytes *pieces, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    for (size_t done = 0; done < pieces[i].size;) {
+      ssize_t put = write(descriptor, pieces[i].data + done, pieces[i].size - done);
+      if (put < 0 && errno != EINTR) return false;
+      if (put > 0) done += (size_t)put;
+    }
+  }
+  return true;
+}
+
+// Closes the descriptor. On failure errno has the first cause.
+static bool write_and_close(int descriptor, const fr_bytes *pieces, size_t count) {
+  bool written = write_pieces(descriptor, pieces, count);
+  int cause = errno;
+  bool closed = close(descriptor) == 0;
+  if (!written) errno = cause;
+  return written && closed;
+}
+
+// Creates a file beside `path`, under a name that no other writer has.
+static int create_beside(const char *path, char name[static PATH_MAX]) {
+  for (unsigned attempt = 0;; attempt++) {
+    if (snprintf(name, PATH_MAX, "%s.%ld-%u.part", path, (long)getpid(), attempt) >= PATH_MAX) {
+      errno = ENAMETOOLONG;
+      return -1;
+    }
+    int descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+  }
+}
+
+fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, fr_report *report) {
+  struct stat facts;
+  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    bool written = descriptor >= 0 && write_and_close(descriptor, pieces, count);
+    return written ? FR_OK : fail_with_errno(report, path, "write");
+  }
+  char resolved[PATH_MAX], temporary[PATH_MAX];
+  const char *target = realpath(path, resolved) ? resolved : path; // a link stays a link
+  int descriptor = create_beside(target, temporary);
+  if (descriptor < 0) return fail_with_errno(report, path, "write");
+  if (write_and_close(descriptor, pieces, count) && rename(temporary, target) == 0) return FR_OK;
+  fr_status status = fail_with_errno(report, path, "write");
+  unlink(temporary);
+  return status;
+}

@@ -1,0 +1,20 @@
+// file.h: whole files, read by mapping and written so that they appear whole or not at all.
+#ifndef FR_BASE_FILE_H
+#define FR_BASE_FILE_H
+
+#include "base/arena.h"
+
+typedef struct {
+  const unsigned char *data;
+  size_t size;
+} fr_bytes;
+
+// Maps a file read-only until the arena is freed. What cannot be mapped, such as a pipe, is read
+// to its end. "-" is standard input.
+fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_report *report);
+
+// Writes the pieces in order to a new file that then takes the place of `path`. A path that names
+// a device or a pipe is written to directly.
+fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, fr_report *report);
+
+#endif

@@ -1,0 +1,127 @@
+// program.h: what a module holds, and how its generated code talks to the runtime.
+// The compiler fills these tables, and a .frl file stores them as they are. Once a format version
+// is released, its records never change.
+#ifndef FR_MODULE_PROGRAM_H
+#define FR_MODULE_PROGRAM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Every buffer that the runtime provides starts on this boundary, and so does the code.
+enum { FR_BUFFER_ALIGNMENT = 64 };
+
+// What the code needs of the processor, and of the system that must save its registers.
+enum {
+  FR_FEATURE_X86_64_V3 = 1 << 0, // AVX2, FMA, F16C, BMI1, BMI2, LZCNT, MOVBE
+  FR_FEATURE_X86_64_V4 = 1 << 1, // AVX-512 F, BW, CD, DQ, VL
+};
+
+// The offset of a zero-terminated string in the string table. 0 is the empty string.
+typedef uint32_t fr_string_id;
+
+// A call keeps its sizes and buffer handles in an array of int64_t slots. The runtime fills the
+// ones named here and those of the inputs' dynamic sizes; the host code and the services fill the
+// rest. On a CPU a handle is an address.
+enum {
+  FR_SLOT_ZERO,
+  FR_SLOT_WEIGHTS,
+  FR_SLOT_ARENA,       // the function's `arena_bytes` of memory
+  FR_SLOT_FIRST_INPUT, // then one for each further input
+};
+
+// The number slots[slot] + offset: a constant, a size, or a place in a buffer.
+typedef struct {
+  int64_t offset;
+  uint32_t slot, unused;
+} fr_operand;
+
+// An axis of an input or a result. Dynamic axes of inputs that share a slot must be equal.
+typedef struct {
+  int64_t size;      // -1 if dynamic
+  uint32_t slot;     // where a dynamic size is kept
+  fr_string_id name; // a dynamic size's name or formula
+} fr_dim_record;
+
+typedef struct {
+  fr_string_id name;
+  uint32_t dtype, rank, first_dim;
+} fr_port_record;
+
+typedef struct {
+  fr_string_id name;
+  uint32_t first_port, input_count, output_count; // the results follow the inputs
+  uint32_t first_launch, launch_count;
+  uint32_t slot_count, block_count;
+  uint64_t code_offset; // of its fr_host_code
+  uint64_t arena_bytes; // holds every temporary whose size is static
+  uint64_t live_bytes;  // the most bytes of static size, inputs and results too, live at once
+} fr_function_record;
+
+typedef struct {
+  fr_string_id name, unused;
+  uint64_t code_offset;   // of its fr_kernel_code
+  uint64_t scratch_bytes; // for each thread
+} fr_kernel_record;
+
+// One use of a kernel. It starts when the launch before it has ended.
+typedef struct {
+  uint32_t kernel;
+  uint32_t first_operand, operand_count; // the kernel's arguments
+  uint32_t first_fault, fault_count;
+  fr_string_id sources; // the model's ops that it computes, for people to read
+  fr_operand tasks;     // how many; may be zero
+  fr_operand flops, bytes;
+} fr_launch_record;
+
+// What to say when a run-time check fails. Each "{}" in the message stands for the next value.
+typedef struct {
+  fr_string_id place, message;
+} fr_fault_record;
+
+// Does one task. Tasks are independent, so any thread may take any of them in any order.
+// Returns 0, or k if the check described by the launch's fault k - 1 failed.
+typedef uint32_t fr_kernel_code(const int64_t *arguments, int64_t task, void *scratch);
+
+typedef struct fr_call_state fr_call_state;
+
+// All that generated code can ask of the runtime. Later releases add entries at the end.
+// Each returns an fr_status; after a failure, which it has reported, the host code returns that.
+typedef struct {
+  uint64_t size; // of this table, in bytes
+  // Runs `count` consecutive launch records.
+  uint32_t (*launch)(fr_call_state *call, uint32_t first, uint32_t count);
+  // Puts in `slot` the context's memory block number `block`, grown to at least `bytes`, which may
+  // be absurdly large. Growing loses its contents.
+  uint32_t (*reserve)(fr_call_state *call, uint32_t block, int64_t bytes, uint32_t slot);
+  // Puts in `slot` the memory for a result, whose dynamic sizes are already in their slots.
+  uint32_t (*result)(fr_call_state *call, uint32_t index, uint32_t slot);
+  // Reports fault record `fault` with two values, as FR_INVALID.
+  uint32_t (*fail)(fr_call_state *call, uint32_t fault, int64_t first, int64_t second);
+} fr_services;
+
+// A function's host program. Returns an fr_status.
+typedef uint32_t fr_host_code(const fr_services *services, fr_call_state *call, int64_t *slots);
+
+#define FR_TABLE(type)                                                                             \
+  struct {                                                                                         \
+    const type *items;                                                                             \
+    size_t count;                                                                                  \
+  }
+
+// A module's contents. The code refers to nothing outside itself and runs at any aligned address.
+typedef struct {
+  uint64_t features;
+  fr_string_id target;
+  FR_TABLE(char) strings;
+  FR_TABLE(fr_function_record) functions;
+  FR_TABLE(fr_port_record) ports;
+  FR_TABLE(fr_dim_record) dims;
+  FR_TABLE(fr_kernel_record) kernels;
+  FR_TABLE(fr_launch_record) launches;
+  FR_TABLE(fr_operand) operands;
+  FR_TABLE(fr_fault_record) faults;
+  FR_TABLE(unsigned char) code;
+  FR_TABLE(unsigned char) weights;
+} fr_module_tables;
+
+#endif

@@ -4,19 +4,89 @@
 #define FERRULE_RUNTIME_H
 
 #include <ferrule/tensor.h>
+#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
+// This library's release, such as "0.1.0". The text is static.
+FR_API const char *fr_version(void);
+
+// ---- Modules ----
+
 // Code and weights. It never changes, so any number of threads and contexts may share one.
 typedef struct fr_module fr_module;
 
+// Whether `bytes` start as a .frl file does. Eight bytes are enough to tell.
+FR_API bool fr_is_module(const void *bytes, size_t size);
+
+// Checks a .frl file's code and tables, and maps its weights. The file may be replaced or deleted
+// while the module lives, but not written to. The caller owns `*module`, which is NULL on failure.
 FR_API fr_status fr_module_load(const char *path, fr_module **module, fr_report *report);
-// Destroy the module's contexts first.
+// The same from memory, which is copied. `name` stands for the file in messages.
+FR_API fr_status fr_module_load_memory(const void *bytes, size_t size, const char *name,
+                                       fr_module **module, fr_report *report);
+// Reads all of a loaded module's weights and compares them with their stored checksum.
+FR_API fr_status fr_module_verify(const fr_module *module, fr_report *report);
+// Destroy the module's contexts first. Accepts NULL.
 FR_API void fr_module_destroy(fr_module *module);
 
-// The memory and threads that calls use. For one thread at a time.
+// ---- What a module holds ----
+// The module owns these records and their strings, and any thread may read them. Later releases
+// may add fields at the end, so reach each through its function, which returns NULL past the end.
+
+typedef struct fr_module_info {
+  const char *target; // such as "x86-64-v3"
+  size_t function_count, kernel_count, launch_count;
+  uint64_t weight_bytes, code_bytes;
+} fr_module_info;
+
+typedef struct fr_function_info {
+  const char *name;
+  size_t input_count, result_count;
+  size_t first_launch, launch_count;
+  uint64_t arena_bytes; // a context's memory for the temporaries of static size
+  uint64_t live_bytes;  // the most bytes of static size, inputs and results too, live at once
+} fr_function_info;
+
+// An input or a result.
+typedef struct fr_port_info {
+  const char *name;
+  const char *type; // for people, such as "f32[batch,3]"
+  fr_dtype dtype;
+  int32_t rank;
+  const int64_t *shape;          // -1 where a size is dynamic
+  const char *const *size_names; // for each axis, a dynamic size's name or formula, or ""
+} fr_port_info;
+
+// A piece of generated code.
+typedef struct fr_kernel_info {
+  const char *name;
+  uint64_t scratch_bytes; // for each thread
+} fr_kernel_info;
+
+// One use of a kernel.
+typedef struct fr_launch_info {
+  size_t kernel;
+  const char *sources; // the model's ops that it computes, for people
+} fr_launch_info;
+
+FR_API const fr_module_info *fr_module_describe(const fr_module *module);
+FR_API const fr_function_info *fr_module_function(const fr_module *module, size_t function);
+FR_API const fr_port_info *fr_module_input(const fr_module *module, size_t function, size_t index);
+FR_API const fr_port_info *fr_module_result(const fr_module *module, size_t function, size_t index);
+FR_API const fr_kernel_info *fr_module_kernel(const fr_module *module, size_t kernel);
+FR_API const fr_launch_info *fr_module_launch(const fr_module *module, size_t launch);
+
+// The number of the function called `name`. NULL asks for the module's only function.
+FR_API fr_status fr_module_find_function(const fr_module *module, const char *name,
+                                         size_t *function, fr_report *report);
+
+// ---- Contexts and calls ----
+
+// The memory and threads that calls use. For one thread at a time. After a fork between calls, the
+// child may use and destroy it, and its calls run on one thread.
 typedef struct fr_context fr_context;
 
 // Zero it and set `size`: later releases add fields, for which zero is the default.
@@ -25,17 +95,41 @@ typedef struct fr_context_options {
   int32_t threads; // the caller's among them; 0 for as many as the process can keep busy
 } fr_context_options;
 
-// `options` may be NULL.
+// `options` may be NULL. The caller owns `*context`, which is NULL on failure. A module that this
+// processor cannot run is FR_UNSUPPORTED.
 FR_API fr_status fr_context_create(const fr_module *module, const fr_context_options *options,
                                    fr_context **context, fr_report *report);
+// Stops the threads and frees the results that the context holds. Accepts NULL.
 FR_API void fr_context_destroy(fr_context *context);
+// How many threads a call uses, the caller's among them.
+FR_API int32_t fr_context_threads(const fr_context *context);
 
-// Calls function number `function`. A result whose `data` is NULL is placed in the context's
-// memory, where it lives until the next call; otherwise it is written to `data`, which holds
-// `bytes`. Either way its type and shape are filled in, and the shape lives until the next call.
+// Calls function number `function`. Inputs are only read, and no data need be aligned.
+//
+// A result whose `data` is NULL, or is still where the last call placed it, is placed in the
+// context's memory. It lives until the next call, and may be an input of that call. Any other is
+// written to `data`, which holds `bytes` and overlaps no input or other result. Either way its type
+// and shape are filled in, and the shape lives until the next call.
+//
+// After a failure `results` is as it was, what its data holds is unspecified, and the context is
+// still usable. A compiled call at sizes seen before allocates nothing.
 FR_API fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs,
                          size_t input_count, fr_tensor *results, size_t result_count,
                          fr_report *report);
+
+// ---- Profiles ----
+
+// Totals for one launch. Later releases may add fields at the end.
+typedef struct fr_launch_profile {
+  uint64_t count; // how many times it ran
+  double seconds;
+  double flops, bytes; // by the compiler's count; bytes are those of its operands and results
+} fr_launch_profile;
+
+// Starts timing every launch, from totals of zero, or stops and keeps the totals.
+FR_API void fr_context_set_profiling(fr_context *context, bool on);
+// The totals of launch number `launch`, or NULL past the end. The context owns and updates them.
+FR_API const fr_launch_profile *fr_context_profile(const fr_context *context, size_t launch);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,89 @@
+// validate.c: one rule for each kind of record.
+#include "module/validate.h"
+
+#include <ferrule/tensor.h>
+
+// Bounds that no real module nears, and that keep sums and products of sizes from overflowing.
+static const uint32_t most_slots = 1 << 26;
+static const uint64_t most_scratch_bytes = (uint64_t)1 << 40;
+static const uint32_t highest_rank = 255;
+
+static bool within(uint64_t first, uint64_t count, size_t total) { return first + count <= total; }
+
+static bool is_string(const fr_module_tables *t, fr_string_id id) { return id < t->strings.count; }
+
+static bool dim_is_sound(const fr_module_tables *t, const fr_dim_record *dim) {
+  return dim->size >= -1 && is_string(t, dim->name) && dim->slot < most_slots;
+}
+
+static bool port_is_sound(const fr_module_tables *t, const fr_port_record *port) {
+  return is_string(t, port->name) && fr_dtype_size((fr_dtype)port->dtype) != 0 &&
+         port->rank <= highest_rank && within(port->first_dim, port->rank, t->dims.count);
+}
+
+static bool kernel_is_sound(const fr_module_tables *t, const fr_kernel_record *kernel) {
+  return is_string(t, kernel->name) && kernel->code_offset < t->code.count &&
+         kernel->scratch_bytes <= most_scratch_bytes;
+}
+
+static bool fault_is_sound(const fr_module_tables *t, const fr_fault_record *fault) {
+  return is_string(t, fault->place) && is_string(t, fault->message);
+}
+
+static bool launch_is_sound(const fr_module_tables *t, const fr_launch_record *launch) {
+  return launch->kernel < t->kernels.count && is_string(t, launch->sources) &&
+         within(launch->first_operand, launch->operand_count, t->operands.count) &&
+         within(launch->first_fault, launch->fault_count, t->faults.count);
+}
+
+static bool port_fits_slots(const fr_module_tables *t, const fr_port_record *port, uint32_t slots) {
+  for (uint32_t axis = 0; axis < port->rank; axis++) {
+    const fr_dim_record *dim = &t->dims.items[port->first_dim + axis];
+    if (dim->size < 0 && dim->slot >= slots) return false;
+  }
+  return true;
+}
+
+static bool launch_fits_slots(const fr_module_tables *t, const fr_launch_record *launch,
+                              uint32_t slots) {
+  for (uint32_t i = 0; i < launch->operand_count; i++)
+    if (t->operands.items[launch->first_operand + i].slot >= slots) return false;
+  return launch->tasks.slot < slots && launch->flops.slot < slots && launch->bytes.slot < slots;
+}
+
+static bool function_is_sound(const fr_module_tables *t, const fr_function_record *function) {
+  uint64_t port_count = (uint64_t)function->input_count + function->output_count;
+  uint32_t slots = function->slot_count;
+  if (!is_string(t, function->name) || !within(function->first_port, port_count, t->ports.count) ||
+      !within(function->first_launch, function->launch_count, t->launches.count))
+    return false;
+  if (t->code.count == 0) return true;
+  if (function->code_offset >= t->code.count || function->block_count > most_slots ||
+      slots > most_slots || !within(FR_SLOT_FIRST_INPUT, function->input_count, slots))
+    return false;
+  for (uint64_t i = 0; i < port_count; i++)
+    if (!port_fits_slots(t, &t->ports.items[function->first_port + i], slots)) return false;
+  for (uint32_t i = 0; i < function->launch_count; i++)
+    if (!launch_fits_slots(t, &t->launches.items[function->first_launch + i], slots)) return false;
+  return true;
+}
+
+// A table is checked before the ones that refer to it.
+fr_section_kind fr_tables_find_flaw(const fr_module_tables *t) {
+  if (t->strings.count == 0 || t->strings.items[0] || t->strings.items[t->strings.count - 1])
+    return FR_SECTION_STRINGS;
+  if (!is_string(t, t->target)) return FR_SECTION_TARGET;
+  for (size_t i = 0; i < t->dims.count; i++)
+    if (!dim_is_sound(t, &t->dims.items[i])) return FR_SECTION_DIMS;
+  for (size_t i = 0; i < t->ports.count; i++)
+    if (!port_is_sound(t, &t->ports.items[i])) return FR_SECTION_PORTS;
+  for (size_t i = 0; i < t->kernels.count; i++)
+    if (!kernel_is_sound(t, &t->kernels.items[i])) return FR_SECTION_KERNELS;
+  for (size_t i = 0; i < t->faults.count; i++)
+    if (!fault_is_sound(t, &t->faults.items[i])) return FR_SECTION_FAULTS;
+  for (size_t i = 0; i < t->launches.count; i++)
+    if (!launch_is_sound(t, &t->launches.items[i])) return FR_SECTION_LAUNCHES;
+  for (size_t i = 0; i < t->functions.count; i++)
+    if (!function_is_sound(t, &t->functions.items[i])) return FR_SECTION_FUNCTIONS;
+  return 0;
+}

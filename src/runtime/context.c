@@ -1,0 +1,128 @@
+// context.c: a context's life. All that a call needs but the tensors' memory is allocated here.
+#include "runtime/context.h"
+
+#include "base/report.h"
+#include "runtime/host.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+
+// The most of each thing that any of a module's functions needs.
+typedef struct {
+  size_t slots, blocks, inputs, results, rank, arguments, scratch_bytes;
+} needs;
+
+static needs needs_of(const fr_module_tables *tables) {
+  needs most = {0};
+  for (size_t i = 0; i < tables->functions.count; i++) {
+    const fr_function_record *function = &tables->functions.items[i];
+    most.slots = larger(most.slots, function->slot_count);
+    most.blocks = larger(most.blocks, function->block_count);
+    most.inputs = larger(most.inputs, function->input_count);
+    most.results = larger(most.results, function->output_count);
+  }
+  for (size_t i = 0; i < tables->dims.count; i++) // a function with no code has no slot count
+    most.slots = larger(most.slots, tables->dims.items[i].slot + 1);
+  for (size_t i = 0; i < tables->ports.count; i++)
+    most.rank = larger(most.rank, tables->ports.items[i].rank);
+  for (size_t i = 0; i < tables->launches.count; i++)
+    most.arguments = larger(most.arguments, tables->launches.items[i].operand_count);
+  for (size_t i = 0; i < tables->kernels.count; i++)
+    most.scratch_bytes = larger(most.scratch_bytes, tables->kernels.items[i].scratch_bytes);
+  return most;
+}
+
+typedef struct {
+  fr_context *context;
+  int threads;
+  fr_report *report;
+} creation;
+
+static fr_status equip(void *argument) {
+  const creation *job = argument;
+  fr_context *context = job->context;
+  fr_arena *arena = &context->arena;
+  needs most = needs_of(&context->module->tables);
+  context->slots = FR_NEW(arena, int64_t, most.slots);
+  context->arguments = FR_NEW(arena, int64_t, most.arguments);
+  context->input_bytes = FR_NEW(arena, size_t, most.inputs);
+  context->profile = FR_NEW(arena, fr_launch_profile, context->module->info.launch_count);
+  context->blocks = FR_NEW(arena, fr_pages, most.blocks);
+  context->block_count = most.blocks;
+  context->results = FR_NEW(arena, fr_result_store, most.results);
+  context->result_count = most.results;
+  for (size_t i = 0; i < most.results; i++)
+    context->results[i].shape = FR_NEW(arena, int64_t, most.rank);
+  return fr_thread_pool_create(job->threads, most.scratch_bytes, &context->pool, job->report);
+}
+
+// Reads the options of a caller built against any release.
+static fr_status read_options(const fr_context_options *given, fr_context_options *options,
+                              fr_report *report) {
+  if (!given) return FR_OK;
+  if (given->size < sizeof given->size)
+    return fr_fail(report, FR_INVALID, "", "set `size` in the context's options");
+  for (size_t i = sizeof *options; i < given->size; i++)
+    if (((const char *)given)[i])
+      return fr_fail(report, FR_UNSUPPORTED, "", "a context option needs a newer Ferrule");
+  memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+  if (options->threads < 0 || options->threads > FR_MOST_THREADS)
+    return fr_fail(report, FR_INVALID, "", "cannot run on %d threads: the limit is %d",
+                   options->threads, FR_MOST_THREADS);
+  return FR_OK;
+}
+
+static int choose_threads(const fr_module *module, int wanted) {
+  if (module->interpreter) return 1;
+  int threads = wanted ? wanted : fr_host_threads();
+  return threads < FR_MOST_THREADS ? threads : FR_MOST_THREADS;
+}
+
+fr_status fr_context_create(const fr_module *module, const fr_context_options *options,
+                            fr_context **context, fr_report *report) {
+  *context = NULL;
+  fr_context_options chosen = {0};
+  FR_TRY(read_options(options, &chosen, report));
+  const char *missing = fr_host_missing_feature(module->tables.features);
+  if (missing)
+    return fr_fail(report, FR_UNSUPPORTED, module->file,
+                   "the code is for %s, and this machine lacks %s\n"
+                   "  hint: compile the model here, or with a --target that this machine has",
+                   module->info.target, missing);
+  creation job = {calloc(1, sizeof(fr_context)), choose_threads(module, chosen.threads), report};
+  if (!job.context) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
+  job.context->module = module;
+  fr_status status = fr_arena_run(&job.context->arena, equip, &job, report);
+  if (status == FR_OK)
+    *context = job.context;
+  else
+    fr_context_destroy(job.context);
+  return status;
+}
+
+void fr_context_destroy(fr_context *context) {
+  if (!context) return;
+  fr_thread_pool_destroy(context->pool);
+  fr_pages_release(&context->temporaries);
+  for (size_t i = 0; i < context->block_count; i++) fr_pages_release(&context->blocks[i]);
+  for (size_t i = 0; i < context->result_count; i++) {
+    fr_pages_release(&context->results[i].memory[0]);
+    fr_pages_release(&context->results[i].memory[1]);
+  }
+  fr_arena_free(&context->arena);
+  free(context);
+}
+
+int32_t fr_context_threads(const fr_context *context) { return fr_thread_pool_size(context->pool); }
+
+void fr_context_set_profiling(fr_context *context, bool on) {
+  context->profiling = on;
+  if (on)
+    memset(context->profile, 0, context->module->info.launch_count * sizeof(fr_launch_profile));
+}
+
+const fr_launch_profile *fr_context_profile(const fr_context *context, size_t launch) {
+  return launch < context->module->info.launch_count ? &context->profile[launch] : NULL;
+}

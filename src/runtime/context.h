@@ -1,0 +1,53 @@
+// context.h: the inside of an fr_context, and of a call in progress.
+#ifndef FR_RUNTIME_CONTEXT_H
+#define FR_RUNTIME_CONTEXT_H
+
+#include "runtime/module.h"
+#include "runtime/thread_pool.h"
+
+// What a context keeps for result number i of whichever function is called.
+typedef struct {
+  fr_pages memory[2]; // the second is for when an input lies in the first
+  int64_t *shape;
+  const void *lent; // the last address of its own memory that it handed out
+  bool callers;     // whether the call in progress writes it to the caller's memory
+  fr_tensor tensor; // of the call in progress; its dtype is 0 until it has been placed
+} fr_result_store;
+
+// Its arrays are long enough for any of the module's functions.
+struct fr_context {
+  const fr_module *module;
+  fr_arena arena; // holds the arrays
+  fr_thread_pool *pool;
+  fr_pages temporaries; // behind FR_SLOT_ARENA
+  fr_pages *blocks;
+  size_t block_count;
+  fr_result_store *results;
+  size_t result_count;
+  int64_t *slots;
+  int64_t *arguments;  // of the launch in progress
+  size_t *input_bytes; // of the call in progress
+  fr_launch_profile *profile;
+  bool profiling;
+};
+
+struct fr_call_state {
+  fr_context *context;
+  const fr_module *module;
+  const fr_function_record *function;
+  const char *name;
+  const fr_tensor *inputs;
+  const fr_tensor *offered; // the results as the caller gave them
+  fr_report *report;
+};
+
+// Checks the inputs against the signature, and puts their dynamic sizes in their slots.
+fr_status fr_call_check_inputs(const fr_call_state *call, size_t input_count);
+
+// Finds memory for a result whose shape is in its store, and fills the store's tensor.
+fr_status fr_call_place_result(const fr_call_state *call, uint32_t index);
+
+// Runs the function's host program.
+fr_status fr_call_run_code(fr_call_state *call);
+
+#endif

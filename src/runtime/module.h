@@ -1,0 +1,43 @@
+// module.h: the inside of an fr_module, and the steps that loading and assembling share.
+#ifndef FR_RUNTIME_MODULE_H
+#define FR_RUNTIME_MODULE_H
+
+#include "runtime/assemble.h"
+#include "runtime/pages.h"
+
+struct fr_module {
+  fr_arena arena; // holds the tables and the descriptions
+  fr_module_tables tables;
+  fr_pages code, weights;
+  const char *file; // where it was loaded from, or NULL
+  uint64_t weights_checksum;
+
+  fr_interpreter *interpreter; // in place of code
+  void *interpreter_state;
+
+  // The public descriptions, in the order of the tables.
+  fr_module_info info;
+  fr_function_info *functions;
+  fr_port_info *ports;
+  fr_kernel_info *kernels;
+  fr_launch_info *launches;
+};
+
+static inline const char *fr_module_string(const fr_module *module, fr_string_id id) {
+  return module->tables.strings.items + id;
+}
+
+// Gives a zeroed module its valid tables and its weights. It may allocate from the module's arena.
+typedef fr_status fr_module_filler(fr_module *module, const void *source, fr_report *report);
+
+// Makes a module: fills it, copies its code to executable memory and describes it.
+fr_status fr_module_create(fr_module_filler *fill, const void *source, fr_module **module,
+                           fr_report *report);
+
+// Points the tables at zeroed, writable weights of the size that they give.
+fr_status fr_module_allocate_weights(fr_module *module, fr_report *report);
+
+// Fills the public descriptions from the tables.
+void fr_module_build_descriptions(fr_module *module);
+
+#endif

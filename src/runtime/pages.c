@@ -1,0 +1,78 @@
+// pages.c: aligned mappings on Linux.
+#include "runtime/pages.h"
+
+#include "base/integer.h"
+#include "module/format.h"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+static size_t page_bytes(void) { return (size_t)sysconf(_SC_PAGESIZE); }
+
+static size_t whole_pages(size_t bytes) {
+  return (size_t)fr_round_up(bytes ? (int64_t)bytes : 1, (int64_t)page_bytes());
+}
+
+// A system that overcommits would grant more than this, and kill the process for using it.
+static uint64_t machine_bytes(void) {
+  struct sysinfo facts;
+  if (sysinfo(&facts) != 0) return PTRDIFF_MAX / 2;
+  return ((uint64_t)facts.totalram + facts.totalswap) * facts.mem_unit;
+}
+
+// Large mappings start on a huge page: this maps one more, and trims both ends.
+static bool map_anonymous(fr_pages *pages, size_t bytes, int protection) {
+  size_t size = whole_pages(bytes);
+  size_t slack = size >= FR_HUGE_PAGE_BYTES ? FR_HUGE_PAGE_BYTES : 0;
+  unsigned char *start = mmap(NULL, size + slack, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return false;
+  size_t lead = slack ? -(uintptr_t)start % slack : 0;
+  *pages = (fr_pages){start + lead, size};
+  if (lead) munmap(start, lead);
+  if (slack) {
+    munmap(pages->data + size, slack - lead);
+    madvise(pages->data, size, MADV_HUGEPAGE);
+  }
+  return true;
+}
+
+bool fr_pages_reserve(fr_pages *pages, uint64_t bytes) {
+  if (pages->data && bytes <= pages->size) return true;
+  // Room to spare costs nothing until it is touched, and sizes that creep up then seldom move.
+  size_t roomy = pages->size + pages->size / 2;
+  fr_pages_release(pages);
+  if (bytes > machine_bytes()) return false;
+  return (roomy > bytes && map_anonymous(pages, roomy, PROT_READ | PROT_WRITE)) ||
+         map_anonymous(pages, bytes, PROT_READ | PROT_WRITE);
+}
+
+static void fault_in(const fr_pages *pages) {
+#ifdef MADV_POPULATE_READ
+  if (madvise(pages->data, pages->size, MADV_POPULATE_READ) == 0) return;
+#endif
+  const volatile unsigned char *data = pages->data;
+  for (size_t at = 0, step = page_bytes(); at < pages->size; at += step) (void)data[at];
+}
+
+bool fr_pages_map_file(fr_pages *pages, int descriptor, uint64_t offset, size_t bytes) {
+  if (!map_anonymous(pages, bytes, PROT_NONE)) return false;
+  if (mmap(pages->data, bytes, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, (off_t)offset) ==
+      MAP_FAILED) {
+    fr_pages_release(pages);
+    return false;
+  }
+  madvise(pages->data, pages->size, MADV_HUGEPAGE);
+  fault_in(pages);
+  return true;
+}
+
+bool fr_pages_make_executable(const fr_pages *pages) {
+  __builtin___clear_cache((char *)pages->data, (char *)pages->data + pages->size);
+  return mprotect(pages->data, pages->size, PROT_READ | PROT_EXEC) == 0;
+}
+
+void fr_pages_release(fr_pages *pages) {
+  if (pages->data) munmap(pages->data, pages->size);
+  *pages = (fr_pages){0};
+}

@@ -1,0 +1,27 @@
+// pages.h: memory straight from the system, on huge pages when it is large.
+#ifndef FR_RUNTIME_PAGES_H
+#define FR_RUNTIME_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Zero it to start.
+typedef struct {
+  unsigned char *data;
+  size_t size;
+} fr_pages;
+
+// Makes `pages` hold at least `bytes`, at an address that is never NULL. Growing replaces the
+// contents by zeros; after a failure they hold nothing.
+bool fr_pages_reserve(fr_pages *pages, uint64_t bytes);
+
+// Maps part of a file read-only, and faults it in. `offset` is a multiple of the page size.
+bool fr_pages_map_file(fr_pages *pages, int descriptor, uint64_t offset, size_t bytes);
+
+// Turns writable pages into executable ones.
+bool fr_pages_make_executable(const fr_pages *pages);
+
+void fr_pages_release(fr_pages *pages);
+
+#endif

@@ -13,6 +13,17 @@ static inline int64_t fr_floor_mod(int64_t a, int64_t d) { return a % d + (a % d
 static inline int64_t fr_ceil_div(int64_t a, int64_t d) { return a / d + (a % d > 0); }
 static inline int64_t fr_round_up(int64_t a, int64_t d) { return fr_ceil_div(a, d) * d; }
 
+// Never negative, but for a result of 2^63, which reads as INT64_MIN.
+static inline int64_t fr_gcd(int64_t a, int64_t b) {
+  uint64_t x = a < 0 ? -(uint64_t)a : (uint64_t)a, y = b < 0 ? -(uint64_t)b : (uint64_t)b;
+  while (y) {
+    uint64_t rest = x % y;
+    x = y;
+    y = rest;
+  }
+  return (int64_t)x;
+}
+
 static inline int64_t fr_wrapping_add(int64_t a, int64_t b) {
   return (int64_t)((uint64_t)a + (uint64_t)b);
 }

@@ -33,10 +33,14 @@ void fr_builder_start(fr_builder *b, fr_program *program);
 // Records a failure, unless there is one already. Returns the poison value.
 fr_value fr_reject(fr_builder *b, fr_status status, const char *format, ...) FR_PRINTF(3, 4);
 void fr_builder_clear(fr_builder *b);
+// Whether there is a failure, counting poison among these operands, which may be NULL.
+bool fr_has_failed(fr_builder *b, const fr_value *operands, int count);
 
 // Adds a copy of `node`, whose op, type, operands and attributes are set and valid, or returns a
 // simpler or earlier value that equals it. Every call below ends here.
 fr_value fr_emit(fr_builder *b, const fr_node *node);
+// Appends bytes that are equal for two nodes exactly when all but their operands and origins are.
+void fr_describe_node(fr_text *key, const fr_node *node);
 
 // ---- Helpers
 
@@ -57,6 +61,8 @@ fr_value fr_constant(fr_builder *b, fr_dtype dtype, const fr_shape *shape, const
 // A scalar of any type, converted as FR_CAST does.
 fr_value fr_number(fr_builder *b, fr_dtype dtype, double value);
 fr_value fr_integer(fr_builder *b, fr_dtype dtype, int64_t value);
+// The scalar that combining with changes nothing.
+fr_value fr_combine_identity(fr_builder *b, fr_combine combine, fr_dtype dtype);
 // An i64 tensor whose elements are a formula of fr_axis(k, shape->dim[k]) and of sizes.
 fr_value fr_iota(fr_builder *b, const fr_shape *shape, fr_expr formula);
 fr_value fr_size_scalar(fr_builder *b, fr_expr size);
@@ -77,6 +83,8 @@ bool fr_is_splat(fr_value x, double *value);
 // stands for the next of `first` and `second`, which may be NULL. The message is not copied.
 void fr_require(fr_builder *b, fr_expr condition, const char *message, fr_expr first,
                 fr_expr second);
+// Requires that no size is negative.
+void fr_require_sizes(fr_builder *b, const fr_shape *shape);
 
 // ---- Elementwise ops. Operands broadcast as in NumPy, and have one type.
 
@@ -119,6 +127,11 @@ FR_BINARY(fr_le, FR_LE)
 // out[i] = x[map(i)], where `map` has a formula for each axis of x, over fr_axis(k, shape->dim[k]).
 // Guards keep the sizes from being negative and the map in bounds.
 fr_value fr_view(fr_builder *b, fr_value x, const fr_shape *shape, const fr_expr *map);
+// Guards a map as fr_view does, and gives it in a form that is provably in bounds. NULLs stay.
+void fr_bound_map(fr_builder *b, const fr_shape *source, const fr_shape *shape, const fr_expr *map,
+                  fr_expr *bounded);
+// The map of a view that reshapes `from` to `to`.
+void fr_reshape_map(fr_builder *b, const fr_shape *from, const fr_shape *to, fr_expr *map);
 fr_value fr_reshape(fr_builder *b, fr_value x, const fr_shape *shape);
 // Axis k of the result is axis order[k] of x.
 fr_value fr_transpose(fr_builder *b, fr_value x, const int *order);
@@ -131,6 +144,10 @@ fr_shape fr_broadcast_shapes(fr_builder *b, const fr_shape *x, const fr_shape *y
 fr_value fr_broadcast(fr_builder *b, fr_value x, const fr_shape *shape);
 // x with a shape that must turn out to equal its own.
 fr_value fr_conform(fr_builder *b, fr_value x, const fr_shape *shape);
+// The axes along which x may change: all but those of size 1 and those that it is broadcast along.
+fr_axes fr_varying_axes(fr_value x);
+// The inverse of a broadcast: `shape` is x's, but for size 1 on some axes where x does not vary.
+fr_value fr_narrow(fr_builder *b, fr_value x, const fr_shape *shape);
 
 // ---- Moving data
 

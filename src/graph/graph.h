@@ -235,6 +235,8 @@ static inline int fr_arity(fr_op op) { return op == FR_SELECT ? 3 : op >= FR_ADD
 bool fr_op_takes(fr_op op, fr_dtype dtype);
 // The elementwise op that does it. Not for FR_COMBINE_REPLACE.
 fr_op fr_combine_op(fr_combine combine);
+// Whether computing an element may fail the call.
+bool fr_can_fail(fr_value x);
 
 fr_origin fr_join_origins(fr_arena *arena, fr_origin a, fr_origin b);
 
@@ -242,6 +244,8 @@ bool fr_same_shape(const fr_shape *a, const fr_shape *b);
 fr_expr fr_shape_count(fr_expr_pool *pool, const fr_shape *shape);
 // The number of elements, which saturates, or -1 if a size is dynamic.
 int64_t fr_static_count(const fr_shape *shape);
+// Whether a size is known to be 0.
+bool fr_is_empty(const fr_shape *shape);
 // Sets index[k] to fr_axis(k, dim[k]).
 void fr_identity_index(const fr_shape *shape, fr_expr *index);
 // The row-major position of an index, and the index at a position.

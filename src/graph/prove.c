@@ -1,0 +1,235 @@
+// prove.c: Fourier-Motzkin elimination, one atom at a time.
+// An atom is newer than its operands, and a variable is newer than its extent. So replacing the
+// newest atom by a bound always makes progress, and terms cancel before their parts are bounded.
+#include "graph/prove.h"
+
+#include "graph/intern.h"
+
+enum { STEP_BUDGET = 600 };
+
+// e = coefficient * atom + rest, where `atom` is the newest
+typedef struct {
+  fr_expr atom, coefficient, rest;
+} linear_form;
+
+static fr_expr newest_atom(fr_expr e) {
+  fr_expr newest = NULL;
+  for (int i = 0; i < e->term_count; i++) {
+    fr_expr atom = fr_first_atom(e->terms[i].factor);
+    if (!newest || atom->id > newest->id) newest = atom;
+  }
+  return newest;
+}
+
+static linear_form linear_form_of(fr_expr e) {
+  linear_form form = {.atom = newest_atom(e)};
+  fr_split_on(e, form.atom, &form.coefficient, &form.rest);
+  return form;
+}
+
+static fr_expr with(linear_form form, fr_expr value) {
+  return fr_plus(fr_times(form.coefficient, value), form.rest);
+}
+
+// The form with its atom, a / d, replaced by a fraction n / d, and scaled to whole numbers.
+static fr_expr with_fraction(linear_form form, fr_expr numerator) {
+  return fr_plus(fr_times(form.coefficient, numerator), fr_times(form.rest, form.atom->b));
+}
+
+// d * (a / d) lies between this and a.
+static fr_expr least_multiple(fr_expr quotient) {
+  return fr_plus(fr_minus(quotient->a, quotient->b), 1);
+}
+
+// Each factor of a product of sizes is positive if the product is.
+static const fr_facts *assume_factors(const fr_facts *facts, fr_expr e) {
+  if (e->term_count != 1 || e->constant >= 0 || e->terms[0].coefficient < 0) return facts;
+  if (e->terms[0].factor->kind != FR_EXPR_PRODUCT) return facts;
+  fr_expr first = e->terms[0].factor->a, others = e->terms[0].factor->b;
+  if (first->low < 0 || others->low < 0) return facts;
+  return fr_assume(fr_assume(facts, fr_minus(first, 1)), fr_minus(others, 1));
+}
+
+const fr_facts *fr_assume(const fr_facts *facts, fr_expr e) {
+  if (e->low >= 0 || !fr_is_modest(e, FR_MODEST)) return facts;
+  e = fr_reduce_inequality(e);
+  for (const fr_facts *fact = facts; fact; fact = fact->next)
+    if (fact->nonneg == e) return facts;
+  facts = FR_COPY(e->pool->arena, fr_facts, (&(fr_facts){e, facts}), 1);
+  if (fr_is_constant(e)) return facts;
+  linear_form form = linear_form_of(e);
+  if (!fr_is_constant(form.coefficient)) return assume_factors(facts, e);
+  bool rising = form.coefficient->constant > 0;
+  fr_expr atom = form.atom;
+  if (atom->kind == FR_EXPR_DIV && fr_is_constant(atom->b))
+    return fr_assume(facts, with_fraction(form, rising ? atom->a : least_multiple(atom)));
+  if (atom->kind != FR_EXPR_MIN && atom->kind != FR_EXPR_MAX) return facts;
+  // Either both operands keep the inequality, or one does, which helps if the other cannot.
+  bool both = rising == (atom->kind == FR_EXPR_MIN);
+  fr_expr first = with(form, atom->a), second = with(form, atom->b);
+  if (both || second->high < 0) facts = fr_assume(facts, first);
+  return both || first->high < 0 ? fr_assume(facts, second) : facts;
+}
+
+static bool prove(int *budget, const fr_facts *facts, fr_expr e);
+
+// Proves that a rising form is not negative at `low`, or a falling one at `high`.
+static bool prove_at_end(int *budget, const fr_facts *facts, linear_form form, bool rising,
+                         fr_expr low, fr_expr high) {
+  return prove(budget, facts, with(form, rising ? low : high));
+}
+
+static bool prove_at_numeric_end(int *budget, const fr_facts *facts, linear_form form,
+                                 bool rising) {
+  int64_t end = rising ? form.atom->low : form.atom->high;
+  if (end < -FR_MAX_SIZE || end >= FR_MAX_SIZE) return false;
+  return prove(budget, facts, with(form, fr_int(form.atom->pool, end)));
+}
+
+static bool prove_by_bounds(int *budget, const fr_facts *facts, linear_form form, bool rising) {
+  fr_expr atom = form.atom, a = atom->a, b = atom->b, zero = fr_int(atom->pool, 0);
+  switch (atom->kind) {
+  case FR_EXPR_VARIABLE:
+    return prove_at_end(budget, fr_assume(facts, fr_minus(a, 1)), form, rising, zero,
+                        fr_minus(a, 1));
+  case FR_EXPR_DIV: {
+    // The sum is whole, so it is enough that the fraction is above -1.
+    fr_expr scaled = with_fraction(form, rising ? least_multiple(atom) : a);
+    return prove(budget, fr_assume(facts, fr_minus(b, 1)), fr_plus(scaled, fr_minus(b, 1))) ||
+           prove_at_numeric_end(budget, facts, form, rising);
+  }
+  case FR_EXPR_MOD:
+    return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||
+           prove(budget, facts,
+                 with(form, fr_minus(a, fr_times(b, fr_raw_atom(FR_EXPR_DIV, a, b)))));
+  case FR_EXPR_WITHIN:
+    return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||
+           prove(budget, facts, with(form, a));
+  case FR_EXPR_SYMBOL: return prove_at_numeric_end(budget, facts, form, rising);
+  default: return false;
+  }
+}
+
+// Proves `e` in the case that `condition` is not negative, which may be no case at all.
+static bool prove_case(int *budget, const fr_facts *facts, fr_expr condition, fr_expr e) {
+  return prove(budget, fr_assume(facts, condition), e) ||
+         prove(budget, facts, fr_negation(condition));
+}
+
+// Splits on which way a condition, a minimum or a maximum goes.
+static bool prove_by_cases(int *budget, const fr_facts *facts, linear_form form) {
+  fr_expr atom = form.atom, a = atom->a, b = atom->b;
+  if (atom->kind == FR_EXPR_NONNEG)
+    return prove_case(budget, facts, a, fr_plus(form.coefficient, form.rest)) &&
+           prove_case(budget, facts, fr_negation(a), form.rest);
+  if (!fr_is_modest(a, FR_MODEST) || !fr_is_modest(b, FR_MODEST)) return false;
+  bool is_max = atom->kind == FR_EXPR_MAX;
+  if (is_max ? form.coefficient->low >= 0 : form.coefficient->high <= 0)
+    if (prove(budget, facts, with(form, a)) || prove(budget, facts, with(form, b))) return true;
+  fr_expr a_wins = is_max ? fr_minus(a, b) : fr_minus(b, a);
+  return prove_case(budget, facts, a_wins, with(form, a)) &&
+         prove_case(budget, facts, fr_negation(a_wins), with(form, b));
+}
+
+// Cancels the atom against a fact that bounds it on the side that matters.
+static bool prove_by_facts(int *budget, const fr_facts *facts, linear_form form, bool rising) {
+  for (const fr_facts *fact = facts; fact; fact = fact->next) {
+    if (newest_atom(fact->nonneg) != form.atom) continue;
+    linear_form known = linear_form_of(fact->nonneg);
+    if (!fr_is_constant(known.coefficient) || rising != (known.coefficient->constant > 0)) continue;
+    fr_expr left =
+        fr_minus(fr_times(form.rest, known.coefficient), fr_times(known.rest, form.coefficient));
+    if (prove(budget, facts, fr_times(left, rising ? 1 : -1))) return true;
+  }
+  return false;
+}
+
+static bool prove(int *budget, const fr_facts *facts, fr_expr e) {
+  if (e->low >= 0) return true;
+  if (fr_is_constant(e) || --*budget < 0 || !fr_is_modest(e, FR_MAX_SIZE << 4)) return false;
+  e = fr_reduce_inequality(e);
+  for (const fr_facts *fact = facts; fact; fact = fact->next)
+    if (fr_minus(e, fact->nonneg)->low >= 0) return true;
+  linear_form form = linear_form_of(e);
+  fr_expr_kind kind = form.atom->kind;
+  bool has_cases = kind == FR_EXPR_NONNEG || kind == FR_EXPR_MIN || kind == FR_EXPR_MAX;
+  if (has_cases && prove_by_cases(budget, facts, form)) return true;
+  bool rising = prove(budget, facts, form.coefficient);
+  if (!rising && !prove(budget, facts, fr_times(form.coefficient, -1))) return false;
+  return prove_by_bounds(budget, facts, form, rising) ||
+         prove_by_facts(budget, facts, form, rising);
+}
+
+// A point at which to try a claim: every size is ordinary, and every variable is at one end.
+static int64_t sample(fr_expr leaf, void *at_far_end) {
+  if (leaf->kind == FR_EXPR_VARIABLE)
+    return *(const bool *)at_far_end ? fr_evaluate(leaf->a, sample, at_far_end) - 1 : 0;
+  int64_t ordinary = 360 + leaf->id % 7;
+  return ordinary < leaf->low ? leaf->low : ordinary > leaf->high ? leaf->high : ordinary;
+}
+
+bool fr_proves(const fr_facts *facts, fr_expr e) {
+  if (e->low >= 0) return true;
+  // Most claims that the simplifier tries are false, and a sample shows that far sooner.
+  for (int end = 0; end < 2 && !facts; end++)
+    if (fr_evaluate(e, sample, &(bool){end}) < 0) return false;
+  int budget = STEP_BUDGET;
+  return prove(&budget, facts, e);
+}
+
+bool fr_proves_equal(const fr_facts *facts, fr_expr a, fr_expr b) {
+  return a == b || (fr_proves(facts, fr_minus(a, b)) && fr_proves(facts, fr_minus(b, a)));
+}
+
+// ---- Symbolic intervals
+
+typedef struct {
+  fr_expr low, high;
+} span;
+
+static span span_of(fr_expr e);
+
+static span multiply_spans(span x, span y) {
+  if (x.low->low >= 0 && y.low->low >= 0)
+    return (span){fr_times(x.low, y.low), fr_times(x.high, y.high)};
+  fr_expr corners[] = {fr_times(x.low, y.low), fr_times(x.low, y.high), fr_times(x.high, y.low),
+                       fr_times(x.high, y.high)};
+  span result = {corners[0], corners[0]};
+  for (size_t i = 1; i < FR_COUNT(corners); i++)
+    result = (span){fr_least(result.low, corners[i]), fr_greatest(result.high, corners[i])};
+  return result;
+}
+
+static span span_of_atom(fr_expr atom) {
+  fr_expr zero = fr_int(atom->pool, 0);
+  span a = span_of(atom->a), b = atom->b ? span_of(atom->b) : a;
+  switch (atom->kind) {
+  case FR_EXPR_PRODUCT: return multiply_spans(a, b);
+  case FR_EXPR_DIV:
+    return (span){fr_least(fr_over(a.low, b.low), fr_over(a.low, b.high)),
+                  fr_greatest(fr_over(a.high, b.low), fr_over(a.high, b.high))};
+  case FR_EXPR_MIN: return (span){fr_least(a.low, b.low), fr_least(a.high, b.high)};
+  case FR_EXPR_MAX: return (span){fr_greatest(a.low, b.low), fr_greatest(a.high, b.high)};
+  case FR_EXPR_NONNEG: return (span){fr_nonneg(a.low), fr_nonneg(a.high)};
+  default: return (span){zero, fr_minus(b.high, 1)}; // a variable, a remainder or `within`
+  }
+}
+
+static span span_of(fr_expr e) {
+  if (!e->has_variable) return (span){e, e};
+  if (e->kind != FR_EXPR_SUM) return span_of_atom(e);
+  span sum = {fr_int(e->pool, e->constant), fr_int(e->pool, e->constant)};
+  for (int i = 0; i < e->term_count; i++) {
+    span factor = span_of(e->terms[i].factor);
+    int64_t coefficient = e->terms[i].coefficient;
+    sum.low = fr_plus(sum.low, fr_times(coefficient > 0 ? factor.low : factor.high, coefficient));
+    sum.high = fr_plus(sum.high, fr_times(coefficient > 0 ? factor.high : factor.low, coefficient));
+  }
+  return sum;
+}
+
+void fr_bounds(fr_expr e, fr_expr *low, fr_expr *high) {
+  span result = span_of(e);
+  *low = result.low;
+  *high = result.high;
+}

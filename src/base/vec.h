@@ -27,7 +27,7 @@ void *fr_vec_make_room(fr_arena *arena, void *items, int count, int *capacity, s
 // Runs with `item` pointing at each item in turn. The vector must not grow meanwhile.
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared.
 #define FR_EACH(item, vec)                                                                         \
-  for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count;   \
+  for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; \
        item++)
 // NOLINTEND(bugprone-macro-parentheses)
 

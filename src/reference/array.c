@@ -1,0 +1,115 @@
+// array.c: the memory of the interpreter's tensors, and the values of formulas.
+#include "reference/array.h"
+
+#include "base/integer.h"
+#include "base/report.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct fr_storage {
+  fr_storage *previous, *next;
+  int64_t references;
+  alignas(max_align_t) char bytes[];
+};
+
+fr_status fr_run_fail(fr_run *run, fr_status status, const char *format, ...) {
+  char cause[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  if (!run->node || !run->node->origin.count) return fr_fail(run->report, status, "", "%s", cause);
+  const fr_source_op *source = run->node->origin.ops[0];
+  return fr_fail(run->report, status, source->place, "%s: %s", source->op, cause);
+}
+
+void fr_run_free(fr_run *run) {
+  while (run->storage) {
+    fr_storage *storage = run->storage;
+    run->storage = storage->next;
+    free(storage);
+  }
+}
+
+typedef struct {
+  fr_run *run;
+  const int64_t *index;
+} leaves;
+
+static int64_t value_of_leaf(fr_expr leaf, void *state) {
+  const leaves *known = state;
+  if (leaf->kind == FR_EXPR_VARIABLE) return known->index[leaf->axis];
+  if (known->run->symbols) return known->run->symbols[leaf->id];
+  known->run->lacks_symbol = true;
+  return 0;
+}
+
+int64_t fr_run_evaluate(fr_run *run, fr_expr formula, const int64_t *index) {
+  return fr_evaluate(formula, value_of_leaf, &(leaves){run, index});
+}
+
+fr_status fr_array_describe(fr_run *run, fr_dtype dtype, int rank, const int64_t *size,
+                            fr_array *array) {
+  *array = (fr_array){.dtype = dtype, .rank = rank, .count = 1};
+  int64_t bytes = (int64_t)fr_dtype_size(dtype);
+  for (int axis = rank - 1; axis >= 0; axis--) {
+    if (size[axis] < 0)
+      return fr_run_fail(run, FR_INVALID, "a size of %lld is negative", (long long)size[axis]);
+    array->size[axis] = size[axis];
+    array->stride[axis] = bytes;
+    array->count = fr_saturating_mul(array->count, size[axis]);
+    bytes = fr_saturating_mul(bytes, size[axis]);
+  }
+  if (bytes == INT64_MAX) return fr_run_fail(run, FR_NO_MEMORY, "a tensor has too many elements");
+  if (bytes == 0) memset(array->stride, 0, sizeof array->stride);
+  return FR_OK;
+}
+
+// The system may promise more memory than it has, and then kill the process that uses it.
+fr_status fr_run_check_memory(fr_run *run, size_t bytes) {
+  const size_t surely_fits = 1 << 24;
+  if (bytes <= surely_fits) return FR_OK;
+  if (bytes / (size_t)sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES)) return FR_OK;
+  return fr_run_fail(run, FR_NO_MEMORY, "a tensor of %zu bytes does not fit in memory", bytes);
+}
+
+fr_status fr_array_allocate(fr_run *run, fr_array *array) {
+  size_t bytes = (size_t)array->count * fr_dtype_size(array->dtype);
+  FR_TRY(fr_run_check_memory(run, bytes));
+  fr_storage *storage = calloc(1, sizeof *storage + bytes);
+  if (!storage) return fr_run_fail(run, FR_NO_MEMORY, "out of memory");
+  storage->references = 1;
+  storage->next = run->storage;
+  if (storage->next) storage->next->previous = storage;
+  run->storage = array->storage = storage;
+  array->data = storage->bytes;
+  return FR_OK;
+}
+
+fr_array fr_array_share(const fr_array *array) {
+  if (array->storage) array->storage->references++;
+  return *array;
+}
+
+void fr_array_release(fr_run *run, fr_array *array) {
+  fr_storage *storage = array->storage;
+  array->storage = NULL;
+  array->data = NULL;
+  if (!storage || --storage->references > 0) return;
+  if (storage->next) storage->next->previous = storage->previous;
+  *(storage->previous ? &storage->previous->next : &run->storage) = storage->next;
+  free(storage);
+}
+
+void fr_array_write(const fr_array *array, void *out) {
+  size_t width = fr_dtype_size(array->dtype);
+  char *next = out;
+  FR_EACH_INDEX (index, array) {
+    memcpy(next, fr_array_at(array, index), width);
+    next += width;
+  }
+}

@@ -1,0 +1,102 @@
+// model.c: opens a model, and offers it to the reference interpreter.
+#include "compiler/model.h"
+
+#include "base/report.h"
+#include "graph/text.h"
+#include "module/file.h"
+#include "plan/tables.h"
+#include "reference/reference.h"
+#include "runtime/assemble.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  fr_model *model;
+  const char *name;
+  fr_bytes bytes; // no data if the file called `name` is to be read
+  const fr_options *options;
+  fr_report *report;
+} opening;
+
+static fr_status read_model(void *state) {
+  opening *o = state;
+  fr_model *model = o->model;
+  fr_arena *arena = &model->arena;
+  model->settings = fr_copy_settings(arena, o->options);
+  model->name = strcmp(o->name, "-") == 0 ? "<stdin>" : fr_format(arena, "%s", o->name);
+  model->program = fr_program_create(arena, fr_reference_fold);
+  if (!o->bytes.data) FR_TRY(fr_map_file(arena, o->name, &o->bytes, o->report));
+  const fr_import_options *pins = &model->settings.import;
+  if (!fr_is_ir_text(o->bytes))
+    return fr_import(model->program, o->bytes, model->name, pins, o->report);
+  if (pins->sizes.count || pins->shapes.count)
+    return fr_fail(o->report, FR_UNSUPPORTED, model->name, "the sizes in IR text cannot be pinned");
+  return fr_parse_program(model->program, o->bytes, model->name, o->report);
+}
+
+static fr_status open_model(opening o, fr_model **model) {
+  if (model) *model = NULL;
+  if (!model || !o.name)
+    return fr_fail(o.report, FR_INVALID, "", "a model's name or place is NULL");
+  o.model = calloc(1, sizeof(fr_model));
+  if (!o.model) return fr_fail(o.report, FR_NO_MEMORY, "", "out of memory");
+  fr_status status = fr_arena_run(&o.model->arena, read_model, &o, o.report);
+  if (status == FR_OK)
+    *model = o.model;
+  else
+    fr_model_close(o.model);
+  return status;
+}
+
+fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
+                        fr_report *report) {
+  return open_model((opening){.name = path, .options = options, .report = report}, model);
+}
+
+fr_status fr_model_open_memory(const void *bytes, size_t size, const char *name,
+                               const fr_options *options, fr_model **model, fr_report *report) {
+  fr_bytes content = {bytes ? bytes : "", bytes ? size : 0};
+  return open_model((opening){NULL, name, content, options, report}, model);
+}
+
+void fr_model_close(fr_model *model) {
+  if (model) fr_arena_free(&model->arena);
+  free(model);
+}
+
+static fr_status interpret(void *program, size_t function, const fr_tensor *inputs,
+                           fr_tensor *results, fr_arena *arena, fr_report *report) {
+  return fr_reference_run(program, function, inputs, results, arena, report);
+}
+
+typedef struct {
+  fr_model *model;
+  fr_module **module;
+  fr_report *report;
+} wrapping;
+
+static fr_status wrap_program(void *state) {
+  const wrapping *w = state;
+  fr_tables tables;
+  fr_tables_start(&tables, &w->model->arena);
+  FR_EACH (function, &w->model->program->functions)
+    fr_add_signature(&tables, function, &(fr_slots){0});
+  fr_string_id target = fr_add_string(&tables, "reference");
+  fr_module_tables finished = fr_finish_tables(&tables);
+  finished.target = target;
+  return fr_module_assemble_interpreted(&finished, interpret, w->model->program, w->module,
+                                        w->report);
+}
+
+fr_status fr_model_interpret(fr_model *model, fr_module **module, fr_report *report) {
+  if (module) *module = NULL;
+  if (!model || !module)
+    return fr_fail(report, FR_INVALID, "", "fr_model_interpret was given NULL");
+  return fr_arena_run(&model->arena, wrap_program, &(wrapping){model, module, report}, report);
+}
+
+fr_status fr_module_save(const fr_module *module, const char *path, fr_report *report) {
+  if (!module || !path) return fr_fail(report, FR_INVALID, "", "fr_module_save was given NULL");
+  return fr_module_write(fr_module_contents(module), path, report);
+}

@@ -1,0 +1,14 @@
+// model.h: what an fr_model holds.
+#ifndef FR_COMPILER_MODEL_H
+#define FR_COMPILER_MODEL_H
+
+#include "compiler/options.h"
+
+struct fr_model {
+  fr_arena arena; // the mapped files, the program, and all that compiling makes of it
+  fr_settings settings;
+  const char *name;
+  fr_program *program;
+};
+
+#endif

@@ -1,0 +1,143 @@
+// options.c: reads settings from their names and values.
+#include "compiler/options.h"
+
+#include "base/report.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct fr_options {
+  fr_arena arena;
+  fr_settings settings;
+};
+
+fr_options *fr_options_create(void) { return calloc(1, sizeof(fr_options)); }
+
+void fr_options_destroy(fr_options *options) {
+  if (options) fr_arena_free(&options->arena);
+  free(options);
+}
+
+typedef struct {
+  fr_arena *arena;
+  fr_settings *settings;
+  const char *name, *value;
+  fr_report *report;
+} change;
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0) return true;
+  return false;
+}
+
+static fr_status set_target(const change *c) {
+  static const char *const other_processors[] = {"x86-64", "aarch64", "gfx", "sm_", "opencl"};
+  fr_text known = {.arena = c->arena};
+  const fr_machine *machine = NULL;
+  for (size_t i = 0; (machine = fr_machine_at(i)) && strcmp(machine->name, c->value) != 0; i++)
+    fr_print(&known, ", %s", machine->name);
+  if (machine || strcmp(c->value, "host") == 0) {
+    c->settings->target = machine;
+    return FR_OK;
+  }
+  bool is_real = starts_with_any(c->value, other_processors, FR_COUNT(other_processors));
+  return fr_fail(c->report, is_real ? FR_UNSUPPORTED : FR_INVALID, "",
+                 "target '%s' is %s\n  hint: the targets are host%s", c->value,
+                 is_real ? "not supported" : "unknown", fr_text_string(&known));
+}
+
+static fr_status set_precision(const change *c) {
+  static const char *const narrow[] = {"f16", "bf16", "int8"};
+  if (strcmp(c->value, "f32") == 0) return FR_OK;
+  bool is_real = starts_with_any(c->value, narrow, FR_COUNT(narrow));
+  return fr_fail(c->report, is_real ? FR_UNSUPPORTED : FR_INVALID, "",
+                 "precision '%s' is %s\n  hint: the only precision is f32", c->value,
+                 is_real ? "not supported" : "unknown");
+}
+
+// Reads a size at `*text` and moves past it.
+static bool read_size(const char **text, int64_t *size) {
+  if (!isdigit((unsigned char)**text)) return false;
+  char *end;
+  *size = strtoll(*text, &end, 10);
+  *text = end;
+  return *size <= FR_MAX_SIZE;
+}
+
+// Splits NAME=REST at its last '=', since names come from models and may hold one.
+static const char *split_pin(const change *c, const char **rest) {
+  const char *equals = strrchr(c->value, '=');
+  if (!equals || equals == c->value) return NULL;
+  *rest = equals + 1;
+  return fr_copy_string(c->arena, c->value, (size_t)(equals - c->value));
+}
+
+static fr_status set_size(const change *c) {
+  const char *rest = "";
+  fr_pinned_size pin = {.name = split_pin(c, &rest)};
+  if (!pin.name || !read_size(&rest, &pin.value) || *rest)
+    return fr_fail(c->report, FR_INVALID, "", "size '%s' is not of the form batch=1", c->value);
+  FR_PUSH(c->arena, &c->settings->import.sizes, pin);
+  return FR_OK;
+}
+
+static fr_status set_shape(const change *c) {
+  const char *rest = "";
+  fr_pinned_shape pin = {.input = split_pin(c, &rest)};
+  bool is_valid = pin.input != NULL;
+  while (is_valid && *rest)
+    is_valid = pin.rank < FR_MAX_RANK && (pin.rank == 0 || *rest++ == 'x') &&
+               read_size(&rest, &pin.sizes[pin.rank++]);
+  if (!is_valid)
+    return fr_fail(c->report, FR_INVALID, "", "shape '%s' is not of the form INPUT=1x3x224x224",
+                   c->value);
+  FR_PUSH(c->arena, &c->settings->import.shapes, pin);
+  return FR_OK;
+}
+
+static fr_status set_dump(const change *c) {
+  if (!*c->value) return fr_fail(c->report, FR_INVALID, "", "dump needs the name of a folder");
+  c->settings->dump = fr_format(c->arena, "%s", c->value);
+  return FR_OK;
+}
+
+static fr_status apply(void *state) {
+  static const struct {
+    const char *name;
+    fr_status (*set)(const change *);
+  } setters[] = {{"target", set_target},
+                 {"precision", set_precision},
+                 {"size", set_size},
+                 {"shape", set_shape},
+                 {"dump", set_dump}};
+  const change *c = state;
+  for (size_t i = 0; i < FR_COUNT(setters); i++)
+    if (strcmp(setters[i].name, c->name) == 0) return setters[i].set(c);
+  return fr_fail(c->report, FR_INVALID, "", "there is no option '%s'", c->name);
+}
+
+fr_status fr_options_set(fr_options *options, const char *name, const char *value,
+                         fr_report *report) {
+  if (!options || !name || !value)
+    return fr_fail(report, FR_INVALID, "", "fr_options_set was given NULL");
+  change c = {&options->arena, &options->settings, name, value, report};
+  return fr_arena_run(&options->arena, apply, &c, report);
+}
+
+fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
+  if (!options) return (fr_settings){0};
+  const fr_settings *from = &options->settings;
+  fr_settings copy = {.target = from->target};
+  if (from->dump) copy.dump = fr_format(arena, "%s", from->dump);
+  FR_EACH (pin, &from->import.sizes)
+    FR_PUSH(arena, &copy.import.sizes,
+            (fr_pinned_size){fr_format(arena, "%s", pin->name), pin->value});
+  FR_EACH (pin, &from->import.shapes) {
+    fr_pinned_shape shape = *pin;
+    shape.input = fr_format(arena, "%s", pin->input);
+    FR_PUSH(arena, &copy.import.shapes, shape);
+  }
+  return copy;
+}

@@ -1,0 +1,19 @@
+// options.h: the settings behind fr_options.
+#ifndef FR_COMPILER_OPTIONS_H
+#define FR_COMPILER_OPTIONS_H
+
+#include "import/import.h"
+#include "machine/machine.h"
+
+#include <ferrule/compiler.h>
+
+typedef struct {
+  const fr_machine *target; // NULL for this machine
+  fr_import_options import;
+  const char *dump; // a folder, or NULL
+} fr_settings;
+
+// A copy that lives in `arena`. `options` may be NULL.
+fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options);
+
+#endif

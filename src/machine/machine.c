@@ -1,0 +1,72 @@
+// machine.c: the table of targets, and a cost model for register tiles.
+#include "machine/machine.h"
+
+#include "base/arena.h"
+#include "base/integer.h"
+
+#include <math.h>
+#include <unistd.h>
+
+// The caches are the smallest that are common with each instruction set.
+static const fr_machine machines[] = {
+    [FR_X86_64_V3] = {"x86-64-v3", FR_X86_64_V3, 32, 16, 32 << 10, 256 << 10},
+    [FR_X86_64_V4] = {"x86-64-v4", FR_X86_64_V4, 64, 32, 32 << 10, 1 << 20},
+    {"x86-64-v4-on-v3", FR_X86_64_V3, 64, 32, 32 << 10, 1 << 20},
+};
+
+const fr_machine *fr_machine_at(size_t index) {
+  return index < FR_COUNT(machines) ? &machines[index] : NULL;
+}
+
+// Virtual machines report anything, so only a plausible size is believed.
+static int64_t cache_bytes(int name, int64_t usual) {
+  long reported = sysconf(name);
+  return reported >= usual / 2 && reported <= usual * 8 ? reported : usual;
+}
+
+fr_machine fr_host_machine(fr_instruction_set instructions) {
+  fr_machine machine = machines[instructions];
+  machine.level1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, machine.level1_bytes);
+  machine.level2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, machine.level2_bytes);
+  return machine;
+}
+
+enum {
+  FMA_LATENCY = 4,
+  PORTS = 2,                // for multiply-adds, and as many for loads
+  TALLEST_TILE = 8,         // each row takes a general register for its address
+  TYPICAL_SIZE = 192,       // stands for an unknown size; every tile divides it, or nearly
+  CACHE_BYTES_A_CYCLE = 24, // what streams from the second level
+};
+
+// Cycles for one step along the depth. The least of three limits decides; a little is added for
+// each load and each byte streamed, which are never quite free.
+static double step_cycles(const fr_machine *machine, int rows, int vectors) {
+  double sums = (double)rows * vectors / PORTS, loads = (double)(rows + vectors) / PORTS;
+  double stream = (double)vectors * machine->vector_bytes / CACHE_BYTES_A_CYCLE;
+  return fmax(fmax(sums, loads), fmax(stream, FMA_LATENCY)) + 0.05 * loads + 0.05 * stream + 0.2;
+}
+
+fr_tile fr_choose_tile(const fr_machine *machine, fr_dtype dtype, int64_t rows, int64_t columns,
+                       int panel) {
+  int lanes = fr_vector_lanes(machine, dtype);
+  int only = (int)fr_ceil_div(panel, lanes);
+  fr_tile best = {1, only ? only : 1, lanes};
+  double least = INFINITY;
+  for (int vectors = 1; vectors < machine->vector_registers; vectors++) {
+    if (only && vectors != only) continue;
+    // The sums, one row of the right operand and one element of the left must all fit.
+    for (int height = 1;
+         height <= TALLEST_TILE && (height + 1) * vectors + 1 <= machine->vector_registers;
+         height++) {
+      double down = (double)fr_ceil_div(rows ? rows : TYPICAL_SIZE, height);
+      double across =
+          (double)fr_ceil_div(columns ? columns : TYPICAL_SIZE, (int64_t)vectors * lanes);
+      double cycles = down * across * step_cycles(machine, height, vectors);
+      if (cycles >= least) continue;
+      least = cycles;
+      best = (fr_tile){height, vectors, lanes};
+    }
+  }
+  return best;
+}

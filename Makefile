@@ -1,0 +1,69 @@
+# The everyday commands; CMake does the building. docs/development.md describes each target.
+
+BUILD ?= build
+SANITIZE_BUILD ?= $(BUILD)-sanitize
+JOBS ?= $(shell nproc)
+
+export FERRULE_BUILD = $(abspath $(BUILD))
+MAKEFLAGS += --no-print-directory
+
+# Expanded by the recipe's shell, so only the targets that use the environment install it.
+WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
+C_FILES = $(sort $(shell find bench examples include src tests -name '*.[ch]'))
+C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
+
+.PHONY: all product setup demo test lint format bench examples clean
+
+all: product $(BUILD)/embed
+
+product: $(BUILD)/build.ninja
+	@cmake --build $(BUILD) --parallel $(JOBS)
+
+# Built as a user's program would be: from the public headers and the runtime library.
+$(BUILD)/embed: examples/embed.c $(wildcard include/ferrule/*.h) | product
+	$(CC) $(C_FLAGS) -Iinclude $< -L$(BUILD) -lferrule_runtime -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(BUILD)/build.ninja:
+	cmake -S . -B $(@D) -G Ninja
+
+$(SANITIZE_BUILD)/build.ninja:
+	cmake -S . -B $(@D) -G Ninja -DFERRULE_SANITIZE=ON
+
+setup:
+	@tools/setup
+
+demo: all
+	@python3 -m examples.digits.demo
+
+test: all $(SANITIZE_BUILD)/build.ninja
+	@cmake --build $(SANITIZE_BUILD) --parallel $(JOBS) --target unit_tests
+	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
+
+lint: $(BUILD)/build.ninja
+	python3 -m tools.check_layers
+	@clang-format-19 --dry-run --Werror $(C_FILES)
+	$(WITH_PYTHON) -m ruff check .
+	$(WITH_PYTHON) -m ruff format --check .
+	$(WITH_PYTHON) -m mypy
+	@cmake --build $(BUILD) --target build.ninja # lists new files for clang-tidy
+	@tools/clang-tidy-all $(BUILD) $(JOBS) $(filter %.c,$(C_FILES))
+
+format:
+	@clang-format-19 -i $(C_FILES)
+	$(WITH_PYTHON) -m ruff check --select I --fix .
+	$(WITH_PYTHON) -m ruff format .
+
+# Built for this very machine, since it measures this machine.
+$(BUILD)/machine_limits: bench/machine_limits.c
+	@mkdir -p $(@D)
+	$(CC) $(C_FLAGS) -march=native -ffp-contract=fast -pthread $< -o $@
+
+bench: all $(BUILD)/machine_limits
+	@$(WITH_PYTHON) -m bench $(MODELS) $(BENCH_ARGS)
+
+examples: all
+	@$(WITH_PYTHON) -m examples.continue_prompt --check
+	@$(WITH_PYTHON) -m examples.label_picture --check
+
+clean:
+	rm -rf $(BUILD) $(SANITIZE_BUILD)

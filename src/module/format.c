@@ -33,7 +33,7 @@ static const struct {
 };
 
 uint64_t fr_checksum(fr_bytes bytes) {
-  return XXH64(bytes.size ? (const void *)bytes.data : "", bytes.size, 0);
+  return bytes.data ? XXH64(bytes.data, bytes.size, 0) : XXH64("", 0, 0);
 }
 
 const char *fr_section_name(fr_section_kind kind) { return sections[kind].name; }

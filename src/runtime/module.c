@@ -80,18 +80,20 @@ fr_status fr_module_assemble(const fr_module_tables *tables, fr_module **module,
                              fr_report *report) {
   *module = NULL;
   if (tables->code.count == 0) return fr_fail(report, FR_INTERNAL, "", "the module has no code");
-  FR_TRY(fr_module_create(fill_from_tables, tables, module, report));
-  *weights = (*module)->weights.data;
-  return FR_OK;
+  fr_status status = fr_module_create(fill_from_tables, tables, module, report);
+  if (*module) *weights = (*module)->weights.data;
+  return status;
 }
 
 fr_status fr_module_assemble_interpreted(const fr_module_tables *tables,
                                          fr_interpreter *interpreter, void *state,
                                          fr_module **module, fr_report *report) {
-  FR_TRY(fr_module_create(fill_from_tables, tables, module, report));
-  (*module)->interpreter = interpreter;
-  (*module)->interpreter_state = state;
-  return FR_OK;
+  fr_status status = fr_module_create(fill_from_tables, tables, module, report);
+  if (*module) {
+    (*module)->interpreter = interpreter;
+    (*module)->interpreter_state = state;
+  }
+  return status;
 }
 
 const fr_module_tables *fr_module_contents(const fr_module *module) { return &module->tables; }

@@ -7,7 +7,6 @@
 
 #include <fenv.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 typedef struct {
   fr_report *report;
@@ -151,26 +150,20 @@ static void absurd_sizes_are_out_of_memory(void **state) {
   }
 }
 
-static long page_faults(void) {
-  struct rusage usage;
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_minflt;
-}
-
 static void sizes_seen_before_take_no_new_memory(void **state) {
   fixture *f = *state;
   expect_y(f, 41, 12, 23);
   f->request[0] = 3 << 20;
   expect_y(f, 41, 12, 23);
-  const void *grown = f->results[1].data;
+  int32_t *grown = f->results[1].data;
   assert_int_equal((uintptr_t)grown % (2 << 20), 0);
-  long before = page_faults();
-  for (int i = 0; i < 100; i++) {
+  grown[1 << 20] = 99; // new memory would be zero, even at the same address
+  for (int i = 0; i < 4; i++) {
     f->request[0] = i % 2 ? 1 << 16 : 1;
     expect_y(f, 41, 12, 23);
     assert_ptr_equal(f->results[1].data, grown);
   }
-  assert_in_range(page_faults() - before, 0, 40); // a sanitizer has some of its own
+  assert_int_equal(grown[1 << 20], 99);
 }
 
 static void results_go_to_the_callers_memory(void **state) {

@@ -1,0 +1,141 @@
+// model.c: the model's edge: its inputs become parameters, and its outputs are held against the
+// types that it declares.
+#include "import/onnx/model.h"
+
+#include "base/report.h"
+#include "import/inputs.h"
+#include "import/onnx/table.h"
+#include "import/onnx/walk.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void complain(fr_onnx_importer *importer, fr_status status, const char *message) {
+  fr_problems *problems = &importer->problems;
+  fr_add_problem(problems, (fr_problem){status, message, .place = problems->file});
+}
+
+// Files a problem, and returns false, for an input that cannot be a parameter.
+static bool check_input(fr_onnx_importer *importer, const fr_onnx_value *input) {
+  fr_arena *arena = importer->b->arena;
+  const char *type = input->container ? input->container : fr_onnx_type_name(input->element_type);
+  if (!type)
+    complain(importer, FR_INVALID, fr_format(arena, "input '%s' has no valid type", input->name));
+  else if (input->container || !fr_onnx_dtype(input->element_type))
+    complain(importer, FR_UNSUPPORTED,
+             fr_format(arena, "input '%s': the type %s is not supported", input->name, type));
+  else if (input->dims.count > FR_MAX_RANK)
+    complain(importer, FR_UNSUPPORTED,
+             fr_format(arena, "input '%s' has more than %d axes", input->name, FR_MAX_RANK));
+  else
+    return true;
+  return false;
+}
+
+static fr_declared_input declare(const fr_onnx_value *input) {
+  fr_declared_input declared = {input->name, .rank = input->has_shape ? input->dims.count : -1};
+  for (int k = 0; k < declared.rank; k++) {
+    const fr_onnx_dim *dim = &input->dims.items[k];
+    declared.sizes[k].value = dim->value;
+    declared.sizes[k].name = strcmp(dim->name, "?") == 0 ? "" : dim->name;
+  }
+  return declared;
+}
+
+// Returns an argument for each input of the graph. An input that has an initializer is a weight,
+// and its argument is absent.
+static const fr_argument *make_parameters(fr_onnx_importer *importer, const fr_onnx_graph *graph,
+                                          const fr_import_options *options, fr_function *function) {
+  fr_builder *b = importer->b;
+  fr_map weights = {0};
+  FR_EACH (tensor, &graph->initializers) fr_map_put_name(b->arena, &weights, tensor->name, tensor);
+
+  fr_argument *arguments = FR_NEW(b->arena, fr_argument, graph->inputs.count);
+  FR_VEC(fr_declared_input) declared = {0};
+  FR_VEC(int) positions = {0};
+  for (int i = 0; i < graph->inputs.count; i++) {
+    const fr_onnx_value *input = &graph->inputs.items[i];
+    if (fr_map_get_name(&weights, input->name)) continue;
+    arguments[i] = (fr_argument){.kind = FR_ARGUMENT_TENSOR, .tensor = b->poison};
+    if (!check_input(importer, input)) continue;
+    FR_PUSH(b->arena, &declared, declare(input));
+    FR_PUSH(b->arena, &positions, i);
+  }
+
+  const fr_shape *shapes =
+      fr_shape_inputs(b->program, declared.items, declared.count, options, &importer->problems);
+  for (int k = 0; k < positions.count; k++) {
+    const fr_onnx_value *input = &graph->inputs.items[positions.items[k]];
+    if (shapes[k].rank < 0) continue;
+    fr_dtype dtype = fr_onnx_dtype(input->element_type);
+    arguments[positions.items[k]].tensor = fr_parameter(b, dtype, &shapes[k]);
+    FR_PUSH(b->arena, &function->parameter_names, input->name);
+    if (b->status != FR_OK)
+      complain(importer, b->status, fr_format(b->arena, "input '%s': %s", input->name, b->message));
+    fr_builder_clear(b);
+  }
+  return arguments;
+}
+
+static bool contradicts(const fr_onnx_value *declared, fr_value value) {
+  if (declared->container) return true;
+  if (declared->element_type && fr_onnx_dtype(declared->element_type) != value->dtype) return true;
+  if (!declared->has_shape) return false;
+  if (declared->dims.count != value->shape.rank) return true;
+  for (int k = 0; k < value->shape.rank; k++) {
+    int64_t size = declared->dims.items[k].value;
+    if (size >= 0 && (size < value->shape.dim[k]->low || size > value->shape.dim[k]->high))
+      return true;
+  }
+  return false;
+}
+
+static const char *declared_type(fr_arena *arena, const fr_onnx_value *declared) {
+  if (declared->container) return declared->container;
+  fr_dtype dtype = fr_onnx_dtype(declared->element_type);
+  const char *name = dtype ? fr_dtype_name(dtype) : fr_onnx_type_name(declared->element_type);
+  fr_text text = {.arena = arena};
+  fr_print(&text, "%s%s", name ? name : "?", declared->has_shape ? "[" : "");
+  FR_EACH (dim, &declared->dims) {
+    if (dim != declared->dims.items) fr_print(&text, ",");
+    if (dim->value >= 0)
+      fr_print(&text, "%" PRId64, dim->value);
+    else
+      fr_print(&text, "%s", *dim->name ? dim->name : "?");
+  }
+  fr_print(&text, "%s", declared->has_shape ? "]" : "");
+  return fr_text_string(&text);
+}
+
+fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const char *name,
+                         const fr_import_options *options, fr_report *report) {
+  fr_builder builder, *b = &builder;
+  fr_builder_start(b, program);
+  fr_function function = {"main", .body = b->region};
+  fr_onnx_importer importer = {b, model, .problems = {.arena = b->arena, .file = name}};
+  FR_EACH (opset, &model->opsets)
+    if (!*opset->domain && opset->version > FR_NEWEST_OPSET)
+      fr_remark(report, FR_WARNING, name, "opset %" PRId64 " is read as %d, the newest known",
+                opset->version, FR_NEWEST_OPSET);
+
+  const fr_onnx_graph *graph = model->graph;
+  const fr_argument *arguments = make_parameters(&importer, graph, options, &function);
+  fr_value *results = FR_NEW(b->arena, fr_value, graph->outputs.count);
+  fr_walk_onnx_model(&importer, arguments, results);
+  if (graph->outputs.count == 0) complain(&importer, FR_INVALID, "the model has no outputs");
+  FR_TRY(fr_report_problems(&importer.problems, report));
+
+  for (int i = 0; i < graph->outputs.count; i++) {
+    const fr_onnx_value *output = &graph->outputs.items[i];
+    if (results[i]->op == FR_POISON)
+      return fr_fail(report, FR_INTERNAL, name, "output '%s' could not be built", output->name);
+    if (contradicts(output, results[i]))
+      fr_remark(report, FR_WARNING, name, "output '%s' is declared as %s, but is %s", output->name,
+                declared_type(b->arena, output), fr_type_of(b, results[i]));
+    FR_PUSH(b->arena, &function.result_names, output->name);
+  }
+  fr_close_region(b, results, graph->outputs.count);
+  fr_remove_dead_nodes(program, function.body);
+  FR_PUSH(b->arena, &program->functions, function);
+  return FR_OK;
+}

@@ -1,0 +1,46 @@
+// table.c: finds the row for an op, or says why there is none.
+#include "import/onnx/table.h"
+
+#include "formats/onnx.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const fr_row *const families[] = {
+    fr_onnx_elementwise, fr_onnx_shapes, fr_onnx_indexing, fr_onnx_reductions,
+    fr_onnx_norms,       fr_onnx_linear, fr_onnx_windows,  fr_onnx_control,
+};
+
+static const char *hint_for(const fr_call *call, const fr_row *oldest) {
+  const char *op = call->source->op;
+  if (oldest)
+    return fr_format(call->b->arena,
+                     "it is supported from opset %d on, and the model uses opset %d", oldest->since,
+                     call->version);
+  if (strchr(op, '.')) return "export the model with standard ONNX operators only";
+  if (strstr(op, "Sequence") || strstr(op, "Optional"))
+    return "only tensors are supported, not sequences or optionals";
+  return "docs/operators.md lists the operators, and shows how to add one";
+}
+
+void fr_lower_onnx_call(fr_call *call, fr_problems *problems) {
+  const fr_row *best = NULL, *oldest = NULL;
+  for (size_t i = 0; i < FR_COUNT(families); i++) {
+    for (const fr_row *row = families[i]; row->name; row++) {
+      if (strcmp(row->name, call->source->op) != 0) continue;
+      if (!oldest || row->since < oldest->since) oldest = row;
+      if (row->since <= call->version && (!best || row->since > best->since)) best = row;
+    }
+  }
+  fr_lower_call(call, best, best ? NULL : hint_for(call, oldest), problems);
+}
+
+fr_dtype fr_get_onnx_dtype(const fr_call *call, const char *name, fr_dtype fallback) {
+  int64_t number = fr_has(call, name) ? fr_get_integer(call, name) : 0;
+  fr_dtype dtype = number ? fr_onnx_dtype(number) : fallback;
+  if (dtype) return dtype;
+  if (fr_onnx_type_name(number))
+    fr_reject(call->b, FR_UNSUPPORTED, "the type %s is not supported", fr_onnx_type_name(number));
+  fr_reject(call->b, FR_INVALID, "'%s' is %" PRId64 ", which is no type", name, number);
+  return FR_F32;
+}

@@ -1,0 +1,19 @@
+// table.h: the operators of ONNX's standard domain, each a row in the file of its family.
+#ifndef FR_IMPORT_ONNX_TABLE_H
+#define FR_IMPORT_ONNX_TABLE_H
+
+#include "import/arguments.h"
+
+enum { FR_NEWEST_OPSET = 29 };
+
+// Lowers a call by the newest row of its name that its opset has. See fr_lower_call.
+void fr_lower_onnx_call(fr_call *call, fr_problems *problems);
+
+// The element type that an attribute gives by its number, or `fallback` if it is absent or 0.
+fr_dtype fr_get_onnx_dtype(const fr_call *call, const char *name, fr_dtype fallback);
+
+// Each family ends with a row that has no name.
+extern const fr_row fr_onnx_elementwise[], fr_onnx_shapes[], fr_onnx_indexing[],
+    fr_onnx_reductions[], fr_onnx_norms[], fr_onnx_linear[], fr_onnx_windows[], fr_onnx_control[];
+
+#endif

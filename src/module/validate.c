@@ -13,7 +13,7 @@ static bool within(uint64_t first, uint64_t count, size_t total) { return first 
 static bool is_string(const fr_module_tables *t, fr_string_id id) { return id < t->strings.count; }
 
 static bool dim_is_sound(const fr_module_tables *t, const fr_dim_record *dim) {
-  return dim->size >= -1 && is_string(t, dim->name) && dim->slot < most_slots;
+  return dim->size >= -1 && is_string(t, dim->name);
 }
 
 static bool port_is_sound(const fr_module_tables *t, const fr_port_record *port) {
@@ -57,9 +57,9 @@ static bool function_is_sound(const fr_module_tables *t, const fr_function_recor
   if (!is_string(t, function->name) || !within(function->first_port, port_count, t->ports.count) ||
       !within(function->first_launch, function->launch_count, t->launches.count))
     return false;
-  if (t->code.count == 0) return true;
-  if (function->code_offset >= t->code.count || function->block_count > most_slots ||
-      slots > most_slots || !within(FR_SLOT_FIRST_INPUT, function->input_count, slots))
+  if (t->code.count > 0 && function->code_offset >= t->code.count) return false;
+  if (function->block_count > most_slots || slots > most_slots ||
+      !within(FR_SLOT_FIRST_INPUT, function->input_count, slots))
     return false;
   for (uint64_t i = 0; i < port_count; i++)
     if (!port_fits_slots(t, &t->ports.items[function->first_port + i], slots)) return false;

@@ -5,7 +5,7 @@
 #include "module/format.h"
 
 // The first table with an index, offset or size out of range, or 0. After that the runtime follows
-// them unchecked. Tables with no code need only their signatures.
+// them unchecked.
 fr_section_kind fr_tables_find_flaw(const fr_module_tables *tables);
 
 #endif

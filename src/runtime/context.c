@@ -23,8 +23,6 @@ static needs needs_of(const fr_module_tables *tables) {
     most.inputs = larger(most.inputs, function->input_count);
     most.results = larger(most.results, function->output_count);
   }
-  for (size_t i = 0; i < tables->dims.count; i++) // a function with no code has no slot count
-    most.slots = larger(most.slots, tables->dims.items[i].slot + 1);
   for (size_t i = 0; i < tables->ports.count; i++)
     most.rank = larger(most.rank, tables->ports.items[i].rank);
   for (size_t i = 0; i < tables->launches.count; i++)

@@ -278,7 +278,7 @@ static void an_interpreter_gets_checked_calls(void **state) {
   fr_module_destroy(f->module);
   fr_toy_module toy;
   fr_toy_module_init(&toy);
-  toy.function = (fr_function_record){.input_count = 3, .output_count = 2};
+  toy.function.launch_count = 0;
   toy.tables.code.count = toy.tables.kernels.count = toy.tables.launches.count = 0;
   assert_int_equal(fr_module_assemble_interpreted(&toy.tables, echo, NULL, &f->module, NULL),
                    FR_OK);

@@ -1,0 +1,34 @@
+// compile.c: the compile and check commands.
+#include "cli/open.h"
+#include "cli/output.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool same_file(const char *first, const char *second) {
+  struct stat a, b;
+  return stat(first, &a) == 0 && stat(second, &b) == 0 && S_ISREG(a.st_mode) &&
+         a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+fr_status cli_compile(cli_request *request) {
+  const char *path = request->operands.items[0], *output = cli_value(request, CLI_OUTPUT_FILE);
+  if (!output) return CLI_REFUSE(request, "say where the module goes, with -o OUT.frl");
+  if (strcmp(output, "-") == 0) output = "/dev/stdout";
+  if (same_file(path, output)) return CLI_REFUSE(request, "-o would replace the model, %s", path);
+  cli_program *program;
+  FR_TRY(cli_open(request, path, 0, &program));
+  if (program->module)
+    return fr_fail(request->report, FR_INVALID, program->name, "this module is already compiled");
+  FR_TRY(cli_make_module(request, program));
+  return fr_module_save(program->module, output, request->report);
+}
+
+fr_status cli_check(cli_request *request) {
+  cli_program *program;
+  FR_TRY(cli_open(request, request->operands.items[0], 0, &program));
+  if (program->module) FR_TRY(fr_module_verify(program->module, request->report));
+  printf("%s: no errors\n", cli_plain(request->arena, program->name, SIZE_MAX));
+  return FR_OK;
+}

@@ -1,0 +1,121 @@
+// open.c: tells modules from models, and passes the compiler its options.
+#include "cli/open.h"
+
+#include "base/file.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static bool device_is(const cli_request *request, const char *name) {
+  const char *device = cli_value(request, CLI_DEVICE);
+  return strcmp(device ? device : "cpu", name) == 0;
+}
+
+fr_status cli_check_device(const cli_request *request) {
+  if (device_is(request, "cpu") || device_is(request, "reference")) return FR_OK;
+  bool gpu =
+      device_is(request, "opencl") || device_is(request, "cuda") || device_is(request, "hip");
+  return fr_fail(request->report, gpu ? FR_DEVICE : FR_INVALID, "ferrule",
+                 "%s '%.40s'\n  hint: use --device=cpu or --device=reference",
+                 gpu ? "this release cannot use the device" : "there is no device called",
+                 cli_value(request, CLI_DEVICE));
+}
+
+static void release_program(void *resource) {
+  cli_program *program = resource;
+  fr_module_destroy(program->module);
+  if (program->model) fr_model_close(program->model);
+}
+
+static void release_options(void *options) { fr_options_destroy(options); }
+
+static fr_status gather_options(cli_request *request, fr_options **options) {
+  *options = fr_options_create();
+  if (!*options) return fr_fail(request->report, FR_NO_MEMORY, "ferrule", "out of memory");
+  fr_arena_defer(request->arena, release_options, *options);
+  for (int id = 0; id < CLI_FLAG_COUNT; id++) {
+    if (!(CLI_COMPILER_FLAGS & CLI_BIT(id))) continue;
+    FR_EACH (value, &request->values[id])
+      FR_TRY(fr_options_set(*options, cli_flags[id].name, *value, request->report));
+  }
+  return FR_OK;
+}
+
+static fr_status refuse_flags_for_models(const cli_request *request, const char *name,
+                                         cli_flag_set tolerated) {
+  for (int id = 0; id < CLI_FLAG_COUNT; id++)
+    if ((CLI_COMPILER_FLAGS & ~tolerated & CLI_BIT(id)) && request->values[id].count)
+      return fr_fail(request->report, FR_INVALID, name,
+                     "--%s needs a model, and this module is already compiled", cli_flags[id].name);
+  if (!device_is(request, "reference")) return FR_OK;
+  return fr_fail(request->report, FR_INVALID, name,
+                 "--device=reference needs a model, and this module is already compiled");
+}
+
+typedef struct {
+  fr_arena arena;
+  const char *path;
+  fr_report *report;
+  bool is_module;
+} glance;
+
+static fr_status take_a_glance(void *argument) {
+  glance *look = argument;
+  fr_bytes bytes;
+  FR_TRY(fr_map_file(&look->arena, look->path, &bytes, look->report));
+  look->is_module = fr_is_module(bytes.data, bytes.size);
+  return FR_OK;
+}
+
+// The libraries map a regular file themselves, so this mapping does not last.
+static fr_status file_is_module(const char *path, bool *is_module, fr_report *report) {
+  glance look = {.path = path, .report = report};
+  fr_status status = fr_arena_run(&look.arena, take_a_glance, &look, report);
+  fr_arena_free(&look.arena);
+  *is_module = look.is_module;
+  return status;
+}
+
+fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerated,
+                   cli_program **opened) {
+  fr_report *report = request->report;
+  cli_program *program = *opened = FR_NEW(request->arena, cli_program, 1);
+  FR_TRY(cli_check_device(request));
+  struct stat facts;
+  bool piped = strcmp(path, "-") == 0, is_module;
+  bool regular = !piped && stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+  fr_bytes stream = {0}; // what can be read only once
+  if (regular) {
+    FR_TRY(file_is_module(path, &is_module, report));
+  } else {
+    FR_TRY(fr_map_file(request->arena, path, &stream, report));
+    is_module = fr_is_module(stream.data, stream.size);
+  }
+  const char *name = program->name = piped ? "standard input" : path;
+  fr_arena_defer(request->arena, release_program, program);
+  if (is_module) {
+    FR_TRY(refuse_flags_for_models(request, name, tolerated));
+    if (regular) return fr_module_load(path, &program->module, report);
+    return fr_module_load_memory(stream.data, stream.size, name, &program->module, report);
+  }
+  fr_options *options;
+  FR_TRY(gather_options(request, &options));
+  if (regular) return fr_model_open(path, options, &program->model, report);
+  return fr_model_open_memory(stream.data, stream.size, name, options, &program->model, report);
+}
+
+fr_status cli_make_module(cli_request *request, cli_program *program) {
+  if (program->module) return FR_OK;
+  if (device_is(request, "reference"))
+    return fr_model_interpret(program->model, &program->module, request->report);
+  FR_TRY(fr_model_compile(program->model, &program->module, request->report));
+  fr_model_close(program->model); // its weights would double the memory in use
+  program->model = NULL;
+  return FR_OK;
+}
+
+fr_status cli_open_module(cli_request *request, const char *path, cli_flag_set tolerated,
+                          cli_program **program) {
+  FR_TRY(cli_open(request, path, tolerated, program));
+  return cli_make_module(request, *program);
+}

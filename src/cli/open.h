@@ -1,0 +1,30 @@
+// open.h: from a command's operand to a model or a module. The request's arena owns them.
+#ifndef FR_CLI_OPEN_H
+#define FR_CLI_OPEN_H
+
+#include "cli/command.h"
+
+#include <ferrule/compiler.h>
+
+typedef struct {
+  const char *name;  // for messages
+  fr_model *model;   // NULL if the file was a module, or once it is compiled
+  fr_module *module; // NULL until the model is compiled
+} cli_program;
+
+// Reads a model or loads a module, whichever the file's content says. A module is already
+// compiled, so it refuses the compiler's flags, other than those in `tolerated`.
+fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerated,
+                   cli_program **program);
+
+// The same, and then gives the program a module for the request's device.
+fr_status cli_open_module(cli_request *request, const char *path, cli_flag_set tolerated,
+                          cli_program **program);
+
+// Compiles the program's model, or wraps it for the interpreter, if it has no module yet.
+fr_status cli_make_module(cli_request *request, cli_program *program);
+
+// Refuses a --device that does not exist, or that this release cannot use.
+fr_status cli_check_device(const cli_request *request);
+
+#endif

@@ -1,0 +1,152 @@
+// test.c: the test command. Each case runs in a process of its own, so even a crash fails only one.
+#include "cli/arguments.h"
+#include "cli/call.h"
+#include "cli/open.h"
+#include "cli/output.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+  const char *folder;
+  cli_words models, flag_files;
+} test_case;
+
+typedef FR_VEC(test_case *) test_cases;
+
+static bool is_model_name(const char *name) {
+  return strcmp(name, "model.onnx") == 0 || strcmp(name, "model.mlir") == 0 ||
+         strcmp(name, "model.pt2") == 0;
+}
+
+// A folder becomes a case with its first model or flag file.
+static void note_file(fr_arena *arena, const FTSENT *file, test_cases *cases) {
+  bool model = is_model_name(file->fts_name);
+  if (!model && fnmatch("run_module_io_flags*.txt", file->fts_name, 0) != 0) return;
+  test_case *found = file->fts_parent->fts_pointer;
+  if (!found) {
+    found = file->fts_parent->fts_pointer = FR_NEW(arena, test_case, 1);
+    found->folder =
+        fr_copy_string(arena, file->fts_path, file->fts_pathlen - file->fts_namelen - 1U);
+    FR_PUSH(arena, cases, found);
+  }
+  cli_words *list = model ? &found->models : &found->flag_files;
+  FR_PUSH(arena, list, fr_copy_string(arena, file->fts_path, file->fts_pathlen));
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b) {
+  return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void release_walk(void *walk) { fts_close(walk); }
+
+static fr_status find_cases(const cli_request *request, const char *root, test_cases *cases) {
+  char *roots[] = {(char *)root, NULL};
+  FTS *walk = fts_open(roots, FTS_LOGICAL, by_name);
+  if (!walk) return fr_fail(request->report, FR_INVALID, root, "cannot open: %s", strerror(errno));
+  fr_arena_defer(request->arena, release_walk, walk);
+  int before = cases->count;
+  for (const FTSENT *entry; (entry = fts_read(walk));) {
+    int kind = entry->fts_info;
+    if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS)
+      return fr_fail(request->report, FR_INVALID, entry->fts_path, "cannot open: %s",
+                     strerror(entry->fts_errno));
+    if ((kind == FTS_F || kind == FTS_SLNONE) && entry->fts_level > FTS_ROOTLEVEL)
+      note_file(request->arena, entry, cases);
+  }
+  if (cases->count > before) return FR_OK;
+  return fr_fail(request->report, FR_INVALID, root,
+                 "there is no case folder here\n  hint: ferrule test --help says what one holds");
+}
+
+// A flag file's flags come after those of the command line.
+static fr_status run_flag_file(cli_request *outer, const fr_module *module, fr_context *context,
+                               const char *path) {
+  cli_request request = *outer;
+  request.command = cli_command_named("run");
+  request.differs = false;
+  for (int id = 0; id < CLI_FLAG_COUNT; id++)
+    request.values[id].capacity = request.values[id].count; // so that adding to it makes a copy
+  cli_call call;
+  FR_TRY(cli_read_flag_file(&request, path));
+  FR_TRY(cli_call_prepare(&request, module, context, &call));
+  if ((size_t)call.expected.count != call.signature->result_count)
+    return fr_fail(request.report, FR_INVALID, path, "there is no --expected_output");
+  FR_TRY(cli_call_run(&call));
+  FR_TRY(cli_call_deliver(&call));
+  return request.differs ? FR_INVALID : FR_OK;
+}
+
+typedef struct {
+  cli_request request;
+  const test_case *test;
+} trial;
+
+static fr_status run_case(void *argument) {
+  cli_request *request = &((trial *)argument)->request;
+  const test_case *test = ((trial *)argument)->test;
+  if (test->models.count != 1 || test->flag_files.count == 0)
+    return fr_fail(request->report, FR_INVALID, test->folder,
+                   "a case has one model and some flag files, but this has %d and %d",
+                   test->models.count, test->flag_files.count);
+  cli_program *program;
+  fr_context *context;
+  FR_TRY(cli_open_module(request, test->models.items[0], 0, &program));
+  FR_TRY(cli_create_context(request, program->module, &context));
+  fr_status outcome = FR_OK;
+  FR_EACH (path, &test->flag_files) {
+    fr_status status = run_flag_file(request, program->module, context, *path);
+    if (status == FR_OK) continue;
+    fr_remark(request->report, FR_NOTE, *path, "this run failed");
+    outcome = status;
+  }
+  return outcome;
+}
+
+static _Noreturn void run_case_and_exit(const cli_request *request, const test_case *test) {
+  fr_arena arena = {0};
+  trial job = {*request, test};
+  job.request.arena = &arena;
+  job.request.folder = test->folder;
+  fr_report_clear(request->report);
+  int exit_status =
+      cli_conclude(&job.request, fr_arena_run(&arena, run_case, &job, request->report));
+  fr_arena_free(&arena);
+  exit(exit_status);
+}
+
+static fr_status try_case(const cli_request *request, const test_case *test, bool *passed) {
+  (void)fflush(stdout); // or the child would print it again
+  int status = 0;
+  pid_t child = fork();
+  if (child == 0) run_case_and_exit(request, test);
+  if (child < 0 || waitpid(child, &status, 0) != child)
+    return fr_fail(request->report, FR_NO_MEMORY, test->folder, "cannot run a process: %s",
+                   strerror(errno));
+  *passed = status == 0;
+  printf("%s %s", *passed ? "pass" : "FAIL", cli_plain(request->arena, test->folder, SIZE_MAX));
+  if (WIFSIGNALED(status)) printf(" (%s)", strsignal(WTERMSIG(status)));
+  printf("\n");
+  return FR_OK;
+}
+
+fr_status cli_test(cli_request *request) {
+  test_cases cases = {0};
+  FR_TRY(cli_check_device(request));
+  FR_EACH (root, &request->operands) FR_TRY(find_cases(request, *root, &cases));
+  int failures = 0;
+  FR_EACH (test, &cases) {
+    bool passed = false;
+    FR_TRY(try_case(request, *test, &passed));
+    failures += !passed;
+  }
+  printf("%d passed, %d failed\n", cases.count - failures, failures);
+  request->differs = failures > 0;
+  return FR_OK;
+}

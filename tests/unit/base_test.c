@@ -129,7 +129,7 @@ static void integers_keep_their_sign_and_range(void **state) {
   assert_int_equal(fr_dtype_min(FR_I64), INT64_MIN);
   assert_int_equal(fr_dtype_max(FR_U32), UINT32_MAX);
   assert_int_equal(fr_dtype_named("bf16x", 4), FR_BF16);
-  assert_null(fr_dtype_name((fr_dtype)0));
+  assert_null(fr_dtype_name(fr_dtype_named("f33", 3)));
   assert_int_equal(fr_floor_div(-7, 2), -4);
   assert_int_equal(fr_floor_mod(-7, 2), 1);
   assert_int_equal(fr_ceil_div(-7, 2), -3);

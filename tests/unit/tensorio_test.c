@@ -22,7 +22,7 @@ static void headers_are_understood(void **state) {
   static const struct {
     int version;
     const char *dictionary, *type;
-    unsigned char data[12];
+    unsigned char data[8];
   } cases[] = {
       {1, "{'descr': '<f4', 'fortran_order': False, 'shape': (), }", "f32[]", {0, 1, 2, 3}},
       {2, "{\"shape\":(2,),\"descr\":\"<V2\"}", "bf16[2]", {0, 1, 2, 3}},

@@ -81,8 +81,8 @@ static fr_status find_flag(const cli_request *request, origin from, const char *
   const char *hint =
       suggest(arena, typed, &known, fr_format(arena, "see ferrule %s --help", command));
   if (elsewhere)
-    return fr_fail(request->report, FR_INVALID, from.place, "%s does not take %s\n  hint: %s",
-                   command, typed, hint);
+    return fr_fail(request->report, FR_INVALID, from.place, "%s does not take %s%s\n  hint: %s",
+                   command, typed, from.depth ? " in this file" : "", hint);
   return fr_fail(request->report, FR_INVALID, from.place, "unknown flag %.80s\n  hint: %s", typed,
                  hint);
 }

@@ -93,6 +93,7 @@ fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerate
   }
   const char *name = program->name = piped ? "standard input" : path;
   fr_arena_defer(request->arena, release_program, program);
+  program->precompiled = is_module;
   if (is_module) {
     FR_TRY(refuse_flags_for_models(request, name, tolerated));
     if (regular) return fr_module_load(path, &program->module, report);

@@ -7,18 +7,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The value that the last "--size=NAME=N" gives a name, or -1.
+// The N of "NAME=N" if it is for this name, or -1.
+static int64_t size_for(const char *pin, const char *name) {
+  size_t length = strlen(name);
+  if (length == 0 || strncmp(pin, name, length) != 0 || pin[length] != '=') return -1;
+  char *end;
+  int64_t size = strtoll(pin + length + 1, &end, 10);
+  return *end || end == pin + length + 1 ? -1 : size;
+}
+
 static int64_t pinned_size(const cli_request *request, const char *name) {
   int64_t size = -1;
-  size_t length = strlen(name);
-  FR_EACH (pin, &request->values[CLI_SIZE]) {
-    if (strncmp(*pin, name, length) != 0 || (*pin)[length] != '=') continue;
-    char *end;
-    const char *digits = *pin + length + 1;
-    size = strtoll(digits, &end, 10);
-    if (*end || end == digits) size = -1;
-  }
+  FR_EACH (pin, &request->values[CLI_SIZE])
+    if (size_for(*pin, name) >= 0) size = size_for(*pin, name);
   return size;
+}
+
+static bool is_used(const cli_call *call, const char *pin) {
+  const fr_port_info *port;
+  for (size_t i = 0; (port = fr_module_input(call->module, call->function, i)); i++)
+    for (int axis = 0; axis < port->rank; axis++)
+      if (size_for(pin, port->size_names[axis]) >= 0) return true;
+  return false;
+}
+
+fr_status cli_check_sizes_are_used(const cli_call *call) {
+  FR_EACH (pin, &call->request->values[CLI_SIZE])
+    if (!is_used(call, *pin))
+      return CLI_REFUSE(call->request,
+                        "--size=%.80s sets no dynamic size of this module\n"
+                        "  hint: ferrule inspect lists the inputs",
+                        *pin);
+  return FR_OK;
 }
 
 static fr_status make_input(cli_call *call, const fr_port_info *port, unsigned short seed[3]) {

@@ -8,4 +8,7 @@
 // masks. Dynamic sizes come from --size.
 fr_status cli_make_random_inputs(cli_call *call);
 
+// Refuses a --size that names no dynamic size of an input, as the compiler does for a model.
+fr_status cli_check_sizes_are_used(const cli_call *call);
+
 #endif

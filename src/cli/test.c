@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,11 +66,15 @@ static fr_status find_cases(const cli_request *request, const char *root, test_c
                  "there is no case folder here\n  hint: ferrule test --help says what one holds");
 }
 
-// A flag file's flags come after those of the command line.
+// A flag file's flags come after those of the command line. It cannot change the module or context.
 static fr_status run_flag_file(cli_request *outer, const fr_module *module, fr_context *context,
                                const char *path) {
+  static const cli_command one_run = {.name = "test",
+                                      .flags = CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) |
+                                               CLI_BIT(CLI_EXPECTED_OUTPUT) | CLI_BIT(CLI_ATOL) |
+                                               CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_FLAGFILE)};
   cli_request request = *outer;
-  request.command = cli_command_named("run");
+  request.command = &one_run;
   request.differs = false;
   for (int id = 0; id < CLI_FLAG_COUNT; id++)
     request.values[id].capacity = request.values[id].count; // so that adding to it makes a copy
@@ -138,6 +143,7 @@ static fr_status try_case(const cli_request *request, const test_case *test, boo
 
 fr_status cli_test(cli_request *request) {
   test_cases cases = {0};
+  (void)signal(SIGCHLD, SIG_DFL); // if it were ignored, a child's status would be lost
   FR_TRY(cli_check_device(request));
   FR_EACH (root, &request->operands) FR_TRY(find_cases(request, *root, &cases));
   int failures = 0;

@@ -72,6 +72,8 @@ static fr_status hand_over_results(const fr_call_state *call, fr_tensor *results
 
 fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs, size_t input_count,
                   fr_tensor *results, size_t result_count, fr_report *report) {
+  if (!context || (input_count && !inputs) || (result_count && !results))
+    return fr_fail(report, FR_INVALID, "", "fr_call was given NULL");
   const fr_module *module = context->module;
   if (function >= module->info.function_count)
     return fr_fail(report, FR_INVALID, module->file, "there is no function %zu: the module has %zu",

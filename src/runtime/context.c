@@ -80,7 +80,9 @@ static int choose_threads(const fr_module *module, int wanted) {
 
 fr_status fr_context_create(const fr_module *module, const fr_context_options *options,
                             fr_context **context, fr_report *report) {
-  *context = NULL;
+  if (context) *context = NULL;
+  if (!module || !context)
+    return fr_fail(report, FR_INVALID, "", "fr_context_create was given NULL");
   fr_context_options chosen = {0};
   FR_TRY(read_options(options, &chosen, report));
   const char *missing = fr_host_missing_feature(module->tables.features);

@@ -47,7 +47,8 @@ static fr_status fill_from_file(fr_module *module, const void *source, fr_report
 
 fr_status fr_module_load_memory(const void *bytes, size_t size, const char *name,
                                 fr_module **module, fr_report *report) {
-  module_file file = {name ? name : "", {bytes, size}, -1};
+  if (!module) return fr_fail(report, FR_INVALID, "", "fr_module_load_memory was given NULL");
+  module_file file = {name ? name : "", {bytes, bytes ? size : 0}, -1};
   return fr_module_create(fill_from_file, &file, module, report);
 }
 
@@ -72,7 +73,8 @@ static fr_status load_open_file(int descriptor, const char *path, fr_module **mo
 }
 
 fr_status fr_module_load(const char *path, fr_module **module, fr_report *report) {
-  *module = NULL;
+  if (module) *module = NULL;
+  if (!path || !module) return fr_fail(report, FR_INVALID, "", "fr_module_load was given NULL");
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // never wait on a pipe
   if (descriptor < 0) return fail_to("open", path, report);
   fr_status status = load_open_file(descriptor, path, module, report);

@@ -100,6 +100,8 @@ static void wrong_inputs_are_named(void **state) {
                  f->report, "has 2 results, but was asked for 1");
   expect_failure(fr_call(f->context, 1, f->inputs, 3, f->results, 2, f->report), FR_INVALID,
                  f->report, "there is no function 1");
+  expect_failure(fr_call(f->context, 0, NULL, 3, f->results, 2, f->report), FR_INVALID, f->report,
+                 "given NULL");
   f->inputs[0].dtype = FR_F64;
   expect_refusal(f, FR_INVALID, "main: error: input 0 (x) must be f32[n], but is f64[3]");
   f->inputs[0].rank = 0;

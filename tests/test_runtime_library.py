@@ -1,0 +1,39 @@
+"""The runtime library stays small, and needs only the C library."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HEADERS = Path(__file__).parent.parent / "include" / "ferrule"
+
+
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.fixture(scope="module")
+def library(build_folder):
+    path = build_folder / "libferrule_runtime.so"
+    if "__asan_" in output_of("nm", "--dynamic", path):
+        pytest.skip("a sanitizer adds code and libraries")
+    return path
+
+
+def test_it_links_only_libc_libm_and_pthreads(library):
+    needed = set(re.findall(r"NEEDED.*\[([^.]+)\.", output_of("readelf", "--dynamic", library)))
+    assert "libc" in needed
+    assert needed <= {"libc", "libm", "libpthread"}
+
+
+def test_it_is_under_100_kb_stripped(library, tmp_path):
+    output_of("strip", "-o", tmp_path / "stripped.so", library)
+    assert (tmp_path / "stripped.so").stat().st_size < 100_000
+
+
+def test_it_exports_just_what_its_headers_declare(library):
+    text = "".join((HEADERS / name).read_text() for name in ("status.h", "tensor.h", "runtime.h"))
+    declared = set(re.findall(r"^FR_API [^(]*\b(fr_\w+)\(", text, re.MULTILINE))
+    exported = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", library)
+    assert set(exported.split()) == declared

@@ -78,8 +78,14 @@ static void claim_filters(fr_parser *p, const fr_node *conv) {
 static void bound_map(fr_parser *p, fr_node *node) {
   const fr_shape *source = &node->in[0]->shape;
   fr_expr *map = FR_COPY(p->arena, fr_expr, node->is.map, source->rank);
-  for (int axis = 0; axis < source->rank; axis++)
-    if (map[axis]) map[axis] = fr_within(map[axis], source->dim[axis]);
+  for (int axis = 0; axis < source->rank; axis++) {
+    fr_expr size = source->dim[axis];
+    if (map[axis])
+      map[axis] = fr_within(map[axis], size);
+    else
+      claim(p, fr_formula_domain(node), fr_minus(size, 1), "an empty axis has no index", NULL,
+            NULL);
+  }
   node->is.map = map;
 }
 

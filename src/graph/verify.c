@@ -47,8 +47,8 @@ static void define(verifier *v, fr_expr symbol, fr_value definer) {
   fr_map_put_pointer(v->arena, &v->definers, symbol, definer);
 }
 
-// Defines a size that control flow may change, which can be any size at all.
-static void define_changing_size(verifier *v, fr_expr size, fr_value definer) {
+// Defines a size that an input gives or control flow changes. Nothing checks its range.
+static void define_any_size(verifier *v, fr_expr size, fr_value definer) {
   bool is_new = size->kind == FR_EXPR_SYMBOL && !is_defined(v, size);
   if (!is_new)
     require(v, false, "size %s may change, so it must be a new symbol", fr_expr_text(size));
@@ -109,8 +109,7 @@ static void define_input_sizes(verifier *v, fr_value input) {
     fr_expr size = input->shape.dim[axis];
     bool is_symbol = size->kind == FR_EXPR_SYMBOL;
     require(v, is_symbol || fr_is_constant(size), "size %d must be a number or a symbol", axis);
-    require(v, size->low >= 0, "size %d may be negative", axis);
-    if (is_symbol && !is_defined(v, size)) define(v, size, input);
+    if (is_symbol && !is_defined(v, size)) define_any_size(v, size, input);
   }
 }
 
@@ -120,7 +119,7 @@ static void define_branch_sizes(verifier *v, fr_value result) {
   const fr_shape *no = &branches[1]->results.items[result->is.index]->shape;
   for (int axis = 0; axis < result->shape.rank; axis++) {
     fr_expr size = result->shape.dim[axis];
-    if (size != yes->dim[axis] || size != no->dim[axis]) define_changing_size(v, size, result);
+    if (size != yes->dim[axis] || size != no->dim[axis]) define_any_size(v, size, result);
   }
 }
 
@@ -132,7 +131,7 @@ static void check_loop_sizes(verifier *v, fr_value loop) {
     for (int axis = 0; axis < shape->rank; axis++) {
       fr_expr size = shape->dim[axis];
       if (size != loop->in[i]->shape.dim[axis] || size != body->results.items[i]->shape.dim[axis])
-        define_changing_size(v, size, loop);
+        define_any_size(v, size, loop);
     }
   }
 }

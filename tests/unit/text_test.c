@@ -14,7 +14,7 @@ static const char everything[] =
     "source 3 \"Softmax\" \"m.onnx: node 3 '\\\"\\\\\\x0a\\xc3\\xa9'\" \"block.0\"\n"
     "source 7 \"Add\" \"m.onnx: node 7\"\n"
     "\n"
-    "symbol n in [1, 64]\n"
+    "symbol k in [-9, 64]\n"
     "\n"
     "function main(%x: f32[n,4], %0 \"input.1\": i64[2], %go: bool[]) {\n"
     "  %1: f32[] = constant -inf  @3\n"
@@ -150,6 +150,8 @@ static const fr_golden refused[] = {
     {"control flow as a value", IN_FUNCTION("%y = if %c { return } else { return }; %z = neg %y"),
      "operand 0 has no value"},
     {"unknown source", IN_FUNCTION("%y = neg %x @4"), "source 4 is not declared"},
+    {"input range", "symbol n in [1, 9]; function f(%x: f32[n]) { return }",
+     "must allow every size"},
     {"input size", "function f(%x: f32[2*n]) { return }", "must be a number or a symbol"},
     {"rank", "function f(%x: f32[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]) { return }",
      "at most 16 axes"},

@@ -32,11 +32,6 @@ fr_value fr_size_as(fr_builder *b, fr_expr size, fr_dtype dtype) {
   return fr_cast(b, fr_size_scalar(b, size), dtype);
 }
 
-fr_value fr_lowest(fr_builder *b, fr_dtype dtype) {
-  if (fr_is_float(dtype)) return fr_number(b, dtype, -INFINITY);
-  return fr_integer(b, dtype, fr_dtype_min(dtype));
-}
-
 fr_value fr_greater(fr_builder *b, fr_value x, fr_value y) { return fr_lt(b, y, x); }
 fr_value fr_greater_or_equal(fr_builder *b, fr_value x, fr_value y) { return fr_le(b, y, x); }
 fr_value fr_is_nan(fr_builder *b, fr_value x) { return fr_not(b, fr_eq(b, x, x)); }

@@ -17,8 +17,6 @@ fr_value fr_keep_where(fr_builder *b, fr_value condition, fr_value x, double num
 fr_value fr_fill_where(fr_builder *b, fr_value condition, fr_value x, double number);
 // A size as a scalar of any type.
 fr_value fr_size_as(fr_builder *b, fr_expr size, fr_dtype dtype);
-// The least value of a type: -inf for floats.
-fr_value fr_lowest(fr_builder *b, fr_dtype dtype);
 
 fr_value fr_greater(fr_builder *b, fr_value x, fr_value y);
 fr_value fr_greater_or_equal(fr_builder *b, fr_value x, fr_value y);

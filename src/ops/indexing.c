@@ -113,14 +113,9 @@ fr_value fr_flat_positions(fr_builder *b, const fr_shape *shape) {
   return fr_iota(b, shape, fr_flatten_index(b->pool, shape, index));
 }
 
-static fr_expr read_size(fr_builder *b, fr_value scalar) {
-  int count = 0;
-  const fr_expr *sizes = fr_read_sizes(b, scalar, &count);
-  return count == 1 ? sizes[0] : fr_size(b, 1);
-}
-
 static fr_value integer_range(fr_builder *b, fr_value start, fr_value end, fr_value step) {
-  fr_expr first = read_size(b, start), stop = read_size(b, end), stride = read_size(b, step);
+  fr_expr first = fr_scalar_as_size(b, start), stop = fr_scalar_as_size(b, end),
+          stride = fr_scalar_as_size(b, step);
   fr_require(b, fr_unless(fr_equal(stride, 0)), "the step is 0", NULL, NULL);
   if (b->status != FR_OK) return b->poison;
   fr_expr sign = fr_minus(fr_times(fr_nonneg(stride), 2), 1);
@@ -133,7 +128,7 @@ static fr_value integer_range(fr_builder *b, fr_value start, fr_value end, fr_va
 fr_value fr_range(fr_builder *b, fr_value start, fr_value end, fr_value step) {
   if (!fr_is_float(start->dtype)) return integer_range(b, start, end, step);
   fr_value steps = fr_unary(b, FR_CEIL, fr_div(b, fr_sub(b, end, start), step));
-  fr_expr count = fr_checked_size(b, fr_greatest(read_size(b, fr_cast(b, steps, FR_I64)), 0));
+  fr_expr count = fr_checked_size(b, fr_greatest(fr_scalar_as_size(b, steps), 0));
   return fr_add(b, start, fr_mul(b, fr_cast(b, fr_positions(b, 1, 0, count), start->dtype), step));
 }
 
@@ -155,7 +150,7 @@ fr_value fr_one_hot(fr_builder *b, fr_value indices, int axis, fr_expr depth) {
 fr_value fr_nonzero_positions(fr_builder *b, fr_value x) {
   fr_value is_chosen = fr_cast(b, fr_as_line(b, x, 1, 0), FR_BOOL);
   fr_value ones = fr_cast(b, is_chosen, FR_I64);
-  fr_expr count = fr_checked_size(b, read_size(b, fr_sum(b, ones, fr_only_axis(0))));
+  fr_expr count = fr_checked_size(b, fr_scalar_as_size(b, fr_sum(b, ones, fr_only_axis(0))));
   fr_value place = fr_keep_where(b, is_chosen, fr_scan(b, ones, 0, FR_COMBINE_ADD), 0);
   fr_value zeros = fr_broadcast(b, fr_integer(b, FR_I64, 0), &(fr_shape){1, {fr_plus(count, 1)}});
   fr_value positions = fr_positions(b, 1, 0, fr_dim(b, ones, 0));

@@ -83,11 +83,13 @@ static fr_value pool(fr_builder *b, fr_reduction *reduce, fr_value windows,
 }
 
 fr_value fr_max_pool(fr_builder *b, fr_value x, const fr_window *window) {
-  return pool(b, fr_maximum, fr_windows_of(b, x, window, fr_lowest(b, x->dtype)), window);
+  return pool(b, fr_maximum,
+              fr_windows_of(b, x, window, fr_combine_identity(b, FR_COMBINE_MAX, x->dtype)),
+              window);
 }
 
 fr_value fr_max_pool_labels(fr_builder *b, fr_value x, fr_value labels, const fr_window *window) {
-  fr_value windows = fr_windows_of(b, x, window, fr_lowest(b, x->dtype));
+  fr_value windows = fr_windows_of(b, x, window, fr_combine_identity(b, FR_COMBINE_MAX, x->dtype));
   fr_value is_top = fr_eq(b, windows, fr_maximum(b, windows, window_axes(window)));
   is_top = fr_or(b, is_top, fr_is_nan(b, windows));
   // Among equals, the one that comes first in x.

@@ -2,6 +2,8 @@
 // same code serves constant axes, where the choices fold away.
 #include "ops/shapes.h"
 
+#include "graph/simplify.h"
+
 // A size whose formula has more atoms than this gets a symbol of its own.
 enum { LONGEST_FORMULA = 12 };
 
@@ -35,15 +37,6 @@ bool fr_depends_on_data(fr_expr e) {
   return found;
 }
 
-// A new symbol that equals `size`, and keeps later formulas short.
-static fr_expr name_size(fr_builder *b, fr_expr size) {
-  fr_value scalar = fr_size_scalar(b, size);
-  fr_expr symbol = fr_symbol(b->pool, "size", 0, FR_MAX_SIZE);
-  fr_emit(b, &(fr_node){FR_READ_SIZE, .input_count = 1,
-                        .in = FR_COPY(b->arena, fr_value, &scalar, 1), .is.formula = symbol});
-  return symbol;
-}
-
 fr_expr fr_checked_size(fr_builder *b, fr_expr size) {
   fr_require(b, fr_nonneg(size), "a size is negative: {}", size, NULL);
   bool is_from_data = fr_depends_on_data(size);
@@ -51,8 +44,14 @@ fr_expr fr_checked_size(fr_builder *b, fr_expr size) {
     fr_require(b, fr_at_least(fr_size(b, FR_MAX_SIZE), size), "a size is too large: {}", size,
                NULL);
   if (b->status != FR_OK) return fr_size(b, 1);
-  if (is_from_data || (size->low < 0 && size->weight > LONGEST_FORMULA)) return name_size(b, size);
+  if (is_from_data || (size->low < 0 && size->weight > LONGEST_FORMULA))
+    return fr_read_size(b, fr_size_scalar(b, size), 0, FR_MAX_SIZE);
   return fr_greatest(size, 0);
+}
+
+fr_expr fr_scalar_as_size(fr_builder *b, fr_value x) {
+  int count = 0;
+  return fr_read_sizes(b, fr_cast(b, fr_as_scalar(b, x), FR_I64), &count)[0];
 }
 
 fr_shape fr_shape_of_sizes(fr_builder *b, fr_sizes sizes) {

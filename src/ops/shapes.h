@@ -21,6 +21,8 @@ bool fr_need_float(fr_builder *b, fr_value x);
 // `size`, which must turn out to lie in [0, FR_MAX_SIZE], in a form whose bounds say so.
 fr_expr fr_checked_size(fr_builder *b, fr_expr size);
 fr_shape fr_shape_of_sizes(fr_builder *b, fr_sizes sizes);
+// The one element of x, rounded toward zero.
+fr_expr fr_scalar_as_size(fr_builder *b, fr_value x);
 // Whether an expression depends on the elements of a tensor, and not only on sizes.
 bool fr_depends_on_data(fr_expr e);
 

@@ -13,9 +13,7 @@ fr_value fr_pick(fr_builder *b, fr_value x, int axis, fr_expr index) {
 static fr_expr clamp_bound(fr_expr bound, fr_expr size, fr_expr low, fr_expr high) {
   if (bound->low >= FR_MAX_SIZE) return high;
   if (bound->high < -FR_MAX_SIZE) return fr_least(low, high);
-  bound = fr_depends_on_data(bound)
-              ? fr_least(fr_greatest(bound, -2 * FR_MAX_SIZE), 2 * FR_MAX_SIZE)
-              : bound;
+
   fr_expr from_start = fr_choose(fr_nonneg(bound), bound, fr_plus(bound, size));
   return fr_least(fr_greatest(from_start, low), high);
 }

@@ -142,12 +142,9 @@ static fr_value dropout(fr_builder *b, fr_call *call) {
   if (training) {
     fr_value ratio = fr_get_scalar(call, "ratio", FR_F64);
     fr_value drops = ratio ? fr_and(b, training, fr_cast(b, ratio, FR_BOOL)) : training;
-    int count = 0;
-    const fr_expr *is_random = fr_read_sizes(b, drops, &count);
-    if (count == 1 && fr_is(is_random[0], 1))
-      return fr_reject(b, FR_UNSUPPORTED, "training mode is not supported");
-    if (count == 1)
-      fr_require(b, fr_equal(is_random[0], 0), "training mode is not supported", NULL, NULL);
+    fr_expr is_random = fr_scalar_as_size(b, drops);
+    if (fr_is(is_random, 1)) return fr_reject(b, FR_UNSUPPORTED, "training mode is not supported");
+    fr_require(b, fr_equal(is_random, 0), "training mode is not supported", NULL, NULL);
   }
   fr_give(call, 1,
           fr_broadcast(b, fr_integer(b, call->version < 10 ? x->dtype : FR_BOOL, 1), &x->shape));

@@ -100,10 +100,8 @@ static fr_value eye_like(fr_builder *b, fr_call *call) {
 
 // The indices and the depth may be floats.
 static fr_value one_hot(fr_builder *b, fr_call *call) {
-  int count = 0, axis = fr_get_axis(call, "axis", indices(call)->shape.rank + 1);
-  const fr_expr *read = fr_read_sizes(b, fr_get_scalar(call, "depth", FR_I64), &count);
-  if (count != 1) return b->poison;
-  fr_expr depth = fr_checked_size(b, read[0]);
+  int axis = fr_get_axis(call, "axis", indices(call)->shape.rank + 1);
+  fr_expr depth = fr_checked_size(b, fr_scalar_as_size(b, fr_get_tensor(call, "depth")));
   fr_value places = fr_cast(b, indices(call), FR_I64);
   if (call->version >= 11) places = fr_wrap_indices(b, places, depth);
   fr_value values = fr_reshape(b, fr_get_tensor(call, "values"), &(fr_shape){1, {fr_size(b, 2)}});

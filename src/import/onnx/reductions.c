@@ -1,7 +1,9 @@
-// reductions.c: ONNX's reductions and running sums.
+// reductions.c: ONNX's reductions, running sums and TopK.
 #include "ops/reductions.h"
 
 #include "import/onnx/table.h"
+#include "ops/indexing.h"
+#include "ops/selection.h"
 
 static fr_value data(const fr_call *call) { return fr_get_tensor(call, "data"); }
 
@@ -25,6 +27,16 @@ static fr_value accumulate(fr_builder *b, fr_call *call) {
   bool is_exclusive = fr_get_flag(call, "exclusive"), is_reversed = fr_get_flag(call, "reverse");
   return fr_accumulate(b, data(call), fr_get_size(call, "axis"), call->row->combine, is_exclusive,
                        is_reversed);
+}
+
+// The result is sorted whether or not that is asked for.
+static fr_value top_k(fr_builder *b, fr_call *call) {
+  int axis = fr_get_axis(call, "axis", data(call)->shape.rank);
+  fr_combine extreme = fr_get_flag(call, "largest") ? FR_COMBINE_MAX : FR_COMBINE_MIN;
+  fr_expr count = fr_checked_size(b, fr_get_size(call, "k"));
+  fr_value positions = fr_top_positions(b, data(call), axis, count, extreme);
+  fr_give(call, 1, positions);
+  return fr_take_along(b, data(call), axis, positions);
 }
 
 // The axes were an attribute, and became an input at the opset `moved`.
@@ -59,5 +71,7 @@ const fr_row fr_onnx_reductions[] = {
     REDUCTION("ReduceProd", 18, fr_product),
     REDUCTION("ReduceSum", 13, fr_sum),
     REDUCTION("ReduceSumSquare", 18, fr_sum_of_squares),
+    {"TopK", 1, "data; k, axis=-1, largest=1", .lower = top_k},
+    {"TopK", 10, "data, k; axis=-1, largest=1, sorted?", .lower = top_k},
     {0},
 };

@@ -1,0 +1,16 @@
+// quantize.h: affine quantisation, real = (integer - zero point) * scale, as plain arithmetic.
+// Scales and zero points broadcast, and a zero point may be NULL.
+#ifndef FR_OPS_QUANTIZE_H
+#define FR_OPS_QUANTIZE_H
+
+#include "ops/shapes.h"
+
+// Divides in the type of x, rounds ties to even, and saturates.
+fr_value fr_quantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
+                     fr_dtype dtype);
+fr_value fr_dequantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
+                       fr_dtype dtype);
+// x - zero point, in the given type.
+fr_value fr_remove_zero_point(fr_builder *b, fr_value x, fr_value zero_point, fr_dtype dtype);
+
+#endif

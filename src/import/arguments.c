@@ -222,7 +222,8 @@ const char *fr_get_string(const fr_call *call, const char *name) {
   return has_count(call, name, argument->count, 1) ? argument->strings[0] : "";
 }
 
-int fr_find_choice(const char *word, const char *choices) {
+// Returns -1 if the word is none of the choices.
+static int find_choice(const char *word, const char *choices) {
   for (int position = 0;; position++) {
     size_t length = strcspn(choices, "|");
     if (strlen(word) == length && strncmp(word, choices, length) == 0) return position;
@@ -233,7 +234,7 @@ int fr_find_choice(const char *word, const char *choices) {
 
 int fr_get_choice(const fr_call *call, const char *name, const char *choices) {
   const char *word = fr_get_string(call, name);
-  int position = fr_find_choice(word, choices);
+  int position = find_choice(word, choices);
   if (position >= 0) return position;
   fr_reject(call->b, FR_UNSUPPORTED, "%s '%s' is not supported; it may be %s", name, word, choices);
   return 0;

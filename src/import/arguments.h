@@ -41,7 +41,6 @@ double fr_get_number(const fr_call *call, const char *name);
 const char *fr_get_string(const fr_call *call, const char *name);
 // The position of a string among `choices`, which are written "nearest|linear|cubic".
 int fr_get_choice(const fr_call *call, const char *name, const char *choices);
-// The same for any word. Returns -1 if it is none of them.
-int fr_find_choice(const char *word, const char *choices);
+
 
 #endif

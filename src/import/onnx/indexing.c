@@ -26,24 +26,32 @@ static fr_value gather_nd(fr_builder *b, fr_call *call) {
   return fr_take_tuples(b, data(call), indices(call), (int)batch);
 }
 
-static fr_combine reduction(const fr_call *call) {
-  static const fr_combine combines[] = {FR_COMBINE_REPLACE, FR_COMBINE_ADD, FR_COMBINE_MUL,
-                                        FR_COMBINE_MIN, FR_COMBINE_MAX};
-  fr_combine combine = combines[fr_get_choice(call, "reduction", "none|add|mul|min|max")];
-  if (data(call)->dtype != FR_BOOL) return combine;
-  return combine == FR_COMBINE_ADD   ? FR_COMBINE_MAX
-         : combine == FR_COMBINE_MUL ? FR_COMBINE_MIN
-                                     : combine;
+// Only the op that scatters along an axis has that attribute.
+static fr_value put(fr_builder *b, const fr_call *call, fr_value x, fr_value updates, fr_combine combine) {
+  if (fr_has(call, "axis")) return fr_put_along(b, x, axis_of(call), indices(call), updates, combine);
+  return fr_put_tuples(b, x, indices(call), updates, combine);
 }
 
-static fr_value scatter_elements(fr_builder *b, fr_call *call) {
-  fr_value updates = fr_get_tensor(call, "updates");
-  return fr_put_along(b, data(call), axis_of(call), indices(call), updates, reduction(call));
+// The element that was there counts too. A mean of integers is rounded down.
+static fr_value scatter_mean(fr_builder *b, const fr_call *call, fr_value x, fr_value updates) {
+  fr_dtype dtype = x->dtype, wide = fr_is_float(dtype) ? FR_F64 : FR_I64;
+  fr_value one = fr_integer(b, wide, 1), ones = fr_broadcast(b, one, &x->shape);
+  fr_value counts = put(b, call, ones, fr_broadcast(b, one, &updates->shape), FR_COMBINE_ADD);
+  x = fr_cast(b, x, wide);
+  fr_value sums = put(b, call, x, fr_cast(b, updates, wide), FR_COMBINE_ADD);
+  if (wide == FR_I64) sums = fr_sub(b, sums, fr_floored_remainder(b, sums, counts));
+  return fr_cast(b, fr_div(b, sums, counts), dtype);
 }
 
-static fr_value scatter_nd(fr_builder *b, fr_call *call) {
-  return fr_put_tuples(b, data(call), indices(call), fr_get_tensor(call, "updates"),
-                       reduction(call));
+static fr_value scatter(fr_builder *b, fr_call *call) {
+  static const fr_combine combines[] = {FR_COMBINE_REPLACE, FR_COMBINE_ADD, FR_COMBINE_MUL, FR_COMBINE_MIN, FR_COMBINE_MAX};
+  fr_value x = data(call), updates = fr_get_tensor(call, "updates");
+  size_t choice = (size_t)fr_get_choice(call, "reduction", "none|add|mul|min|max|mean");
+  if (choice >= FR_COUNT(combines)) return scatter_mean(b, call, x, updates);
+  fr_combine combine = combines[choice];
+  if (x->dtype == FR_BOOL && combine == FR_COMBINE_ADD) combine = FR_COMBINE_MAX;
+  if (x->dtype == FR_BOOL && combine == FR_COMBINE_MUL) combine = FR_COMBINE_MIN;
+  return put(b, call, x, updates, combine);
 }
 
 // Each sample's update goes along the axis from its own start.
@@ -120,10 +128,10 @@ const fr_row fr_onnx_indexing[] = {
     {"Range", 11, "start, limit, delta; stash_type?", .lower = range, .widens = true},
     {"ReverseSequence", 10, "data, sequence_lens; batch_axis=1, time_axis=0",
      .lower = reverse_sequence},
-    {"Scatter", 9, "data, indices, updates; axis=0, reduction=none", .lower = scatter_elements},
+    {"Scatter", 9, "data, indices, updates; axis=0, reduction=none", .lower = scatter},
     {"ScatterElements", 11, "data, indices, updates; axis=0, reduction=none",
-     .lower = scatter_elements},
-    {"ScatterND", 11, "data, indices, updates; reduction=none", .lower = scatter_nd},
+     .lower = scatter},
+    {"ScatterND", 11, "data, indices, updates; reduction=none", .lower = scatter},
     {"TensorScatter", 24, "data, update, indices?; axis=-2, mode=linear", .lower = tensor_scatter},
     {"Trilu", 14, "data, k?; upper=1", .lower = trilu},
     {0},

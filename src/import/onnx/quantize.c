@@ -51,15 +51,15 @@ static fr_value dequantize(fr_builder *b, fr_call *call) {
                        fr_get_onnx_dtype(call, "output_dtype", scale->dtype));
 }
 
-// The range always takes in 0. One that is nothing but 0 counts as 1 wide.
+// The range always takes in 0. One that is nothing but 0 has a scale of 1.
 static fr_value dynamic_quantize(fr_builder *b, fr_call *call) {
   fr_value x = fr_get_tensor(call, "x");
   fr_axes all = fr_axis_range(0, x->shape.rank);
   fr_value low = fr_with_number(b, FR_MIN, fr_as_scalar(b, fr_minimum(b, x, all)), 0);
   fr_value high = fr_with_number(b, FR_MAX, fr_as_scalar(b, fr_maximum(b, x, all)), 0);
   fr_value width = fr_sub(b, high, low);
-  width = fr_fill_where(b, fr_with_number(b, FR_EQ, width, 0), width, 1);
   fr_value scale = fr_with_number(b, FR_DIV, width, UINT8_MAX);
+  scale = fr_fill_where(b, fr_with_number(b, FR_EQ, width, 0), scale, 1);
   fr_value zero_point = fr_quantize(b, fr_neg(b, low), scale, NULL, FR_U8);
   fr_give(call, 1, scale);
   fr_give(call, 2, zero_point);

@@ -2,7 +2,9 @@
 #include "import/onnx/windows.h"
 
 #include "import/onnx/table.h"
+#include "ops/activations.h"
 #include "ops/indexing.h"
+#include "ops/views.h"
 #include "ops/reductions.h"
 #include "ops/windows.h"
 
@@ -119,6 +121,24 @@ static fr_value conv_transpose(fr_builder *b, fr_call *call) {
                                    fr_get_integer(call, "group"));
 }
 
+// A depthwise convolution of the input behind its history. Also gives the next call's history.
+static fr_value causal_conv(fr_builder *b, fr_call *call) {
+  fr_value x = input(call), weights = fr_get_tensor(call, "W"), past = fr_get_tensor(call, "past_state");
+  fr_need_rank(b, x, 3, 3, "the input");
+  if (!fr_need_rank(b, weights, 3, 3, "the weights")) return b->poison;
+  fr_expr channels = weights->shape.dim[0], zero = fr_size(b, 0);
+  if (!fr_is_constant(channels)) return fr_reject(b, FR_UNSUPPORTED, "the number of channels must be static");
+  fr_window window = {1, {weights->shape.dim[2]}, {1}, .before = {zero}, .after = {zero}};
+  window.dilation[0] = get_at_least(call, "dilation", 1, 1)[0];
+  fr_shape history = x->shape;
+  history.dim[2] = fr_checked_size(b, fr_minus(fr_window_span(&window, 0), 1));
+  past = past ? fr_conform(b, past, &history) : fr_broadcast(b, fr_number(b, x->dtype, 0), &history);
+  fr_value whole = fr_concat(b, (fr_value[]){past, x}, 2, 2);
+  fr_give(call, 1, fr_span(b, whole, 2, x->shape.dim[2], history.dim[2]));
+  fr_value y = fr_convolution(b, whole, weights, fr_get_tensor(call, "B"), &window, channels->constant);
+  return fr_get_choice(call, "activation", "none|silu|swish") ? fr_swish(b, y, 1) : y;
+}
+
 // The input is [batch, channels * window, places].
 static fr_value columns_to_image(fr_builder *b, fr_call *call) {
   fr_value x = input(call);
@@ -177,38 +197,33 @@ static fr_value global_pool(fr_builder *b, fr_call *call) {
   return fr_lp_norm(b, input(call), space, fr_get_number(call, "p"));
 }
 
-// The indices count in the shape that the window implies. A stated shape pads that at its far end.
+static fr_shape unpooled_shape(fr_builder *b, const fr_call *call) {
+  if (fr_has(call, "output_shape")) return fr_shape_of_sizes(b, fr_get_sizes(call, "output_shape"));
+  fr_shape shape = input(call)->shape;
+  fr_window window = stated_window(call, shape.rank - 2, NULL);
+  for (int k = 0; k < window.rank; k++) {
+    fr_expr whole = fr_plus(fr_times(fr_minus(shape.dim[2 + k], 1), window.stride[k]), window.size[k]);
+    shape.dim[2 + k] = fr_checked_size(b, fr_minus(fr_minus(whole, window.before[k]), window.after[k]));
+  }
+  return shape;
+}
+
+// The indices are positions in the whole result.
 static fr_value max_unpool(fr_builder *b, fr_call *call) {
   fr_value x = input(call);
-  fr_window window = stated_window(call, x->shape.rank - 2, NULL);
-  fr_shape shape = x->shape;
-  for (int k = 0; k < window.rank; k++) {
-    fr_expr whole =
-        fr_plus(fr_times(fr_minus(shape.dim[2 + k], 1), window.stride[k]), window.size[k]);
-    shape.dim[2 + k] =
-        fr_checked_size(b, fr_minus(fr_minus(whole, window.before[k]), window.after[k]));
-  }
-  fr_value zero = fr_number(b, x->dtype, 0);
-  fr_value zeros = fr_broadcast(b, zero, &(fr_shape){1, {fr_shape_count(b->pool, &shape)}});
+  fr_shape shape = unpooled_shape(b, call);
+  fr_value zeros = fr_as_line(b, fr_broadcast(b, fr_number(b, x->dtype, 0), &shape), 1, 0);
   fr_value places = fr_as_line(b, fr_conform(b, fr_get_tensor(call, "I"), &x->shape), 1, 0);
   fr_value y = fr_put_along(b, zeros, 0, places, fr_as_line(b, x, 1, 0), FR_COMBINE_REPLACE);
-  y = fr_reshape(b, y, &shape);
-  if (!fr_has(call, "output_shape")) return y;
-  fr_shape stated = fr_shape_of_sizes(b, fr_get_sizes(call, "output_shape"));
-  if (!fr_need_rank(b, y, stated.rank, stated.rank, "the input")) return b->poison;
-  fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
-  for (int k = 0; k < shape.rank; k++) {
-    before[k] = fr_size(b, 0);
-    after[k] = fr_minus(stated.dim[k], shape.dim[k]);
-  }
-  return fr_pad(b, y, before, after, zero);
+  return fr_reshape(b, y, &shape);
 }
 
 #define POOL "X; kernel_shape, auto_pad=NOTSET, ceil_mode=0, dilations?, pads?, strides?"
 
 const fr_row fr_onnx_windows[] = {
     {"AveragePool", 1, POOL ", count_include_pad=0", .lower = average_pool, .widens = true},
-    {"Col2Im", 18, "X, image_shape, block_shape; dilations?, pads?, strides?",
+    {"CausalConvWithState", 27, "X, W, B?, past_state?; activation=none, dilation?", .lower = causal_conv, .widens = true},
+{"Col2Im", 18, "X, image_shape, block_shape; dilations?, pads?, strides?",
      .lower = columns_to_image},
     {"Conv", 1, "X, W, B?; " FR_ONNX_CONVOLUTION, .lower = conv},
     {"ConvTranspose", 1, "X, W, B?; output_padding?, output_shape?, " FR_ONNX_CONVOLUTION,

@@ -74,6 +74,8 @@ fr_value fr_size_vector(fr_builder *b, const fr_expr *sizes, int count);
 // the run can tell become new symbols, through FR_READ_SIZE. Rejects any other tensor, or one with
 // more than FR_SMALL_TENSOR unknown elements, and then gives a count of 0.
 const fr_expr *fr_read_sizes(fr_builder *b, fr_value x, int *count);
+// A symbol for the value of an i64 scalar, which lies in [low, high].
+fr_expr fr_read_size(fr_builder *b, fr_value scalar, int64_t low, int64_t high);
 // The elements of a constant, or of a small view of one, or NULL if `x` is neither.
 const double *fr_known_numbers(fr_builder *b, fr_value x, int *count);
 // Whether every element of `x` is one constant, and which.

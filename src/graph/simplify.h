@@ -23,8 +23,6 @@ fr_value fr_constant_of_elements(fr_builder *b, fr_value x);
 bool fr_would_be_fixed(const fr_builder *b, const fr_node *node);
 // Whether the present region may use `x`.
 bool fr_is_in_scope(const fr_builder *b, fr_value x);
-// A symbol for the value of an i64 scalar, which lies in [low, high].
-fr_expr fr_read_size(fr_builder *b, fr_value scalar, int64_t low, int64_t high);
 
 // Where element number `position` of a view, or of a gather with tracked indices, lies in its
 // operand. Both shapes are static. Gives -1 if it depends on sizes or is out of range.

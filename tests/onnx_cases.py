@@ -4,6 +4,14 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+DEVICES = ("reference",)
+
+
+def parse_model(text, opset=21):
+    """A model from ONNX's text form, less its header."""
+    opsets = f'["" : {opset}, "local" : 1, "com.example" : 1]'
+    return onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> {text}")
+
 
 def save_array(path, value):
     """Saves a tensor as .npy. A sequence, a string or an absent value has no such form."""

@@ -42,5 +42,4 @@ const char *fr_get_string(const fr_call *call, const char *name);
 // The position of a string among `choices`, which are written "nearest|linear|cubic".
 int fr_get_choice(const fr_call *call, const char *name, const char *choices);
 
-
 #endif

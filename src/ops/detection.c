@@ -39,7 +39,8 @@ static fr_value any_of(fr_builder *b, fr_value flags) {
 }
 
 // Carries which boxes are left.
-static fr_value choose_box(fr_builder *b, void *state, fr_value number, const fr_value *is_left, fr_value *next) {
+static fr_value choose_box(fr_builder *b, void *state, fr_value number, const fr_value *is_left,
+                           fr_value *next) {
   (void)number;
   const suppression *s = state;
   fr_axes row = fr_only_axis(1);
@@ -55,8 +56,8 @@ static fr_value choose_box(fr_builder *b, void *state, fr_value number, const fr
   return any_of(b, next[0]);
 }
 
-fr_value fr_suppress_overlaps(fr_builder *b, const fr_boxes *boxes, fr_value scores, fr_value is_allowed,
-                              fr_value most_overlap, fr_expr most) {
+fr_value fr_suppress_overlaps(fr_builder *b, const fr_boxes *boxes, fr_value scores,
+                              fr_value is_allowed, fr_value most_overlap, fr_expr most) {
   suppression s = {.scores = scores, .most_overlap = most_overlap};
   for (int k = 0; k < 2; k++) {
     s.boxes.low[k] = fr_broadcast(b, boxes->low[k], &scores->shape);
@@ -116,13 +117,15 @@ fr_value fr_align_regions(fr_builder *b, fr_value x, const fr_boxes *boxes, fr_v
   axis_samples along[2];
   for (int k = 0; k < 2; k++)
     along[k] = sample_axis(b, boxes->low[k], boxes->high[k], k, x->shape.dim[2 + k], how);
-  fr_shape shape = {ALIGNED_RANK, {fr_dim(b, boxes->low[0], 0), x->shape.dim[1], how->bins[0], how->bins[1],
-                                   along[0].count, along[1].count}};
+  fr_shape shape = {ALIGNED_RANK,
+                    {fr_dim(b, boxes->low[0], 0), x->shape.dim[1], how->bins[0], how->bins[1],
+                     along[0].count, along[1].count}};
   fr_expr map[4] = {[1] = fr_axis(1, shape.dim[1])};
   fr_value sum = NULL, image = fr_as_line(b, images, ALIGNED_RANK, 0);
   for (int corner = 0; corner < 4; corner++) {
     int row = corner / 2, column = corner % 2;
-    fr_value term = fr_gather(b, x, &shape, map, (fr_value[]){image, along[0].pixel[row], along[1].pixel[column]});
+    fr_value term = fr_gather(b, x, &shape, map,
+                              (fr_value[]){image, along[0].pixel[row], along[1].pixel[column]});
     term = fr_mul(b, term, fr_mul(b, along[0].weight[row], along[1].weight[column]));
     sum = sum ? fr_add(b, sum, term) : term;
   }

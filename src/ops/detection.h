@@ -13,8 +13,8 @@ typedef struct {
 // intersection over union with it exceeds the scalar `most_overlap`. Only boxes where `is_allowed`
 // take part. Those two are [rows, boxes], and the edges broadcast to that. Returns the choices as
 // [rows, at most `most`], with -1 once a row has run out.
-fr_value fr_suppress_overlaps(fr_builder *b, const fr_boxes *boxes, fr_value scores, fr_value is_allowed,
-                              fr_value most_overlap, fr_expr most);
+fr_value fr_suppress_overlaps(fr_builder *b, const fr_boxes *boxes, fr_value scores,
+                              fr_value is_allowed, fr_value most_overlap, fr_expr most);
 
 typedef struct {
   fr_expr bins[2];

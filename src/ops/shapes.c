@@ -2,8 +2,6 @@
 // same code serves constant axes, where the choices fold away.
 #include "ops/shapes.h"
 
-
-
 // A size whose formula has more atoms than this gets a symbol of its own.
 enum { LONGEST_FORMULA = 12 };
 

@@ -50,14 +50,16 @@ fr_value fr_fourier_transform(fr_builder *b, fr_value x, int axis, const fr_four
     parts[0] = fr_sub(b, parts[0], fr_matrix_product(b, im, s));
     parts[1] = fr_add(b, parts[1], fr_matrix_product(b, im, c));
   }
-  for (int i = 0; i < 2; i++) parts[i] = fr_insert_axis(b, fr_move_axis(b, parts[i], last - 1, axis), last);
+  for (int i = 0; i < 2; i++)
+    parts[i] = fr_insert_axis(b, fr_move_axis(b, parts[i], last - 1, axis), last);
   return fr_concat(b, parts, how->is_inverse && how->is_one_sided ? 1 : 2, last);
 }
 
 fr_value fr_frames(fr_builder *b, fr_value x, int axis, fr_expr length, fr_expr step) {
   fr_expr size = fr_dim(b, x, axis);
   fr_require(b, fr_at_least(step, 1), "the step between frames is {}", step, NULL);
-  fr_require(b, fr_at_least(size, length), "a frame of {} is longer than the signal's {}", length, size);
+  fr_require(b, fr_at_least(size, length), "a frame of {} is longer than the signal's {}", length,
+             size);
   fr_shape shape = {0};
   fr_add_dims(b, &shape, &x->shape, 0, axis);
   fr_add_dim(b, &shape, fr_checked_size(b, fr_plus(fr_over(fr_minus(size, length), step), 1)));

@@ -8,7 +8,8 @@
 typedef struct {
   fr_expr length; // of the signal, which is cut or padded with zeros to that
   bool is_inverse;
-  bool is_one_sided; // the signal is real, and the spectrum has only its first length / 2 + 1 values
+  bool
+      is_one_sided; // the signal is real, and the spectrum has only its first length / 2 + 1 values
 } fr_fourier;
 
 fr_value fr_fourier_transform(fr_builder *b, fr_value x, int axis, const fr_fourier *how);

@@ -38,20 +38,24 @@ static fr_value non_max_suppression(fr_builder *b, fr_call *call) {
   fr_value scores = fr_get_tensor(call, "scores");
   if (!fr_need_rank(b, scores, 3, 3, "the scores")) return b->poison;
   const fr_expr *dim = scores->shape.dim;
-  fr_value boxes = fr_conform(b, fr_get_tensor(call, "boxes"), &(fr_shape){3, {dim[0], dim[2], fr_size(b, 4)}});
-  fr_boxes edges = edges_of(b, fr_repeat_each(b, boxes, 0, dim[1]), fr_get_flag(call, "center_point_box"));
+  fr_value boxes =
+      fr_conform(b, fr_get_tensor(call, "boxes"), &(fr_shape){3, {dim[0], dim[2], fr_size(b, 4)}});
+  fr_boxes edges =
+      edges_of(b, fr_repeat_each(b, boxes, 0, dim[1]), fr_get_flag(call, "center_point_box"));
   fr_value rows = fr_merge_axes(b, scores, 0, 2);
   fr_value least = fr_get_scalar(call, "score_threshold", scores->dtype);
   fr_value is_allowed = least ? fr_lt(b, least, rows) : fr_integer(b, FR_BOOL, true);
   fr_value most_overlap = fr_get_scalar(call, "iou_threshold", scores->dtype);
   fr_expr most = fr_least(fr_get_size(call, "max_output_boxes_per_class"), dim[2]);
-  return list_choices(b, fr_suppress_overlaps(b, &edges, rows, is_allowed, most_overlap, most), dim[1]);
+  return list_choices(b, fr_suppress_overlaps(b, &edges, rows, is_allowed, most_overlap, most),
+                      dim[1]);
 }
 
 // A box is (left, top, right, bottom). The older way makes each at least one pixel wide.
 static fr_value roi_align(fr_builder *b, fr_call *call) {
   fr_value rois = fr_scale(b, fr_get_tensor(call, "rois"), fr_get_number(call, "spatial_scale"));
-  bool is_older = fr_get_choice(call, "coordinate_transformation_mode", "half_pixel|output_half_pixel");
+  bool is_older =
+      fr_get_choice(call, "coordinate_transformation_mode", "half_pixel|output_half_pixel");
   fr_get_choice(call, "mode", "avg");
   if (!fr_need_rank(b, rois, 2, 2, "the boxes")) return b->poison;
   fr_boxes boxes;
@@ -60,13 +64,16 @@ static fr_value roi_align(fr_builder *b, fr_call *call) {
     boxes.high[k] = fr_shift(b, coordinate(b, rois, 3 - k), is_older ? 0 : -0.5);
     if (is_older) boxes.high[k] = fr_max(b, boxes.high[k], fr_shift(b, boxes.low[k], 1));
   }
-  fr_region_pooling how = {.samples = fr_checked_size(b, fr_greatest(fr_get_size(call, "sampling_ratio"), 0))};
+  fr_region_pooling how = {
+      .samples = fr_checked_size(b, fr_greatest(fr_get_size(call, "sampling_ratio"), 0))};
   how.bins[0] = fr_checked_size(b, fr_get_size(call, "output_height"));
   how.bins[1] = fr_checked_size(b, fr_get_size(call, "output_width"));
-  return fr_align_regions(b, fr_get_tensor(call, "X"), &boxes, fr_get_tensor(call, "batch_indices"), &how);
+  return fr_align_regions(b, fr_get_tensor(call, "X"), &boxes, fr_get_tensor(call, "batch_indices"),
+                          &how);
 }
 
-#define ROI_ALIGN "X, rois, batch_indices; mode=avg, output_height=1, output_width=1, sampling_ratio=0, " \
+#define ROI_ALIGN                                                                                  \
+  "X, rois, batch_indices; mode=avg, output_height=1, output_width=1, sampling_ratio=0, "          \
   "spatial_scale=1, coordinate_transformation_mode="
 
 const fr_row fr_onnx_detection[] = {

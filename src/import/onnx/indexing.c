@@ -27,8 +27,10 @@ static fr_value gather_nd(fr_builder *b, fr_call *call) {
 }
 
 // Only the op that scatters along an axis has that attribute.
-static fr_value put(fr_builder *b, const fr_call *call, fr_value x, fr_value updates, fr_combine combine) {
-  if (fr_has(call, "axis")) return fr_put_along(b, x, axis_of(call), indices(call), updates, combine);
+static fr_value put(fr_builder *b, const fr_call *call, fr_value x, fr_value updates,
+                    fr_combine combine) {
+  if (fr_has(call, "axis"))
+    return fr_put_along(b, x, axis_of(call), indices(call), updates, combine);
   return fr_put_tuples(b, x, indices(call), updates, combine);
 }
 
@@ -44,7 +46,8 @@ static fr_value scatter_mean(fr_builder *b, const fr_call *call, fr_value x, fr_
 }
 
 static fr_value scatter(fr_builder *b, fr_call *call) {
-  static const fr_combine combines[] = {FR_COMBINE_REPLACE, FR_COMBINE_ADD, FR_COMBINE_MUL, FR_COMBINE_MIN, FR_COMBINE_MAX};
+  static const fr_combine combines[] = {FR_COMBINE_REPLACE, FR_COMBINE_ADD, FR_COMBINE_MUL,
+                                        FR_COMBINE_MIN, FR_COMBINE_MAX};
   fr_value x = data(call), updates = fr_get_tensor(call, "updates");
   size_t choice = (size_t)fr_get_choice(call, "reduction", "none|add|mul|min|max|mean");
   if (choice >= FR_COUNT(combines)) return scatter_mean(b, call, x, updates);
@@ -129,8 +132,7 @@ const fr_row fr_onnx_indexing[] = {
     {"ReverseSequence", 10, "data, sequence_lens; batch_axis=1, time_axis=0",
      .lower = reverse_sequence},
     {"Scatter", 9, "data, indices, updates; axis=0, reduction=none", .lower = scatter},
-    {"ScatterElements", 11, "data, indices, updates; axis=0, reduction=none",
-     .lower = scatter},
+    {"ScatterElements", 11, "data, indices, updates; axis=0, reduction=none", .lower = scatter},
     {"ScatterND", 11, "data, indices, updates; reduction=none", .lower = scatter},
     {"TensorScatter", 24, "data, update, indices?; axis=-2, mode=linear", .lower = tensor_scatter},
     {"Trilu", 14, "data, k?; upper=1", .lower = trilu},

@@ -33,7 +33,8 @@ static fr_value grouped_matmul(fr_builder *b, fr_call *call) {
 const fr_row fr_onnx_linear[] = {
     {"Einsum", 12, "inputs...; equation", .lower = einsum},
     {"Gemm", 1, "A, B, C?; alpha=1, beta=1, transA=0, transB=0", .lower = gemm},
-    {"GroupedMatMul", 29, "input, weights, group_indices, bias?; transB=0", .lower = grouped_matmul},
-{"MatMul", 1, "A, B", .binary = fr_matrix_product},
+    {"GroupedMatMul", 29, "input, weights, group_indices, bias?; transB=0",
+     .lower = grouped_matmul},
+    {"MatMul", 1, "A, B", .binary = fr_matrix_product},
     {0},
 };

@@ -4,8 +4,8 @@
 #include "import/onnx/table.h"
 #include "ops/activations.h"
 #include "ops/indexing.h"
-#include "ops/views.h"
 #include "ops/reductions.h"
+#include "ops/views.h"
 #include "ops/windows.h"
 
 typedef enum { NOTSET, VALID, SAME_UPPER, SAME_LOWER } auto_pad;
@@ -123,20 +123,26 @@ static fr_value conv_transpose(fr_builder *b, fr_call *call) {
 
 // A depthwise convolution of the input behind its history. Also gives the next call's history.
 static fr_value causal_conv(fr_builder *b, fr_call *call) {
-  fr_value x = input(call), weights = fr_get_tensor(call, "W"), past = fr_get_tensor(call, "past_state");
+  fr_value x = input(call), weights = fr_get_tensor(call, "W"),
+           past = fr_get_tensor(call, "past_state");
   fr_need_rank(b, x, 3, 3, "the input");
   if (!fr_need_rank(b, weights, 3, 3, "the weights")) return b->poison;
   fr_expr channels = weights->shape.dim[0], zero = fr_size(b, 0);
-  if (!fr_is_constant(channels)) return fr_reject(b, FR_UNSUPPORTED, "the number of channels must be static");
-  fr_window window = {1, {weights->shape.dim[2]}, {1}, .before = {zero}, .after = {zero}};
+  if (!fr_is_constant(channels))
+    return fr_reject(b, FR_UNSUPPORTED, "the number of channels must be static");
+  fr_window window = {1, {weights->shape.dim[2]}, {1}, .before = {zero}};
+  window.after[0] = fr_equal(x->shape.dim[2], 0); // a window must fit even where none is wanted
   window.dilation[0] = get_at_least(call, "dilation", 1, 1)[0];
   fr_shape history = x->shape;
   history.dim[2] = fr_checked_size(b, fr_minus(fr_window_span(&window, 0), 1));
-  past = past ? fr_conform(b, past, &history) : fr_broadcast(b, fr_number(b, x->dtype, 0), &history);
+  past =
+      past ? fr_conform(b, past, &history) : fr_broadcast(b, fr_number(b, x->dtype, 0), &history);
   fr_value whole = fr_concat(b, (fr_value[]){past, x}, 2, 2);
   fr_give(call, 1, fr_span(b, whole, 2, x->shape.dim[2], history.dim[2]));
-  fr_value y = fr_convolution(b, whole, weights, fr_get_tensor(call, "B"), &window, channels->constant);
-  return fr_get_choice(call, "activation", "none|silu|swish") ? fr_swish(b, y, 1) : y;
+  fr_value y =
+      fr_convolution(b, whole, weights, fr_get_tensor(call, "B"), &window, channels->constant);
+  y = fr_span(b, y, 2, zero, x->shape.dim[2]);
+ return fr_get_choice(call, "activation", "none|silu|swish") ? fr_swish(b, y, 1) : y;
 }
 
 // The input is [batch, channels * window, places].
@@ -202,8 +208,10 @@ static fr_shape unpooled_shape(fr_builder *b, const fr_call *call) {
   fr_shape shape = input(call)->shape;
   fr_window window = stated_window(call, shape.rank - 2, NULL);
   for (int k = 0; k < window.rank; k++) {
-    fr_expr whole = fr_plus(fr_times(fr_minus(shape.dim[2 + k], 1), window.stride[k]), window.size[k]);
-    shape.dim[2 + k] = fr_checked_size(b, fr_minus(fr_minus(whole, window.before[k]), window.after[k]));
+    fr_expr whole =
+        fr_plus(fr_times(fr_minus(shape.dim[2 + k], 1), window.stride[k]), window.size[k]);
+    shape.dim[2 + k] =
+        fr_checked_size(b, fr_minus(fr_minus(whole, window.before[k]), window.after[k]));
   }
   return shape;
 }
@@ -222,8 +230,9 @@ static fr_value max_unpool(fr_builder *b, fr_call *call) {
 
 const fr_row fr_onnx_windows[] = {
     {"AveragePool", 1, POOL ", count_include_pad=0", .lower = average_pool, .widens = true},
-    {"CausalConvWithState", 27, "X, W, B?, past_state?; activation=none, dilation?", .lower = causal_conv, .widens = true},
-{"Col2Im", 18, "X, image_shape, block_shape; dilations?, pads?, strides?",
+    {"CausalConvWithState", 27, "X, W, B?, past_state?; activation=none, dilation?",
+     .lower = causal_conv, .widens = true},
+    {"Col2Im", 18, "X, image_shape, block_shape; dilations?, pads?, strides?",
      .lower = columns_to_image},
     {"Conv", 1, "X, W, B?; " FR_ONNX_CONVOLUTION, .lower = conv},
     {"ConvTranspose", 1, "X, W, B?; output_padding?, output_shape?, " FR_ONNX_CONVOLUTION,

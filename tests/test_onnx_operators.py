@@ -1,0 +1,262 @@
+"""What ONNX's own node tests leave out, checked against ONNX Runtime: dynamic sizes, older opsets,
+and rare combinations of attributes. A row is a graph, and each value of `n` and `m` to run it at.
+"""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx_cases import DEVICES, parse_model, run_cases, write_case
+
+SIZES = ({"n": 1, "m": 1}, {"n": 3, "m": 7}, {"n": 8, "m": 2})
+LARGER = ({"n": 5, "m": 6}, {"n": 8, "m": 13})
+WITH_EMPTY = (*SIZES, {"n": 0, "m": 2})
+
+
+def row(inputs, body, outputs="y", opset=21, sizes=SIZES, weights=""):
+    return {
+        "graph": f"main ({inputs}) => ({outputs}) <{weights}> {{ {body} }}".replace("<>", ""),
+        "opset": opset,
+        "sizes": sizes,
+    }
+
+
+def conv_transpose(attributes, kernel="3,3", weights="4,2"):
+    inputs = f"float[2,4,n,m] x, float[{weights},{kernel}] w"
+    return row(inputs, f"y = ConvTranspose <{attributes}> (x, w)", sizes=LARGER)
+
+
+def pool(op, attributes, outputs="y"):
+    body = f"{outputs} = {op} <kernel_shape=[3,2], {attributes}> (x)"
+    return row("float[2,3,n,m] x", body, outputs, sizes=LARGER)
+
+
+def resize(attributes, scales="1,1,2,3"):
+    body = f"y = Resize <{attributes}> (x, , s)"
+    return row("float[1,2,n,m] x", body, weights=f"float[4] s = {{{scales}}}", sizes=LARGER)
+
+
+def einsum(equation, *shapes):
+    names = "abcd"[: len(shapes)]
+    inputs = ", ".join(f"float[{shape}] {name}" for shape, name in zip(shapes, names, strict=True))
+    return row(inputs, f'y = Einsum <equation="{equation}"> ({", ".join(names)})')
+
+
+def recurrent(op, gates, attributes, outputs="y, h"):
+    inputs = f"float[n,3,5] x, float[2,{4 * gates},5] w, float[2,{4 * gates},4] r, "
+    inputs += f"float[2,{8 * gates}] b, float[2,3,4] first"
+    options = f'direction="bidirectional", hidden_size=4, {attributes}'
+    body = f"{outputs} = {op} <{options}> (x, w, r, b, lengths, first)"
+    return row(inputs, body, outputs, weights="int32[3] lengths = {5,1,3}", sizes=LARGER)
+
+
+def slicing(start, end, step):
+    weights = f"int64[1] s = {{{start}}}, int64[1] e = {{{end}}}, int64[1] d = {{{step}}}, "
+    weights += "int64[1] a = {0}"
+    return row("float[n,m] x", "y = Slice (x, s, e, a, d)", weights=weights)
+
+
+def padding(mode):
+    body = f'y = Pad <mode="{mode}"> (x, p)'
+    return row("float[n,m] x", body, weights="int64[4] p = {2,3,4,0}", sizes=LARGER)
+
+
+ROWS = {
+    "conv_same_lower_strided": row(
+        "float[2,4,n,m] x, float[6,2,3,2] w, float[6] b",
+        'y = Conv <auto_pad="SAME_LOWER", strides=[2,3], group=2> (x, w, b)',
+    ),
+    "conv_transpose_groups": conv_transpose("strides=[2,3], pads=[1,0,2,1], group=2"),
+    "conv_transpose_dilated": conv_transpose("strides=[2,1], dilations=[3,2], pads=[1,2,0,1]"),
+    "conv_transpose_gaps": conv_transpose("strides=[3,4], output_padding=[2,1]", kernel="2,1"),
+    "conv_transpose_depthwise": conv_transpose("strides=[2,2], group=4", "4,4", "4,1"),
+    "conv_transpose_same_upper": conv_transpose('strides=[2,2], auto_pad="SAME_UPPER"'),
+    "conv_transpose_same_lower": conv_transpose('strides=[2,2], auto_pad="SAME_LOWER"'),
+    "max_pool_indices": pool("MaxPool", "strides=[2,2], pads=[1,1,1,0], ceil_mode=1", "y, i"),
+    "max_pool_indices_by_column": pool("MaxPool", "dilations=[2,1], storage_order=1", "y, i"),
+    "average_pool_without_padding": pool("AveragePool", "strides=[2,3], pads=[1,1,1,1], ceil_mode=1"),
+    "average_pool_with_padding": pool(
+        "AveragePool", "strides=[2,3], pads=[1,1,1,1], ceil_mode=1, count_include_pad=1"
+    ),
+    "lp_pool_same": pool("LpPool", 'strides=[2,2], auto_pad="SAME_UPPER", p=3'),
+    "resize_nearest_whole": resize('mode="nearest"'),
+    "resize_nearest_first": resize('coordinate_transformation_mode="asymmetric"', "1,1,2,4"),
+    "resize_nearest_fraction": resize('nearest_mode="floor"', "1,1,0.7,1.3"),
+    "resize_linear": resize('mode="linear"', "1,1,1.5,0.5"),
+    "resize_linear_corners": resize('mode="linear", coordinate_transformation_mode="align_corners"'),
+    "resize_cubic": resize('mode="cubic", exclude_outside=1', "1,1,2,0.75"),
+    "resize_antialias": resize('mode="linear", antialias=1', "1,1,0.25,0.6"),
+    "resize_to_other_input": row(
+        "float[1,2,5,4] x, float[1,2,n,m] like",
+        's = Shape (like) y = Resize <mode="linear"> (x, , , s)',
+    ),
+    "resize_opset_10": row(
+        "float[1,2,n,m] x",
+        'y = Resize <mode="linear"> (x, s)',
+        opset=10,
+        weights="float[4] s = {1,1,2,1.5}",
+    ),
+    "grid_sample_reflected": row(
+        "float[2,3,n,m] x, float[2,4,5,2] g",
+        'y = GridSample <padding_mode="reflection"> (x, g)',
+    ),
+    "grid_sample_zeros": row("float[2,3,n,m] x, float[2,m,5,2] g", "y = GridSample (x, g)"),
+    "einsum_attention": einsum("bhqd,bhkd->bqhk", "2,3,n,4", "2,3,m,4"),
+    "einsum_chain": einsum("ij,jk,kl->li", "n,3", "3,m", "m,2"),
+    "einsum_shared_by_three": einsum("bi,bj,bk->ik", "n,3", "n,m", "n,2"),
+    "einsum_diagonal": einsum("iij,jk->ki", "n,n,3", "3,m"),
+    "einsum_implicit": einsum("...ji,kj", "2,n,3", "m,n"),
+    "einsum_outer": einsum("i,j->ji", "n", "m"),
+    "matmul_vectors": row(
+        "float[n] v, float[2,n,m] x, float[m] w",
+        "t = MatMul (v, x) y = MatMul (t, w)",
+    ),
+    "gemm_transposed": row(
+        "float[n,3] a, float[m,n] b, float[3,1] c",
+        "y = Gemm <transA=1, transB=1, alpha=0.5, beta=-2.0> (a, b, c)",
+        opset=7,
+    ),
+    "lstm_lengths_and_clip": recurrent("LSTM", 4, "clip=0.7", "y, h, c"),
+    "lstm_coupled_gates": recurrent("LSTM", 4, "input_forget=1", "y, h, c"),
+    "gru_reset_first": recurrent("GRU", 3, "linear_before_reset=0"),
+    "gru_reset_last": recurrent("GRU", 3, "linear_before_reset=1"),
+    "rnn_activations": recurrent(
+        "RNN",
+        1,
+        'activations=["HardSigmoid","ScaledTanh"], '
+        "activation_alpha=[0.3,0.5], activation_beta=[0.4,2.0]",
+    ),
+    "slice_from_the_end": slicing(-3, 2**63 - 1, 1),
+    "slice_backward": slicing(2**63 - 1, -(2**63), -2),
+    "slice_past_the_end": slicing(2, 5, 2),
+    "slice_of_positions_broadcasts": row(
+        "float[n,m] x, float[1,8] table",
+        "e = Shape <start=1> (x) p = Slice (table, s, e, a) y = Add (x, p)",
+        weights="int64[1] s = {0}, int64[1] a = {1}",
+    ),
+    "pad_reflect": padding("reflect"),
+    "pad_edge": padding("edge"),
+    "pad_wrap": padding("wrap"),
+    "split_uneven": row(
+        "float[n,m] x", "y, z = Split <axis=1, num_outputs=2> (x)", "y, z", sizes=LARGER
+    ),
+    "reshape_copies_and_infers": row(
+        "float[n,m,6] x", "y = Reshape (x, s)", weights="int64[3] s = {0,-1,2}"
+    ),
+    "tile_by_shape": row("float[2,3] x, float[n,m] z", "s = Shape (z) y = Tile (x, s)"),
+    "range_of_floats": row(
+        "float[n] x",
+        "c = Size (x) e = Cast <to=1> (c) y = Range (s, e, d)",
+        weights="float s = {0.5}, float d = {0.75}",
+        sizes=WITH_EMPTY,
+    ),
+    "non_zero": row(
+        "float[n,m] x",
+        "p = Greater (x, t) y = NonZero (p)",
+        weights="float t = {0}",
+        sizes=WITH_EMPTY,
+    ),
+    "top_k": row(
+        "float[n,m] x",
+        "r = Round (x) y, i = TopK <axis=0, largest=0> (r, k)",
+        "y, i",
+        weights="int64[1] k = {4}",
+        sizes=LARGER,
+    ),
+    "batch_norm_opset_7": row(
+        "float[n,3,m] x, float[3] s, float[3] b, float[3] c, float[3] d",
+        "v = Exp (d) y = BatchNormalization (x, s, b, c, v)",
+        opset=7,
+    ),
+    "group_norm": row(
+        "float[n,6,m,3] x, float[6] s, float[6] b",
+        "y = GroupNormalization <num_groups=2> (x, s, b)",
+    ),
+    "attention_with_cache": row(
+        "float[2,n,16] q, float[2,n,8] k, float[2,n,8] v, float[2,2,m,4] a, float[2,2,m,4] b",
+        "y, c, d = Attention <q_num_heads=4, kv_num_heads=2, is_causal=1> (q, k, v, , a, b)",
+        "y, c, d",
+        opset=23,
+    ),
+    "if_on_a_size": row(
+        "float[n,m] x",
+        """c = Size (x) p = Greater (c, t) y = If (p) <
+             then_branch = a () => (float[?,?] u) { u = Transpose (x) },
+             else_branch = b () => (float[?,?] v) { v = Concat <axis=0> (x, x) }>""",
+        weights="int64 t = {16}",
+    ),
+    "loop_grows_a_value": row(
+        "float[n] x",
+        """c = Size (x) y, z = Loop (c, , x) <body = step (int64 i, bool go, float[?] a)
+             => (bool on, float[?] b, float[1] s) {
+               on = Identity (go) s = ReduceMean (a) b = Concat <axis=0> (a, s) }>""",
+        "y, z",
+    ),
+    "loop_until_data_says": row(
+        "float[n] x",
+        """e = Exp (x) y, z = Loop (, yes, e) <body = step (int64 i, bool go, float[n] a)
+             => (bool on, float[n] b, float[n] s) {
+               b = Add (a, a) s = Neg (a) t = ReduceMin <keepdims=0> (b) on = Less (t, limit) }>""",
+        "y, z",
+        weights="bool yes = {1}, float limit = {20}",
+    ),
+    "scan_backward": row(
+        "float[m] first, float[m,n] x",
+        """y, z = Scan <num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1],
+             scan_output_axes=[1], scan_output_directions=[1],
+             body = step (float[m] a, float[m] b) => (float[m] c, float[m] d) {
+               c = Add (a, b) d = Mul (c, b) }> (first, x)""",
+        "y, z",
+    ),
+    "suppression": row(
+        "float[2,m,4] boxes, float[2,n,m] scores",
+        "y = NonMaxSuppression (boxes, scores, most, overlap, least)",
+        weights="int64[1] most = {4}, float[1] overlap = {0.1}, float[1] least = {-0.5}",
+    ),
+    "dft_of_real_signal": row("float[2,n,m,1] x", "y = DFT <onesided=1> (x)", sizes=LARGER),
+    "inverse_dft": row("float[2,n,m,2] x", "y = DFT <inverse=1, axis=1> (x)", opset=17),
+    "quantized_per_channel": row(
+        "float[n,3,m] x",
+        "q = QuantizeLinear (x, s, z) y = DequantizeLinear (q, s, z)",
+        weights="float[3] s = {0.25,0.0078125,0.5}, int8[3] z = {-3,100,0}",
+    ),
+}
+
+
+def random_inputs(model, sizes, generator):
+    shapes = {i.name: i.type.tensor_type.shape.dim for i in model.graph.input}
+    return {
+        name: generator.standard_normal(
+            [sizes[size.dim_param] if size.dim_param else size.dim_value for size in shape], "f"
+        )
+        for name, shape in shapes.items()
+    }
+
+
+def write_row(folder, graph, opset, sizes):
+    model = parse_model(graph, opset)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    generator = np.random.default_rng(0)
+    feeds = [random_inputs(model, each, generator) for each in sizes]
+    write_case(folder, model, [(feed.values(), session.run(None, feed)) for feed in feeds])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ROWS)
+def test_matches_onnx_runtime(ferrule, tmp_path, name, device):
+    write_row(tmp_path / name, **ROWS[name])
+    failed, errors = run_cases(ferrule, device, [tmp_path / name])
+    assert not failed, errors
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_nodes_may_come_in_any_order(ferrule, tmp_path, device):
+    write_row(tmp_path / "case", **ROWS["if_on_a_size"])
+    model = onnx.load(tmp_path / "case" / "model.onnx")
+    model.graph.node.reverse()
+    onnx.save(model, tmp_path / "case" / "model.onnx")
+    failed, errors = run_cases(ferrule, device, [tmp_path / "case"])
+    assert not failed, errors

@@ -139,7 +139,10 @@ def test_sizes_of_one_name_are_pinned_together(ferrule, tmp_path, flags, signatu
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--size=length=2"], "no dynamic size called 'length'\n  hint: its dynamic sizes are batch"),
+        (
+            ["--size=length=2"],
+            "no dynamic size called 'length'\n  hint: its dynamic sizes are batch",
+        ),
         (["--shape=c=2x3"], "no input called 'c'\n  hint: its inputs are a, b"),
         (["--shape=a=2x4"], "axis 1 of input 'a' has the static size 3, but is pinned to 4"),
         (["--shape=a=2"], "input 'a' has rank 2, but is pinned to a shape of rank 1"),

@@ -74,7 +74,9 @@ ROWS = {
     "conv_transpose_same_lower": conv_transpose('strides=[2,2], auto_pad="SAME_LOWER"'),
     "max_pool_indices": pool("MaxPool", "strides=[2,2], pads=[1,1,1,0], ceil_mode=1", "y, i"),
     "max_pool_indices_by_column": pool("MaxPool", "dilations=[2,1], storage_order=1", "y, i"),
-    "average_pool_without_padding": pool("AveragePool", "strides=[2,3], pads=[1,1,1,1], ceil_mode=1"),
+    "average_pool_without_padding": pool(
+        "AveragePool", "strides=[2,3], pads=[1,1,1,1], ceil_mode=1"
+    ),
     "average_pool_with_padding": pool(
         "AveragePool", "strides=[2,3], pads=[1,1,1,1], ceil_mode=1, count_include_pad=1"
     ),
@@ -83,7 +85,9 @@ ROWS = {
     "resize_nearest_first": resize('coordinate_transformation_mode="asymmetric"', "1,1,2,4"),
     "resize_nearest_fraction": resize('nearest_mode="floor"', "1,1,0.7,1.3"),
     "resize_linear": resize('mode="linear"', "1,1,1.5,0.5"),
-    "resize_linear_corners": resize('mode="linear", coordinate_transformation_mode="align_corners"'),
+    "resize_linear_corners": resize(
+        'mode="linear", coordinate_transformation_mode="align_corners"'
+    ),
     "resize_cubic": resize('mode="cubic", exclude_outside=1', "1,1,2,0.75"),
     "resize_antialias": resize('mode="linear", antialias=1', "1,1,0.25,0.6"),
     "resize_to_other_input": row(

@@ -142,7 +142,7 @@ static fr_value causal_conv(fr_builder *b, fr_call *call) {
   fr_value y =
       fr_convolution(b, whole, weights, fr_get_tensor(call, "B"), &window, channels->constant);
   y = fr_span(b, y, 2, zero, x->shape.dim[2]);
- return fr_get_choice(call, "activation", "none|silu|swish") ? fr_swish(b, y, 1) : y;
+  return fr_get_choice(call, "activation", "none|silu|swish") ? fr_swish(b, y, 1) : y;
 }
 
 // The input is [batch, channels * window, places].

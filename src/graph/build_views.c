@@ -183,17 +183,34 @@ static void note_axis(fr_expr atom, void *axes) {
   if (atom->axis >= 0) *(fr_axes *)axes |= fr_only_axis(atom->axis);
 }
 
-fr_axes fr_varying_axes(fr_value x) {
+fr_axes fr_axes_in(fr_expr formula) {
   fr_axes axes = 0;
-  if (x->op == FR_IOTA) {
-    fr_visit_atoms(x->is.formula, note_axis, &axes);
-  } else if (x->op == FR_VIEW) {
-    for (int k = 0; k < x->in[0]->shape.rank; k++) fr_visit_atoms(x->is.map[k], note_axis, &axes);
-  } else {
-    for (int k = 0; k < x->shape.rank; k++)
-      if (!fr_is(x->shape.dim[k], 1)) axes |= fr_only_axis(k);
-  }
+  fr_visit_atoms(formula, note_axis, &axes);
   return axes;
+}
+
+fr_axes fr_varying_axes(fr_value x) {
+  if (x->op == FR_IOTA) return fr_axes_in(x->is.formula);
+  fr_axes axes = 0;
+  for (int k = 0; x->op == FR_VIEW && k < x->in[0]->shape.rank; k++)
+    axes |= fr_axes_in(x->is.map[k]);
+  for (int k = 0; x->op != FR_VIEW && k < x->shape.rank; k++)
+    if (!fr_is(x->shape.dim[k], 1)) axes |= fr_only_axis(k);
+  return axes;
+}
+
+static void note_guarded(fr_expr atom, void *found) {
+  *(bool *)found |= atom->kind == FR_EXPR_WITHIN;
+}
+
+// The guards on a view's bounds say nothing when it is empty.
+bool fr_can_narrow(fr_value x, const fr_shape *shape) {
+  bool is_guarded = false;
+  for (int k = 0; x->op == FR_VIEW && k < x->in[0]->shape.rank; k++)
+    fr_visit_atoms(x->is.map[k], note_guarded, &is_guarded);
+  for (int k = 0; is_guarded && k < shape->rank; k++)
+    if (shape->dim[k] != x->shape.dim[k] && x->shape.dim[k]->low < 1) return false;
+  return true;
 }
 
 fr_value fr_narrow(fr_builder *b, fr_value x, const fr_shape *shape) {

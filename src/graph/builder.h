@@ -146,10 +146,14 @@ fr_shape fr_broadcast_shapes(fr_builder *b, const fr_shape *x, const fr_shape *y
 fr_value fr_broadcast(fr_builder *b, fr_value x, const fr_shape *shape);
 // x with a shape that must turn out to equal its own.
 fr_value fr_conform(fr_builder *b, fr_value x, const fr_shape *shape);
+// The axes whose index (fr_axis) a formula uses.
+fr_axes fr_axes_in(fr_expr formula);
 // The axes along which x may change: all but those of size 1 and those that it is broadcast along.
 fr_axes fr_varying_axes(fr_value x);
 // The inverse of a broadcast: `shape` is x's, but for size 1 on some axes where x does not vary.
 fr_value fr_narrow(fr_builder *b, fr_value x, const fr_shape *shape);
+// Whether that is in bounds even if x is empty.
+bool fr_can_narrow(fr_value x, const fr_shape *shape);
 
 // ---- Moving data
 

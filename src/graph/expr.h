@@ -50,8 +50,8 @@ typedef struct fr_expr_node {
   const fr_term *terms; // by ascending id
   int term_count;
   fr_expr a, b;
-  const char *name; // of a symbol or a variable
-  int axis;         // which axis a variable from fr_axis stands for, else -1
+  const char *name;  // of a symbol or a variable
+  int axis;          // which axis a variable from fr_axis stands for, else -1
   int64_t low, high; // inclusive bounds; INT64_MIN and INT64_MAX mean that there is none
   bool has_variable;
   int weight; // how many atoms the formula has when written out
@@ -123,6 +123,8 @@ fr_expr fr_slope(fr_expr e, fr_expr variable);
 
 // The value of `e`, given those of its symbols and variables. Sums and products wrap.
 int64_t fr_evaluate(fr_expr e, int64_t (*value_of)(fr_expr leaf, void *state), void *state);
+// The value of a size when each symbol is of a usual length. Only for choices of speed.
+int64_t fr_likely(fr_expr size);
 
 // Writes, for example, "4*i0 + div(n + 1, 2) - 1". The functions are div, mod, min, max, nonneg and
 // within.

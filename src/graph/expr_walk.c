@@ -122,6 +122,15 @@ int64_t fr_evaluate(fr_expr e, int64_t (*value_of)(fr_expr leaf, void *state), v
   }
 }
 
+static int64_t usual_length(fr_expr leaf, void *unused) {
+  (void)unused;
+  return fr_max64(leaf->low, fr_min64(leaf->high, 128));
+}
+
+int64_t fr_likely(fr_expr size) {
+  return fr_max64(0, fr_min64(fr_evaluate(size, usual_length, NULL), INT32_MAX));
+}
+
 static void print_term(fr_text *text, int64_t coefficient, fr_expr factor, bool is_first) {
   uint64_t magnitude = coefficient < 0 ? -(uint64_t)coefficient : (uint64_t)coefficient;
   fr_print(text, "%s", coefficient < 0 ? (is_first ? "-" : " - ") : (is_first ? "" : " + "));

@@ -155,30 +155,16 @@ static fr_value merge_formulas(fr_builder *b, const fr_node *node) {
   return fr_emit(b, &(fr_node){FR_IOTA, node->dtype, node->shape, .is.formula = formula});
 }
 
-static void note_guarded(fr_expr atom, void *found) {
-  *(bool *)found |= atom->kind == FR_EXPR_WITHIN;
-}
-
-// Whether a view is in bounds only because a guard says so, which it does not for an empty view.
-static bool leans_on_guard(fr_value x) {
-  bool found = false;
-  for (int k = 0; x->op == FR_VIEW && k < x->in[0]->shape.rank; k++)
-    fr_visit_atoms(x->is.map[k], note_guarded, &found);
-  return found;
-}
-
 // f(broadcast(x), broadcast(y)) = broadcast(f(x, y)): no element is computed twice.
 static fr_value hoist_from_broadcast(fr_builder *b, const fr_node *node) {
   fr_axes varying = 0;
-  bool is_safe_when_empty = !fr_can_fail(node);
-  for (int i = 0; i < node->input_count; i++) {
-    varying |= fr_varying_axes(node->in[i]);
-    is_safe_when_empty &= !leans_on_guard(node->in[i]);
-  }
+  for (int i = 0; i < node->input_count; i++) varying |= fr_varying_axes(node->in[i]);
   fr_node small = *node;
   for (int k = 0; k < node->shape.rank; k++)
-    if (!fr_has_axis(varying, k) && (is_safe_when_empty || node->shape.dim[k]->low > 0))
+    if (!fr_has_axis(varying, k) && (!fr_can_fail(node) || node->shape.dim[k]->low > 0))
       small.shape.dim[k] = fr_size(b, 1);
+  for (int i = 0; i < node->input_count; i++)
+    if (!fr_can_narrow(node->in[i], &small.shape)) return NULL;
   if (fr_same_shape(&small.shape, &node->shape)) return NULL;
   fr_value operands[3];
   for (int i = 0; i < node->input_count; i++) operands[i] = fr_narrow(b, node->in[i], &small.shape);

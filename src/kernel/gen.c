@@ -49,13 +49,13 @@ fr_buffer *fr_gen_buffer(fr_gen *g, fr_buffer_role role, fr_dtype dtype, const f
 
 fr_expr fr_gen_open(fr_gen *g, fr_instruction_kind kind, const char *name, fr_expr extent,
                     int lanes) {
-  fr_expr variable = fr_variable(name, extent);
+  fr_expr variable = fr_variable(fr_format(g->arena, "%s%d", name, g->open.count), extent);
   FR_PUSH(g->arena, &g->open, add(g, (fr_instruction){kind, .lanes = lanes, .expr = variable}));
   if (kind == FR_DO_LANES) {
     g->lane = variable;
     g->lanes = lanes;
   }
-  return extent->high <= 1 ? fr_int(g->pool, 0) : variable;
+  return fr_is(extent, 1) && lanes == 1 ? fr_int(g->pool, 0) : variable;
 }
 
 fr_expr fr_gen_open_when(fr_gen *g, fr_reg condition) {
@@ -179,15 +179,22 @@ fr_expr fr_address(const fr_buffer *buffer, const fr_expr *index) {
 }
 
 static fr_access access_at(fr_gen *g, const fr_buffer *buffer, const fr_expr *index) {
-  return (fr_access){buffer, FR_COPY(g->arena, fr_expr, index, buffer->shape.rank),
-                     .address = fr_address(buffer, index)};
+  fr_access access = {buffer, FR_COPY(g->arena, fr_expr, index, buffer->shape.rank),
+                      .address = fr_address(buffer, index)};
+  fr_expr step = g->lane ? fr_slope(access.address, g->lane) : NULL;
+  if (!step || fr_is(step, 0) || fr_gen_varies(g, step)) return access;
+  fr_expr first = fr_minus(access.address, fr_times(step, g->lane));
+  if (fr_gen_varies(g, first)) return access;
+  access.address = first;
+  access.step = step;
+  return access;
 }
 
 fr_reg fr_gen_load_where(fr_gen *g, const fr_buffer *buffer, const fr_expr *index,
                          const fr_condition *condition, const fr_element *through) {
   fr_access access = access_at(g, buffer, index);
   access.through = through;
-  bool varies = fr_gen_varies(g, access.address) || condition_varies(g, condition);
+  bool varies = access.step || fr_gen_varies(g, access.address) || condition_varies(g, condition);
   return add(g, (fr_instruction){FR_DO_LOAD, .dtype = buffer->dtype, .lanes = varies ? g->lanes : 1,
                                  .condition = condition, .access = access});
 }
@@ -215,7 +222,7 @@ fr_expr fr_gen_checked_index(fr_gen *g, fr_reg value, fr_expr extent, const fr_c
                              int fault) {
   fr_reg limit = fr_gen_bitcast(g, fr_gen_index(g, extent), FR_U64);
   fr_gen_check(g, fr_gen_op(g, FR_LE, limit, fr_gen_bitcast(g, value, FR_U64)), condition, fault);
-  fr_expr variable = fr_variable("at", extent);
+  fr_expr variable = fr_variable(fr_format(g->arena, "at%d", value->id), extent);
   add(g, (fr_instruction){FR_DO_BIND, .operands = {value}, .expr = variable});
   if (value->lanes > 1) FR_PUSH(g->arena, &g->per_lane, variable);
   return variable;
@@ -229,6 +236,7 @@ void fr_visit_exprs(const fr_block *block, void (*visit)(fr_expr e, void *state)
     bool defines = instruction->kind >= FR_DO_BIND;
     if (instruction->expr) visit(defines ? instruction->expr->a : instruction->expr, state);
     if (instruction->access.address) visit(instruction->access.address, state);
+    if (instruction->access.step) visit(instruction->access.step, state);
     for (const fr_condition *c = instruction->condition; c; c = c->next) visit(c->nonneg, state);
     fr_visit_exprs(&instruction->body, visit, state);
   }

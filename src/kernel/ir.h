@@ -39,6 +39,8 @@ typedef struct {
   const fr_buffer *buffer;
   const fr_expr *index;
   fr_expr address; // in elements
+  // If set, `address` is that of the first lane, and each further lane is this far on.
+  fr_expr step;
   // Set if `index` comes from this element through the graph's own views, pads and gathers. Those
   // keep in bounds, so the access is in bounds if the element is.
   const fr_element *through;

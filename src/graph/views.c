@@ -1,0 +1,27 @@
+// views.c: answers from the normal form of a view's map.
+#include "graph/views.h"
+
+static fr_expr_pool *pool_of(fr_value x) { return x->shape.dim[0]->pool; } // unused sizes are 1
+
+fr_expr fr_view_address(fr_value view) {
+  return fr_flatten_index(pool_of(view), &view->in[0]->shape, view->is.map);
+}
+
+bool fr_is_reshape(fr_value x) {
+  if (x->op != FR_VIEW) return false;
+  fr_expr_pool *pool = pool_of(x);
+  fr_expr index[FR_MAX_RANK];
+  fr_identity_index(&x->shape, index);
+  return fr_shape_count(pool, &x->shape) == fr_shape_count(pool, &x->in[0]->shape) &&
+         fr_view_address(x) == fr_flatten_index(pool, &x->shape, index);
+}
+
+bool fr_is_broadcast(fr_value x) {
+  if (x->op != FR_VIEW || x->shape.rank != x->in[0]->shape.rank) return false;
+  for (int k = 0; k < x->shape.rank; k++) {
+    fr_expr size = x->in[0]->shape.dim[k];
+    if (!fr_is(size, 1) && (size != x->shape.dim[k] || x->is.map[k] != fr_axis(k, size)))
+      return false;
+  }
+  return true;
+}

@@ -1,0 +1,179 @@
+// check.c: walks a kernel once. Going in, it gathers the facts that loops give and checks each
+// access against them. Coming out, it sums up what each loop wrote as boxes.
+#include "kernel/check.h"
+
+#include "kernel/boxes.h"
+
+// The boxes written so far by a body that is being walked, and by those around it.
+typedef struct scope {
+  fr_boxes written;
+  const fr_facts *facts;
+  const struct scope *outer;
+} scope;
+
+typedef struct {
+  fr_arena *arena;
+  const char *flaw; // the first one
+} checker;
+
+FR_PRINTF(3, 4)
+static void flag(checker *c, const fr_buffer *buffer, const char *format, ...) {
+  if (c->flaw) return;
+  va_list arguments;
+  va_start(arguments, format);
+  const char *what = fr_format_list(c->arena, format, arguments);
+  va_end(arguments);
+  c->flaw = buffer ? fr_format(c->arena, "b%d: %s", buffer->number, what) : what;
+}
+
+// The first axis on which an index cannot be shown to be in bounds, or -1.
+static int unbounded_axis(const fr_facts *facts, const fr_shape *shape, const fr_expr *index) {
+  for (int k = 0; k < shape->rank; k++)
+    if (!fr_proves(facts, index[k]) ||
+        !fr_proves(facts, fr_negation(fr_minus(index[k], shape->dim[k]))))
+      return k;
+  return -1;
+}
+
+static void check_bounds(checker *c, const fr_facts *facts, fr_reg instruction) {
+  const fr_access *access = &instruction->access;
+  if (access->through && unbounded_axis(facts, access->through->shape, access->through->index) < 0)
+    return;
+  for (const fr_condition *where = instruction->condition; where; where = where->next)
+    facts = fr_assume(facts, where->nonneg);
+  int axis = unbounded_axis(facts, &access->buffer->shape, access->index);
+  if (axis >= 0)
+    flag(c, access->buffer, "index %s may be out of bounds for axis %d, of size %s",
+         fr_expr_text(access->index[axis]), axis, fr_expr_text(access->buffer->shape.dim[axis]));
+}
+
+static bool was_written(const scope *here, const fr_access *access) {
+  for (const scope *s = here; s; s = s->outer)
+    FR_EACH (box, &s->written)
+      if (box->buffer == access->buffer && fr_box_holds(here->facts, box, access->index))
+        return true;
+  return false;
+}
+
+static void check_load(checker *c, const scope *here, fr_reg load) {
+  const fr_buffer *buffer = load->access.buffer;
+  check_bounds(c, here->facts, load);
+  if (buffer->role == FR_BUFFER_OUTPUT) flag(c, buffer, "an output is read");
+  if (buffer->role == FR_BUFFER_SCRATCH && !was_written(here, &load->access))
+    flag(c, buffer, "scratch may be read before it is written");
+}
+
+// Lanes that store together must differ along some axis.
+static bool lanes_differ(const fr_access *access, fr_expr lane) {
+  for (int k = 0; k < access->buffer->shape.rank; k++) {
+    fr_expr index = access->index[k];
+    fr_expr step = fr_slope(index->kind == FR_EXPR_WITHIN ? index->a : index, lane);
+    if (step && (step->low > 0 || step->high < 0)) return true;
+  }
+  return lane->a->high <= 1;
+}
+
+static void check_store(checker *c, scope *here, fr_reg store, fr_expr lane) {
+  const fr_access *access = &store->access;
+  fr_buffer_role role = access->buffer->role;
+  check_bounds(c, here->facts, store);
+  if (role == FR_BUFFER_INPUT) flag(c, access->buffer, "an input is written");
+  if (lane && !lanes_differ(access, lane))
+    flag(c, access->buffer, "the lanes of a store may overlap");
+  if (role == FR_BUFFER_OUTPUT || (role == FR_BUFFER_SCRATCH && !was_written(here, access)))
+    fr_add_box(here->facts, &here->written, fr_box_of_element(access));
+}
+
+// Hands on what a body wrote. Of scratch, what is not sure to be written is forgotten.
+static void leave_body(checker *c, scope *outside, fr_reg loop, fr_box box) {
+  fr_expr variable = loop->expr;
+  bool is_output = box.buffer->role == FR_BUFFER_OUTPUT;
+  if (!variable) {
+    if (is_output) flag(c, box.buffer, "an output is written only under a condition");
+    return;
+  }
+  fr_sweep_result result = fr_sweep_box(outside->facts, &box, variable);
+  bool rewrites = !is_output && result == FR_SWEEP_REPEATS &&
+                  fr_proves(outside->facts, fr_minus(variable->a, 1));
+  if (result == FR_SWEEP_TILES || rewrites) {
+    fr_add_box(outside->facts, &outside->written, box);
+  } else if (is_output) {
+    static const char *const problems[] = {[FR_SWEEP_REPEATS] = "write the same elements",
+                                           [FR_SWEEP_OVERLAPS] = "write tiles that may overlap",
+                                           [FR_SWEEP_SKIPS] = "may leave elements unwritten"};
+    flag(c, box.buffer, "the %s of '%s' %s", loop->kind == FR_DO_TASKS ? "tasks" : "steps",
+         variable->name, problems[result]);
+  }
+}
+
+static void walk(checker *c, scope *here, const fr_block *block, fr_expr lane, bool is_top) {
+  FR_EACH (item, block) {
+    fr_reg instruction = *item;
+    if (c->flaw) return;
+    if (instruction->kind == FR_DO_LOAD) check_load(c, here, instruction);
+    if (instruction->kind == FR_DO_STORE) check_store(c, here, instruction, lane);
+    if (instruction->kind < FR_DO_TASKS) continue;
+    bool is_tasks = instruction->kind == FR_DO_TASKS, is_lanes = instruction->kind == FR_DO_LANES;
+    if (is_tasks && (!is_top || block->count > 1))
+      flag(c, NULL, "there is work outside the parallel loop '%s', which every task would repeat",
+           instruction->expr->name);
+    fr_expr extent = instruction->expr ? instruction->expr->a : NULL;
+    if (is_lanes &&
+        (lane || !fr_proves(here->facts, fr_times(fr_minus(extent, instruction->lanes), -1))))
+      flag(c, NULL, "'%s' may have more lanes than its vector", instruction->expr->name);
+    scope inside = {.facts = here->facts, .outer = here};
+    if (extent) inside.facts = fr_assume(inside.facts, fr_minus(extent, 1));
+    walk(c, &inside, &instruction->body, is_lanes ? instruction->expr : lane, is_tasks);
+    FR_EACH (box, &inside.written) leave_body(c, here, instruction, *box);
+  }
+}
+
+// Distinct indices must have distinct addresses, all inside the memory: each axis has to step over
+// everything inside it.
+static void check_layout(checker *c, const fr_facts *facts, const fr_buffer *buffer) {
+  fr_expr reach = fr_int(buffer->capacity->pool, 1);
+  for (int k = buffer->shape.rank - 1; k >= 0; k--) {
+    if (fr_is(buffer->shape.dim[k], 1)) continue;
+    if (!fr_proves(facts, fr_minus(buffer->stride[k], reach)))
+      flag(c, buffer, "the elements of axis %d may overlap in memory", k);
+    reach = fr_plus(reach, fr_times(buffer->stride[k], fr_minus(buffer->shape.dim[k], 1)));
+  }
+  if (!fr_proves(facts, buffer->offset) ||
+      !fr_proves(facts, fr_minus(buffer->capacity, fr_plus(buffer->offset, reach))))
+    flag(c, buffer, "the elements may not fit in its memory");
+}
+
+static void check_coverage(checker *c, const scope *top, const fr_buffer *buffer) {
+  int count = 0;
+  FR_EACH (box, &top->written) {
+    if (box->buffer != buffer) continue;
+    count++;
+    for (int k = 0; k < buffer->shape.rank; k++)
+      if (!fr_proves(top->facts, fr_times(box->low[k], -1)) ||
+          !fr_proves(top->facts, fr_minus(box->high[k], buffer->shape.dim[k])))
+        flag(c, buffer, "axis %d is written from %s to %s, but its size is %s", k,
+             fr_expr_text(box->low[k]), fr_expr_text(box->high[k]),
+             fr_expr_text(buffer->shape.dim[k]));
+  }
+  if (count != 1)
+    flag(c, buffer, count ? "elements are written more than once" : "it is never written");
+}
+
+const char *fr_check_kernel(const fr_kernel *kernel) {
+  checker c = {.arena = kernel->tasks->pool->arena};
+  scope top = {0};
+  if (fr_is(kernel->tasks, 0)) return NULL;
+  FR_EACH (buffer, &kernel->buffers) {
+    for (int k = 0; (*buffer)->role == FR_BUFFER_OUTPUT && k < (*buffer)->shape.rank; k++)
+      top.facts = fr_assume(top.facts, fr_minus((*buffer)->shape.dim[k], 1));
+    if ((*buffer)->role == FR_BUFFER_UPDATED && kernel->tasks->high > 1)
+      flag(&c, *buffer, "several tasks update it");
+  }
+  walk(&c, &top, &kernel->body, NULL, true);
+  FR_EACH (buffer, &kernel->buffers) {
+    if ((*buffer)->role != FR_BUFFER_OUTPUT) continue;
+    check_layout(&c, top.facts, *buffer);
+    check_coverage(&c, &top, *buffer);
+  }
+  return c.flaw;
+}

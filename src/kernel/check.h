@@ -1,0 +1,14 @@
+// check.h: proves, for every size, that a kernel's schedule is sound:
+//   - each access is in bounds;
+//   - each element of an output is written exactly once, and so belongs to one task and one lane;
+//   - scratch is written before it is read;
+//   - a buffer that is updated in place has one task to itself.
+#ifndef FR_KERNEL_CHECK_H
+#define FR_KERNEL_CHECK_H
+
+#include "kernel/ir.h"
+
+// Returns NULL, or what could not be proved.
+const char *fr_check_kernel(const fr_kernel *kernel);
+
+#endif

@@ -1,0 +1,219 @@
+// matmul.c: the generator for matrix products with a fused epilogue. The left operand is read in
+// place through its view, which is how a convolution needs no buffer of patches. The right one
+// comes in panels. A task takes a block of row tiles and a block of panels.
+//
+// A tile that hangs over the last row repeats that row, and the last panel is padded, so there is
+// one tile's code for every size; only the epilogue knows of the edges.
+#include "base/integer.h"
+#include "kernel/generators.h"
+#include "kernel/tile.h"
+
+#include <stdlib.h>
+#define KNOB(name, usual) (getenv(name) ? atoll(getenv(name)) : (usual))
+
+enum { CACHE_LINE = 64, ENOUGH_TASKS = 32, TASK_MULTIPLIES = 1 << 20 };
+
+typedef struct {
+  int64_t tiles, panels; // in one task
+  int64_t steps;         // of the depth in one pass over the task's block, or 0 for all of it
+  bool rows_outside;     // the right operand stays in cache, and the left streams past it
+} blocking;
+
+typedef struct {
+  fr_reader *r;
+  fr_gen *g;
+  fr_value matmul;
+  const fr_buffer *out;
+  fr_product product;
+  blocking block;
+  int batch_rank;
+  fr_expr rows, columns, depth, tile_count, panel_count;
+  fr_expr run; // the left operand's address is even within runs of the depth of this length
+  fr_range tiles, panels;
+  fr_expr index[FR_MAX_RANK + 1]; // starts with the batch
+  fr_expr tile, panel;            // the present ones, counted from the task's first
+} matmul;
+
+static int64_t width_of(const matmul *m) { return m->matmul->is.panel; }
+
+static fr_expr first_row(const matmul *m) {
+  return fr_times(fr_plus(m->tiles.start, m->tile), m->product.tile.rows);
+}
+
+static fr_reg left(void *state, int row, fr_expr depth) {
+  matmul *m = state;
+  m->index[m->batch_rank] = fr_least(fr_plus(first_row(m), row), fr_minus(m->rows, 1));
+  m->index[m->batch_rank + 1] = depth;
+  return fr_read_wide(m->r, m->matmul->in[0], m->index);
+}
+
+static fr_expr *right_index(matmul *m, fr_expr depth, fr_expr column) {
+  m->index[m->batch_rank] = fr_plus(m->panels.start, m->panel);
+  m->index[m->batch_rank + 1] = depth;
+  m->index[m->batch_rank + 2] = column;
+  return m->index;
+}
+
+static fr_reg right(void *state, fr_expr depth, fr_expr column) {
+  matmul *m = state;
+  return fr_read_wide(m->r, m->matmul->in[1], right_index(m, depth, column));
+}
+
+// While the task's tiles go over one panel, each fetches its share of the next from memory.
+static void prefetch(void *state, fr_expr depth) {
+  matmul *m = state;
+  fr_gen *g = m->g;
+  const int *leaf = fr_map_get_pointer(&m->r->group->leaf_numbers, m->matmul->in[1]);
+  if (!leaf || m->block.rows_outside || KNOB("NOPF", 0)) return;
+  const fr_buffer *panels = g->kernel->buffers.items[*leaf];
+  fr_expr zero = fr_int(g->pool, 0);
+  int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(panels->dtype);
+  int64_t share = fr_ceil_div(width_of(m), m->block.tiles); // elements for each step
+  fr_expr next =
+      fr_plus(fr_address(panels, right_index(m, zero, zero)), fr_times(m->depth, width_of(m)));
+  fr_expr done = fr_times(fr_plus(fr_times(m->tile, m->depth), depth), share);
+  if (m->block.steps) { // the same stretch of the depth, with the tiles taking turns
+    share = width_of(m);
+    done = fr_plus(fr_times(depth, share),
+                   fr_times(fr_modulo(m->tile, fr_ceil_div(share * FR_TILE_UNROLL, line)), line));
+    share = m->block.tiles * line >= share * FR_TILE_UNROLL ? 1 : share;
+  }
+  for (int64_t ahead = 0; ahead < share * FR_TILE_UNROLL; ahead += line)
+    fr_gen_prefetch(g, panels, fr_plus(fr_plus(next, done), ahead));
+}
+
+// Finishes the elements whose sums are in `sums`, which starts at `row` and `column` of the result.
+static void epilogue(matmul *m, const fr_buffer *sums, fr_range rows, fr_range columns) {
+  fr_gen *g = m->g;
+  FR_FOR (g, i, rows.count) {
+    FR_VECTORS (g, j, ((fr_range){fr_int(g->pool, 0), columns.count}), m->product.tile.lanes) {
+      fr_provide(m->r, m->matmul, fr_gen_load(g, sums, (fr_expr[]){i, j.at}));
+      m->index[m->batch_rank] = fr_plus(rows.start, i);
+      m->index[m->batch_rank + 1] = fr_plus(columns.start, j.at);
+      fr_gen_store(g, m->out, m->index, fr_read(m->r, m->r->group->job.value, m->index));
+    }
+  }
+}
+
+static void whole_tile(matmul *m, const fr_buffer *sums) {
+  fr_expr zero = fr_int(m->g->pool, 0);
+  fr_gen_tile(m->g, &m->product, (fr_sums){sums, zero, zero, false}, fr_over(m->depth, m->run),
+              (fr_range){zero, m->run});
+  epilogue(m, sums, fr_piece(fr_plus(m->tiles.start, m->tile), m->product.tile.rows, m->rows),
+           fr_piece(fr_plus(m->panels.start, m->panel), width_of(m), m->columns));
+}
+
+// Each tile sums over the whole depth and is finished at once.
+static void emit_in_one_pass(matmul *m) {
+  fr_gen *g = m->g;
+  fr_tile tile = m->product.tile;
+  const fr_buffer *sums = fr_gen_matrix(g, fr_compute_dtype(m->matmul->dtype), tile.rows,
+                                        width_of(m), tile.lanes, false);
+  bool rows_outside = m->block.rows_outside;
+  FR_FOR (g, outer, rows_outside ? m->tiles.count : m->panels.count) {
+    FR_FOR (g, inner, rows_outside ? m->panels.count : m->tiles.count) {
+      m->tile = rows_outside ? outer : inner;
+      m->panel = rows_outside ? inner : outer;
+      whole_tile(m, sums);
+    }
+  }
+}
+
+// The depth is too long for a panel to stay in cache, so the block's sums wait in scratch between
+// stretches of it.
+static void emit_in_passes(matmul *m, fr_expr row_task, fr_expr column_task) {
+  fr_gen *g = m->g;
+  fr_tile tile = m->product.tile;
+  int64_t height = m->block.tiles * tile.rows, width = m->block.panels * width_of(m);
+  const fr_buffer *sums =
+      fr_gen_matrix(g, fr_compute_dtype(m->matmul->dtype), height, width, tile.lanes, true);
+  FR_FOR (g, run, fr_over(m->depth, m->run)) {
+    FR_FOR (g, pass, fr_over_up(m->run, m->block.steps)) {
+      fr_range depth = fr_piece(pass, m->block.steps, m->run);
+      depth.start = fr_plus(depth.start, fr_times(run, m->run));
+      FR_FOR (g, panel, m->panels.count) {
+        FR_FOR (g, row, m->tiles.count) {
+          m->panel = panel;
+          m->tile = row;
+          fr_sums place = {sums, fr_times(row, tile.rows), fr_times(panel, width_of(m)), true};
+          fr_gen_tile(g, &m->product, place, fr_int(g->pool, 1), depth);
+        }
+      }
+    }
+  }
+  epilogue(m, sums, fr_piece(row_task, height, m->rows), fr_piece(column_task, width, m->columns));
+}
+
+// The size of each of the fewest equal pieces of at most `most` that cover `total`.
+static int64_t even_pieces(int64_t total, int64_t most) {
+  return fr_ceil_div(total, fr_ceil_div(total, fr_max64(most, 1)));
+}
+
+static blocking choose_blocking(const matmul *m) {
+  if (m->r->is_plain) return (blocking){.tiles = 1, .panels = 1};
+  int64_t level2 = m->r->machine->level2_bytes, size = (int64_t)fr_dtype_size(m->matmul->dtype);
+  int64_t depth = fr_max64(fr_likely(m->depth), 1), rows = m->product.tile.rows;
+  int64_t tiles = fr_max64(fr_likely(m->tile_count), 1),
+          panels = fr_max64(fr_likely(m->panel_count), 1);
+  int64_t batch = 1;
+  for (int k = 0; k < m->batch_rank; k++)
+    batch = fr_saturating_mul(batch, fr_max64(fr_likely(m->matmul->shape.dim[k]), 1));
+  int64_t panel_bytes = depth * width_of(m) * size, tile_multiplies = depth * width_of(m) * rows;
+  int64_t tasks = fr_ceil_div(ENOUGH_TASKS, batch);
+  // As many tiles as leave enough tasks, but no fewer than pay for claiming one.
+  int64_t each = fr_max64(tiles * panels / tasks, TASK_MULTIPLIES / 4 / tile_multiplies);
+  blocking block = {0};
+  if (panels * panel_bytes <= level2 * KNOB("RO", 50) / 100 && tiles >= panels) {
+    block = (blocking){even_pieces(tiles, each / panels), panels, .rows_outside = true};
+    return block;
+  }
+  if (panel_bytes > KNOB("PB", level2 / 2) && tiles > 2)
+    block.steps =
+        fr_round_up(even_pieces(fr_max64(fr_likely(m->run), 1), KNOB("KC", 512)), FR_TILE_UNROLL);
+  int64_t held = (block.steps ? block.steps : depth) * rows * size;
+  block.tiles =
+      even_pieces(tiles, fr_max64(level2 * KNOB("AB", 50) / 100 / held, KNOB("MR", 200) / rows));
+  block.panels = even_pieces(panels, fr_min64(each / block.tiles, KNOB("NP", 8)));
+  return block;
+}
+
+static fr_expr find_run(matmul *m) {
+  fr_value a = m->matmul->in[0];
+  fr_expr index[FR_MAX_RANK];
+  fr_exprs accesses = {0};
+  fr_identity_index(&a->shape, index);
+  fr_probe(m->r, a, index, &accesses);
+  return m->r->is_plain ? m->depth : fr_even_run(&accesses, index[m->batch_rank + 1]);
+}
+
+void fr_generate_matmul(fr_reader *r) {
+  fr_gen *g = r->g;
+  fr_value node = r->group->anchor, root = r->group->job.value;
+  int batch_rank = node->shape.rank - 2;
+  matmul m = {.r = r, .g = g, .matmul = node, .batch_rank = batch_rank};
+  m.out = fr_gen_buffer(g, FR_BUFFER_OUTPUT, root->dtype, &root->shape);
+  m.rows = node->shape.dim[batch_rank];
+  m.columns = node->shape.dim[batch_rank + 1];
+  m.depth = node->in[0]->shape.dim[batch_rank + 1];
+  fr_tile tile = fr_choose_tile(r->machine, node->dtype, r->is_plain ? 1 : fr_size_if_known(m.rows),
+                                0, node->is.panel);
+  m.product = (fr_product){tile, &m, left, right, prefetch};
+  m.tile_count = fr_over_up(m.rows, tile.rows);
+  m.panel_count = fr_over_up(m.columns, node->is.panel);
+  m.run = find_run(&m);
+  m.block = choose_blocking(&m);
+  g->kernel->flops = fr_times(fr_times(fr_shape_count(g->pool, &node->shape), m.depth), 2);
+
+  for (int k = 0; k < batch_rank; k++)
+    m.index[k] = fr_gen_open(g, FR_DO_TASKS, "batch", node->shape.dim[k], 1);
+  FR_PARALLEL (g, row_task, fr_over_up(m.tile_count, m.block.tiles)) {
+    FR_PARALLEL (g, column_task, fr_over_up(m.panel_count, m.block.panels)) {
+      m.tiles = fr_piece(row_task, m.block.tiles, m.tile_count);
+      m.panels = fr_piece(column_task, m.block.panels, m.panel_count);
+      if (m.block.steps)
+        emit_in_passes(&m, row_task, column_task);
+      else
+        emit_in_one_pass(&m);
+    }
+  }
+}

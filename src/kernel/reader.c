@@ -1,0 +1,152 @@
+// reader.c: follows an index back through the fused nodes until it reaches memory.
+#include "kernel/reader.h"
+
+#include "graph/prove.h"
+#include "kernel/arithmetic.h"
+#include "kernel/math.h"
+
+#include <string.h>
+
+// One call of fr_read. Within it each element is computed once.
+typedef struct {
+  fr_reader *reader;
+  fr_gen *g;
+  const fr_element *asked;
+  fr_map done;
+  bool is_probe;
+} reading;
+
+void fr_declare_leaves(fr_reader *r) {
+  FR_EACH (leaf, &r->group->leaves)
+    fr_gen_buffer(r->g, FR_BUFFER_INPUT, (*leaf)->dtype, &(*leaf)->shape);
+}
+
+void fr_provide(fr_reader *r, fr_value x, fr_reg wide) {
+  fr_map_put_pointer(r->g->arena, &r->results, x, fr_gen_convert(r->g, wide, x->dtype));
+}
+
+static int fault_number(const fr_group *group, fr_value x) {
+  int number = 0;
+  while (group->faults.items[number] != x) number++;
+  return number;
+}
+
+static fr_reg element(reading *s, fr_value x, const fr_expr *index, const fr_condition *where);
+
+// Where a view, a gather or a scatter goes in its first operand.
+static void follow_map(reading *s, fr_value x, const fr_expr *index, const fr_condition *where,
+                       fr_expr *source) {
+  const fr_value *indices = x->in + (x->op == FR_SCATTER ? 2 : 1);
+  for (int k = 0; k < x->in[0]->shape.rank; k++) {
+    if (x->is.map[k])
+      source[k] = fr_at_index(x->is.map[k], index);
+    else
+      source[k] =
+          fr_gen_checked_index(s->g, element(s, *indices++, index, where), x->in[0]->shape.dim[k],
+                               where, fault_number(s->reader->group, x));
+  }
+}
+
+static const fr_condition *and_also(reading *s, const fr_condition *where, fr_expr nonneg) {
+  if (fr_proves(NULL, nonneg)) return where;
+  return FR_COPY(s->g->arena, fr_condition, (&(fr_condition){nonneg, where}), 1);
+}
+
+static fr_reg padded(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
+  const fr_condition *inside = where;
+  fr_expr source[FR_MAX_RANK];
+  for (int k = 0; k < x->shape.rank; k++) {
+    fr_expr size = x->in[0]->shape.dim[k], before = x->is.before[k];
+    source[k] = fr_minus(index[k], before);
+    if (!fr_is(before, 0)) inside = and_also(s, inside, source[k]);
+    if (fr_plus(size, before) != x->shape.dim[k])
+      inside = and_also(s, inside, fr_minus(fr_minus(size, 1), source[k]));
+  }
+  fr_reg value = element(s, x->in[0], source, inside);
+  if (inside == where) return value;
+  fr_reg fill = element(s, x->in[1], index, where);
+  return fr_gen_select(s->g, fr_gen_holds(s->g, inside), value, fill);
+}
+
+static fr_reg elementwise(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
+  fr_reg operands[3] = {0};
+  for (int i = 0; i < x->input_count; i++) operands[i] = element(s, x->in[i], index, where);
+  if (s->is_probe) return fr_gen_bits(s->g, x->dtype, 0);
+  if (fr_can_fail(x))
+    fr_gen_check(s->g, fr_gen_op_with(s->g, FR_EQ, operands[1], 0), where,
+                 fault_number(s->reader->group, x));
+  return fr_gen_apply(s->g, x->op, x->dtype, operands);
+}
+
+static fr_reg compute(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
+  fr_gen *g = s->g;
+  const int *leaf = fr_map_get_pointer(&s->reader->group->leaf_numbers, x);
+  if (leaf)
+    return fr_gen_load_where(g, s->reader->g->kernel->buffers.items[*leaf], index, where, s->asked);
+  fr_expr source[FR_MAX_RANK];
+  uint64_t bits = 0;
+  switch (x->op) {
+  case FR_CONSTANT: // only a scalar is not stored
+    memcpy(&bits, x->is.data, fr_dtype_size(x->dtype));
+    return fr_gen_bits(g, x->dtype, x->dtype == FR_BOOL ? bits != 0 : bits);
+  case FR_IOTA:
+    return fr_gen_convert(g, fr_gen_index(g, fr_at_index(x->is.formula, index)), x->dtype);
+  case FR_VIEW:
+  case FR_GATHER:
+    follow_map(s, x, index, where, source);
+    return element(s, x->in[0], source, where);
+  case FR_PAD: return padded(s, x, index, where);
+  case FR_COPY: return element(s, x->in[0], index, where);
+  default: break;
+  }
+  if (fr_is_elementwise(x->op)) return elementwise(s, x, index, where);
+  return s->is_probe ? fr_gen_bits(g, x->dtype, 0) : fr_map_get_pointer(&s->reader->results, x);
+}
+
+static fr_reg element(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
+  const void *key[FR_MAX_RANK + 2] = {x, where};
+  for (int k = 0; k < x->shape.rank; k++) key[2 + k] = index[k];
+  size_t length = (size_t)(2 + x->shape.rank) * sizeof(void *);
+  fr_reg value = fr_map_get(&s->done, (const void *)key, length);
+  if (value) return value;
+  value = compute(s, x, index, where);
+  fr_map_put(s->g->arena, &s->done, (const void *)key, length, value);
+  return value;
+}
+
+static reading start_reading(fr_reader *r, fr_value x, const fr_expr *index) {
+  fr_element asked = {&x->shape, FR_COPY(r->g->arena, fr_expr, index, x->shape.rank)};
+  return (reading){.reader = r, .g = r->g, .asked = FR_COPY(r->g->arena, fr_element, &asked, 1)};
+}
+
+fr_reg fr_read(fr_reader *r, fr_value x, const fr_expr *index) {
+  reading s = start_reading(r, x, index);
+  return element(&s, x, index, NULL);
+}
+
+fr_reg fr_read_wide(fr_reader *r, fr_value x, const fr_expr *index) {
+  return fr_gen_widen(r->g, fr_read(r, x, index));
+}
+
+void fr_read_target(fr_reader *r, fr_value scatter, const fr_expr *index, fr_expr *target) {
+  reading s = start_reading(r, scatter->in[1], index);
+  follow_map(&s, scatter, index, NULL, target);
+}
+
+typedef struct {
+  fr_arena *arena;
+  fr_exprs *found;
+} collector;
+
+static void collect(fr_expr e, void *state) {
+  const collector *c = state;
+  if (e->has_variable) FR_PUSH(c->arena, c->found, e);
+}
+
+void fr_probe(const fr_reader *r, fr_value x, const fr_expr *index, fr_exprs *found) {
+  fr_gen aside;
+  fr_gen_start(&aside, r->g->pool, "probe");
+  fr_reader reader = *r;
+  element(&(reading){.reader = &reader, .g = &aside, .is_probe = true}, x, index, NULL);
+  fr_visit_exprs(&aside.kernel->body, collect, &(collector){aside.arena, found});
+}

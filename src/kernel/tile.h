@@ -1,0 +1,40 @@
+// tile.h: the register tile that matmul, convolution and attention share. For each step along the
+// depth it loads one row of the right operand, and adds its product with each of a few elements of
+// the left to sums that stay in registers.
+#ifndef FR_KERNEL_TILE_H
+#define FR_KERNEL_TILE_H
+
+#include "kernel/loops.h"
+
+enum { FR_TILE_UNROLL = 4 };
+
+// Where a tile's operands come from. Each function gets `state`.
+typedef struct {
+  fr_tile tile;
+  void *state;
+  fr_reg (*left)(void *state, int row, fr_expr depth);
+  fr_reg (*right)(void *state, fr_expr depth, fr_expr column);
+  // May be NULL. Called once for every FR_TILE_UNROLL steps, with the first of them.
+  void (*prefetch)(void *state, fr_expr depth);
+} fr_product;
+
+// The sums of a tile, which rest in a scratch matrix from `row` and `column` on.
+typedef struct {
+  const fr_buffer *matrix;
+  fr_expr row, column;
+  bool continues; // start from what the matrix holds, not from zero
+} fr_sums;
+
+// Sums over `runs` runs of `depth.count` steps each. Run i starts at depth.start + i * depth.count.
+void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr runs, fr_range depth);
+
+// A matrix in scratch, all zeros if `is_cleared`. It must be declared inside the tasks' loops.
+const fr_buffer *fr_gen_matrix(fr_gen *g, fr_dtype dtype, int64_t rows, int64_t columns, int lanes,
+                               bool is_cleared);
+
+// A size for fr_choose_tile.
+static inline int64_t fr_size_if_known(fr_expr size) {
+  return fr_is_constant(size) ? size->constant : 0;
+}
+
+#endif

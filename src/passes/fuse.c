@@ -1,0 +1,174 @@
+// fuse.c: decides what is stored. First each product or scan claims its epilogue: the elementwise
+// ops after it, as far as they come back together in one value. Then, from the results backward,
+// each other node joins the kernel that needs it, unless that would compute it more than once.
+// Reductions over the same rows join one kernel, which is what makes a norm or a softmax one.
+#include "graph/views.h"
+#include "passes/rewrite.h"
+
+enum { LONGEST_EPILOGUE = 32, LARGEST_KERNEL = 96 };
+
+// How a value is wanted by the nodes that have been placed so far.
+typedef struct {
+  fr_value kernel; // the stored value whose kernel reads it
+  fr_value route;  // the last node on the way there that changed the index, or NULL
+  bool is_shared;  // by several kernels, or at several indices
+  bool repeats;    // some element is read many times
+  bool is_aligned; // each index is the kernel's own, or 0 where the size is 1
+} demand;
+
+typedef struct {
+  fr_values users;
+  demand wanted;
+  bool is_in_epilogue;    // the product itself included, and the stored value at the end
+  bool follows_reduction; // it is a reduction, or is elementwise on one
+  // Of a stored value's kernel:
+  int size;
+  fr_value reduction; // the first that joined it
+} facts;
+
+typedef struct {
+  fr_arena *arena;
+  fr_values order;
+  facts *of; // by id
+  const int *uses;
+  bool *is_stored;
+} fusion;
+
+static bool is_anchor(fr_value x) { return x->op >= FR_SCAN && x->op <= FR_ATTENTION; }
+
+static void survey(fr_value node, void *state) {
+  fusion *f = state;
+  FR_PUSH(f->arena, &f->order, node);
+  f->of[node->id].follows_reduction = node->op == FR_REDUCE;
+  for (int i = 0; i < node->input_count; i++) {
+    facts *operand = &f->of[node->in[i]->id];
+    FR_PUSH(f->arena, &operand->users, node);
+    if (fr_is_elementwise(node->op))
+      f->of[node->id].follows_reduction |= operand->follows_reduction;
+  }
+}
+
+// ---- Epilogues
+
+// The earliest user of any member that comes after the last member, or NULL.
+static fr_value next_user(const fusion *f, const fr_value *members, int count) {
+  fr_value next = NULL;
+  for (int i = 0; i < count; i++)
+    FR_EACH (user, &f->of[members[i]->id].users)
+      if ((*user)->id > members[count - 1]->id && (!next || (*user)->id < next->id)) next = *user;
+  return next;
+}
+
+static void claim_epilogue(fusion *f, fr_value anchor) {
+  fr_value members[LONGEST_EPILOGUE] = {anchor};
+  int count = 1, kept = 1, open_uses = f->uses[anchor->id];
+  while (count < LONGEST_EPILOGUE) {
+    fr_value next = next_user(f, members, count);
+    if (!next || !fr_is_elementwise(next->op) || f->of[next->id].is_in_epilogue ||
+        next->region != anchor->region || next->is_fixed != anchor->is_fixed)
+      break;
+    for (int i = 0; i < next->input_count; i++)
+      for (int j = 0; j < count; j++) open_uses -= next->in[i] == members[j];
+    members[count++] = next;
+    if (open_uses == 0) kept = count;
+    open_uses += f->uses[next->id];
+  }
+  for (int i = 0; i < kept; i++) f->of[members[i]->id].is_in_epilogue = true;
+  f->is_stored[members[kept - 1]->id] = true;
+}
+
+// ---- Producers
+
+static void add_demand(fusion *f, fr_value x, demand more) {
+  demand *wanted = &f->of[x->id].wanted;
+  if (!wanted->kernel) {
+    *wanted = more;
+    return;
+  }
+  bool is_same_index = wanted->route == more.route || (wanted->is_aligned && more.is_aligned);
+  wanted->is_shared |= more.is_shared || wanted->kernel != more.kernel || !is_same_index;
+  wanted->repeats |= more.repeats;
+  wanted->is_aligned &= more.is_aligned;
+}
+
+static bool view_repeats(fr_value view) {
+  fr_expr_pool *pool = view->shape.dim[0]->pool;
+  fr_shape read = view->shape;
+  for (int k = 0; k < read.rank; k++)
+    if (!fr_is(read.dim[k], 1) && !fr_has_axis(fr_varying_axes(view), k)) return true;
+  return fr_likely(fr_shape_count(pool, &read)) >
+         fr_likely(fr_shape_count(pool, &view->in[0]->shape));
+}
+
+static void pass_on(fusion *f, fr_value node, demand wanted) {
+  for (int i = 0; i < node->input_count; i++) {
+    demand more = wanted;
+    bool is_matrix = node->op == FR_MATMUL || (node->op == FR_ATTENTION && i <= FR_VALUE);
+    if (!fr_is_elementwise(node->op) && node->op != FR_COPY && node->op != FR_REDUCE) {
+      more.route = node;
+      more.is_aligned &= fr_is_broadcast(node);
+    }
+    more.repeats |= is_matrix || (node->op == FR_VIEW && view_repeats(node)) ||
+                    (node->op == FR_GATHER && i == 0) || (node->op == FR_PAD && i == 1);
+    more.is_shared |= is_matrix || node->op >= FR_GUARD;
+    if (node->op == FR_REDUCE) more.repeats = false; // it runs once for each row
+    add_demand(f, node->in[i], more);
+  }
+}
+
+// Whether the kernel's loops are, or can become, the rows of this reduction.
+static bool fits_rows(const fusion *f, fr_value reduction, fr_value kernel) {
+  fr_value first = f->of[kernel->id].reduction;
+  const fr_shape *rows = &reduction->in[0]->shape;
+  if (first)
+    return first->is.axes == reduction->is.axes && fr_same_shape(&first->in[0]->shape, rows);
+  return fr_same_shape(&kernel->shape, rows) || fr_same_shape(&kernel->shape, &reduction->shape);
+}
+
+static bool can_join(const fusion *f, fr_value node, demand wanted) {
+  const facts *kernel = &f->of[wanted.kernel->id];
+  if (node->op == FR_IOTA || (node->op == FR_CONSTANT && node->shape.rank == 0)) return true;
+  if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
+  if (wanted.is_shared || kernel->size >= LARGEST_KERNEL || node->region != wanted.kernel->region ||
+      node->is_fixed != wanted.kernel->is_fixed)
+    return false;
+  bool is_in_rows = wanted.is_aligned && !kernel->is_in_epilogue;
+  if (node->op == FR_REDUCE) return is_in_rows && fits_rows(f, node, wanted.kernel);
+  if (node->op == FR_PAD) return true; // only a test of the index
+  if (node->op != FR_GATHER && !fr_is_elementwise(node->op)) return false;
+  // What follows a row's reduction is computed once for the row, outside the loop along it.
+  return !wanted.repeats || (is_in_rows && f->of[node->id].follows_reduction);
+}
+
+static void place(fusion *f, fr_value node) {
+  facts *own = &f->of[node->id];
+  demand wanted = own->wanted;
+  if (!f->is_stored[node->id] && !own->is_in_epilogue)
+    f->is_stored[node->id] = !wanted.kernel || !can_join(f, node, wanted);
+  if (f->is_stored[node->id]) wanted = (demand){.kernel = node, .is_aligned = true};
+  facts *kernel = &f->of[wanted.kernel->id];
+  kernel->size += node->op != FR_CONSTANT;
+  if (node->op == FR_REDUCE && !kernel->reduction) kernel->reduction = node;
+  pass_on(f, node, wanted);
+  for (int i = 0; i < 2 && node->is.regions[i]; i++)
+    FR_EACH (result, &node->is.regions[i]->results)
+      add_demand(f, *result, (demand){.kernel = node, .is_shared = true});
+}
+
+const bool *fr_fuse(const fr_program *program) {
+  fusion f = {.arena = program->arena, .uses = fr_count_uses(program)};
+  f.of = FR_NEW(f.arena, facts, program->node_count);
+  f.is_stored = FR_NEW(f.arena, bool, program->node_count);
+  fr_visit_nodes(program, survey, &f);
+  for (int i = f.order.count - 1; i >= 0; i--)
+    if (is_anchor(f.order.items[i])) claim_epilogue(&f, f.order.items[i]);
+  // A result that is a reshape needs no kernel: its operand is written to the result's memory.
+  FR_EACH (function, &program->functions) {
+    FR_EACH (result, &function->body->results) {
+      f.is_stored[fr_under_reshape(*result)->id] = true;
+      add_demand(&f, *result, (demand){.kernel = *result, .is_shared = true});
+    }
+  }
+  for (int i = f.order.count - 1; i >= 0; i--) place(&f, f.order.items[i]);
+  return f.is_stored;
+}

@@ -1,0 +1,106 @@
+// lower_products.c: brings convolutions and batched matmuls to the forms that generators take.
+// A convolution is a matmul whose left operand is a view of the input's windows, or, where each
+// group has one input channel, a reduction over those windows. Exact, but for the order of sums.
+#include "passes/rewrite.h"
+
+typedef struct {
+  fr_builder *b;
+  fr_value conv;
+  int spatial;
+  fr_value input, weights; // channels last, in memory or soon to be
+} lowering;
+
+static fr_expr group_outputs(const lowering *l) {
+  return fr_over(l->conv->shape.dim[l->spatial + 1], l->conv->is.conv->groups);
+}
+
+// The input with all the zeros that the windows reach.
+static fr_value with_halo(const lowering *l, fr_value x) {
+  const fr_conv_geometry *geometry = l->conv->is.conv;
+  fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
+  for (int k = 0; k < x->shape.rank; k++) before[k] = after[k] = fr_size(l->b, 0);
+  for (int k = 0; k < l->spatial; k++) {
+    fr_expr last_start = fr_times(fr_minus(l->conv->shape.dim[1 + k], 1), geometry->stride[k]);
+    fr_expr reach =
+        fr_plus(last_start, fr_times(fr_minus(l->weights->shape.dim[k], 1), geometry->dilation[k]));
+    before[1 + k] = geometry->before[k];
+    fr_expr missing = fr_minus(fr_plus(reach, 1), fr_plus(before[1 + k], x->shape.dim[1 + k]));
+    after[1 + k] = fr_greatest(missing, 0);
+  }
+  return fr_pad(l->b, x, before, after, fr_integer(l->b, x->dtype, 0));
+}
+
+// [n, out..., window..., groups, last], reading channel group * c + i, where c is the number in
+// each group and i runs along the last axis if c > 1.
+static fr_value windows(const lowering *l, fr_value x, fr_expr last) {
+  const fr_conv_geometry *geometry = l->conv->is.conv;
+  fr_shape shape = l->conv->shape;
+  shape.rank--;
+  for (int k = 0; k < l->spatial; k++) fr_add_dim(l->b, &shape, l->weights->shape.dim[k]);
+  fr_add_dim(l->b, &shape, fr_size(l->b, geometry->groups));
+  fr_add_dim(l->b, &shape, last);
+  fr_expr index[FR_MAX_RANK], map[FR_MAX_RANK], channels = l->weights->shape.dim[l->spatial];
+  fr_identity_index(&shape, index);
+  map[0] = index[0];
+  for (int k = 0; k < l->spatial; k++)
+    map[1 + k] = fr_plus(fr_times(index[1 + k], geometry->stride[k]),
+                         fr_times(index[1 + l->spatial + k], geometry->dilation[k]));
+  map[1 + l->spatial] = fr_times(index[shape.rank - 2], channels);
+  if (!fr_is(channels, 1))
+    map[1 + l->spatial] = fr_plus(map[1 + l->spatial], index[shape.rank - 1]);
+  return fr_view(l->b, x, &shape, map);
+}
+
+static fr_value lower_depthwise(const lowering *l) {
+  fr_builder *b = l->b;
+  fr_dtype wide = fr_compute_dtype(l->conv->dtype);
+  fr_value x = windows(l, with_halo(l, fr_copy(b, fr_cast(b, l->input, wide))), group_outputs(l));
+  fr_shape taps = l->weights->shape;
+  taps.dim[l->spatial] = fr_size(b, l->conv->is.conv->groups);
+  taps.dim[l->spatial + 1] = group_outputs(l);
+  fr_value products = fr_mul(b, x, fr_reshape(b, fr_cast(b, l->weights, wide), &taps));
+  fr_axes window = (fr_only_axis(l->spatial) - 1) << (1 + l->spatial);
+  fr_value sums = fr_cast(b, fr_reduce(b, products, window, FR_COMBINE_ADD), l->conv->dtype);
+  return fr_reshape(b, sums, &l->conv->shape);
+}
+
+static fr_value lower_dense(const lowering *l) {
+  fr_builder *b = l->b;
+  fr_shape places = l->conv->shape, taps = l->weights->shape;
+  places.rank--;
+  taps.rank--;
+  fr_expr rows = fr_shape_count(b->pool, &places), depth = fr_shape_count(b->pool, &taps);
+  fr_expr groups = fr_size(b, l->conv->is.conv->groups), outputs = group_outputs(l);
+  fr_value patches =
+      windows(l, fr_copy(b, with_halo(l, l->input)), l->weights->shape.dim[l->spatial]);
+  patches = fr_reshape(b, fr_move_axis(b, patches, -2, 0), &(fr_shape){3, {groups, rows, depth}});
+  fr_value matrices = fr_reshape(b, l->weights, &(fr_shape){3, {depth, groups, outputs}});
+  fr_value product = fr_matmul(b, patches, fr_move_axis(b, matrices, 1, 0));
+  return fr_reshape(b, fr_move_axis(b, product, 0, 1), &l->conv->shape);
+}
+
+// [batch..., m, k] x broadcast([k, n]) = [batch m, k] x [k, n]: taller tiles, and one pass over the
+// right operand.
+static fr_value fold_batch(fr_rewriter *r, fr_value old) {
+  fr_builder *b = r->b;
+  fr_value x = fr_new(r, old->in[0]), y = fr_new(r, old->in[1]);
+  int batch_rank = old->shape.rank - 2;
+  if (batch_rank == 0 || old->is.panel || (fr_varying_axes(y) & (fr_only_axis(batch_rank) - 1)))
+    return NULL;
+  fr_shape single = y->shape, rows = x->shape;
+  for (int k = 0; k < batch_rank; k++) single.dim[k] = fr_size(b, 1);
+  if (!fr_can_narrow(y, &single)) return NULL;
+  rows.rank--;
+  fr_expr depth = fr_dim(b, y, -2), columns = fr_dim(b, y, -1);
+  x = fr_reshape(b, x, &(fr_shape){2, {fr_shape_count(b->pool, &rows), depth}});
+  y = fr_reshape(b, fr_narrow(b, y, &single), &(fr_shape){2, {depth, columns}});
+  return fr_reshape(b, fr_matmul(b, x, y), &old->shape);
+}
+
+fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
+  if (old->op == FR_MATMUL) return fold_batch(r, old);
+  if (old->op != FR_CONV) return NULL;
+  lowering l = {r->b, old, old->shape.rank - 2, fr_new(r, old->in[0]), fr_new(r, old->in[1])};
+  bool is_depthwise = old->is.conv->groups > 1 && fr_is(l.weights->shape.dim[l.spatial], 1);
+  return is_depthwise ? lower_depthwise(&l) : lower_dense(&l);
+}

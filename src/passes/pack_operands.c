@@ -1,0 +1,119 @@
+// pack_operands.c: lays operands out in the order that kernels read them. The right operand of a
+// product is cut into panels as wide as the register tile, and any other weight that is read
+// through a view is copied in the view's order. Copies of weights are fixed, so they cost nothing
+// at run time. Exact.
+#include "graph/views.h"
+#include "passes/rewrite.h"
+
+static int64_t known(fr_expr size) { return fr_is_constant(size) ? size->constant : 0; }
+
+static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
+  int64_t rows = known(product->shape.dim[product->shape.rank - 2]);
+  fr_tile tile = fr_choose_tile(r->machine, product->dtype, rows, columns, 0);
+  return tile.vectors * tile.lanes;
+}
+
+// `x` without the repeats along those of `axes` where it is broadcast.
+static fr_value without_repeats(fr_builder *b, fr_value x, fr_axes axes) {
+  fr_shape shape = x->shape;
+  for (int k = 0; k < shape.rank; k++)
+    if (fr_has_axis(axes & ~fr_varying_axes(x), k)) shape.dim[k] = fr_size(b, 1);
+  return fr_can_narrow(x, &shape) ? fr_narrow(b, x, &shape) : x;
+}
+
+// [batch..., k, n] to [batch..., ceil(n / panel), k, panel]
+static fr_value pack(fr_builder *b, fr_value matrices, int panel) {
+  int batch_rank = matrices->shape.rank - 2;
+  fr_value x = without_repeats(b, matrices, fr_only_axis(batch_rank) - 1);
+  fr_expr depth = fr_dim(b, x, -2), columns = fr_dim(b, x, -1), count = fr_over_up(columns, panel);
+  fr_expr before[FR_MAX_RANK], map[FR_MAX_RANK];
+  for (int k = 0; k < x->shape.rank; k++) before[k] = fr_size(b, 0);
+  fr_value operands[] = {x, fr_integer(b, x->dtype, 0)};
+  fr_node padded = {FR_PAD, x->dtype, x->shape, 2, operands, .is.before = before};
+  padded.shape.dim[batch_rank + 1] = fr_times(count, panel);
+
+  fr_shape shape = x->shape;
+  shape.dim[batch_rank] = count;
+  shape.dim[batch_rank + 1] = depth;
+  fr_add_dim(b, &shape, fr_size(b, panel));
+  if (b->status != FR_OK) return b->poison;
+  fr_identity_index(&shape, map);
+  fr_expr column = fr_plus(fr_times(map[batch_rank], panel), map[batch_rank + 2]);
+  map[batch_rank] = map[batch_rank + 1];
+  map[batch_rank + 1] = column;
+  fr_value panels = fr_copy(b, fr_view(b, fr_emit(b, &padded), &shape, map));
+  for (int k = 0; k < batch_rank; k++) shape.dim[k] = matrices->shape.dim[k];
+  return fr_broadcast(b, panels, &shape);
+}
+
+static int matmul_panel(const fr_rewriter *r, fr_value matmul) {
+  return panel_for(r, matmul, known(matmul->shape.dim[matmul->shape.rank - 1]));
+}
+
+// ---- Tied weights
+
+// The constant matrix whose transpose `matmul` multiplies by, or NULL.
+static fr_value transposed_weight(fr_value matmul) {
+  fr_value y = matmul->in[1];
+  if (matmul->is.panel || y->op != FR_VIEW || y->in[0]->op != FR_CONSTANT) return NULL;
+  const fr_shape *table = &y->in[0]->shape;
+  bool is_transpose = y->shape.rank == 2 && table->rank == 2 &&
+                      y->is.map[0] == fr_axis(1, table->dim[0]) &&
+                      y->is.map[1] == fr_axis(0, table->dim[1]) &&
+                      y->shape.dim[0] == table->dim[1] && y->shape.dim[1] == table->dim[0];
+  return is_transpose ? y->in[0] : NULL;
+}
+
+static void note_weight(fr_value node, void *state) {
+  fr_rewriter *r = state;
+  fr_value weight = node->op == FR_MATMUL && !node->is_fixed ? transposed_weight(node) : NULL;
+  if (weight) fr_map_put_pointer(r->b->arena, &r->notes, weight, node);
+}
+
+// An embedding table that an output layer also multiplies by is stored once, in panels, and looked
+// up there.
+static fr_value table_in_panels(fr_rewriter *r, fr_value table) {
+  if (!fr_map_get_pointer(&r->notes, r)) {
+    fr_map_put_pointer(r->b->arena, &r->notes, r, r);
+    fr_visit_nodes(r->old, note_weight, r);
+  }
+  fr_value matmul = fr_map_get_pointer(&r->notes, table);
+  if (!matmul) return fr_new(r, table);
+  int panel = matmul_panel(r, matmul);
+  fr_value panels = pack(r->b, fr_move_axis(r->b, fr_new(r, table), 0, 1), panel);
+  fr_expr row = fr_axis(0, table->shape.dim[0]), column = fr_axis(1, table->shape.dim[1]);
+  return fr_view(r->b, panels, &table->shape,
+                 (fr_expr[]){fr_over(row, panel), column, fr_modulo(row, panel)});
+}
+
+// ---- Other weights
+
+static fr_value in_reading_order(fr_builder *b, fr_value x) {
+  if (x->op != FR_VIEW || !x->in[0]->is_fixed || x->in[0]->op == FR_COPY) return x;
+  fr_value once = without_repeats(b, x, ~(fr_axes)0);
+  if (once->op != FR_VIEW || !once->is_fixed || fr_is_reshape(once) ||
+      fr_static_count(&once->shape) > fr_static_count(&x->in[0]->shape))
+    return x;
+  return fr_broadcast(b, fr_copy(b, once), &x->shape);
+}
+
+fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
+  fr_builder *b = r->b;
+  fr_node node = *old;
+  fr_value *operands = FR_NEW(b->arena, fr_value, old->input_count);
+  for (int i = 0; i < old->input_count; i++) operands[i] = fr_new(r, old->in[i]);
+  node.in = operands;
+  if (old->op == FR_MATMUL && !old->is.panel) {
+    node.is.panel = matmul_panel(r, old);
+    operands[1] = pack(b, operands[1], node.is.panel);
+  } else if (old->op == FR_ATTENTION && !old->is.panel) {
+    node.is.panel = panel_for(r, old, known(old->shape.dim[old->shape.rank - 1]));
+    operands[FR_KEY] = pack(b, fr_move_axis(b, operands[FR_KEY], -1, -2), node.is.panel);
+    operands[FR_VALUE] = pack(b, operands[FR_VALUE], node.is.panel);
+  } else if (old->op == FR_GATHER && !old->is_fixed) {
+    operands[0] = table_in_panels(r, old->in[0]);
+  }
+  for (int i = old->op == FR_GATHER; i < old->input_count && !old->is_fixed; i++)
+    operands[i] = in_reading_order(b, operands[i]);
+  return fr_emit(b, &node);
+}

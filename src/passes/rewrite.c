@@ -1,0 +1,111 @@
+// rewrite.c: the list of passes, and the walk that applies one.
+#include "passes/rewrite.h"
+
+#include "base/report.h"
+
+struct fr_pass {
+  const char *name;
+  fr_rule *rule; // without one, the pass is the builder's folding alone
+};
+
+static const fr_pass passes[] = {
+    {"fold", NULL},
+    {"attention", fr_recognise_attention},
+    {"functions", fr_recognise_functions},
+    {"scales", fr_fold_scales},
+    {"lower", fr_lower_products},
+    {"layout", fr_sink_views},
+    {"pack", fr_pack_operands},
+};
+
+const fr_pass *fr_pass_at(size_t index) { return index < FR_COUNT(passes) ? &passes[index] : NULL; }
+const char *fr_pass_name(const fr_pass *pass) { return pass->name; }
+
+static void visit_region(const fr_region *region, void (*visit)(fr_value, void *), void *state) {
+  FR_EACH (node, &region->nodes) {
+    for (int i = 0; i < 2; i++)
+      if ((*node)->is.regions[i]) visit_region((*node)->is.regions[i], visit, state);
+    visit(*node, state);
+  }
+}
+
+void fr_visit_nodes(const fr_program *program, void (*visit)(fr_value, void *), void *state) {
+  FR_EACH (function, &program->functions) visit_region(function->body, visit, state);
+}
+
+static void count_results(const fr_region *region, int *uses) {
+  if (region)
+    FR_EACH (result, &region->results) uses[(*result)->id]++;
+}
+
+static void count_operands(fr_value node, void *state) {
+  int *uses = state;
+  for (int i = 0; i < node->input_count; i++) uses[node->in[i]->id]++;
+  for (int i = 0; i < 2; i++) count_results(node->is.regions[i], uses);
+}
+
+int *fr_count_uses(const fr_program *program) {
+  int *uses = FR_NEW(program->arena, int, program->node_count);
+  fr_visit_nodes(program, count_operands, uses);
+  FR_EACH (function, &program->functions) count_results(function->body, uses);
+  return uses;
+}
+
+void fr_absorb(fr_rewriter *r, fr_value old) {
+  r->b->origin = fr_join_origins(r->b->arena, r->b->origin, old->origin);
+}
+
+static fr_value *replace_all(const fr_rewriter *r, const fr_value *old, int count) {
+  fr_value *values = FR_NEW(r->b->arena, fr_value, count);
+  for (int i = 0; i < count; i++) values[i] = fr_new(r, old[i]);
+  return values;
+}
+
+fr_value fr_rebuild(fr_rewriter *r, fr_value old, const fr_value *operands) {
+  fr_node node = *old;
+  node.in = operands ? operands : replace_all(r, old->in, old->input_count);
+  return fr_emit(r->b, &node);
+}
+
+// Fills and closes the builder's present region. After a failure, `origin` is that of its cause.
+static const fr_region *rewrite_region(fr_rewriter *r, fr_rule *rule, const fr_region *region) {
+  fr_builder *b = r->b;
+  FR_EACH (item, &region->nodes) {
+    fr_node old = **item;
+    for (int i = 0; i < 2 && old.is.regions[i]; i++) {
+      fr_open_region(b);
+      old.is.regions[i] = rewrite_region(r, rule, old.is.regions[i]);
+    }
+    if (b->status != FR_OK) return region;
+    b->origin = old.origin;
+    fr_value replacement = rule && old.op < FR_GUARD ? rule(r, *item) : NULL;
+    if (!replacement) b->origin = old.origin;
+    r->replacements[old.id] = replacement ? replacement : fr_rebuild(r, &old, NULL);
+  }
+  int count = region->results.count;
+  return fr_close_region(b, replace_all(r, region->results.items, count), count);
+}
+
+fr_status fr_run_pass(const fr_pass *pass, const fr_machine *machine, fr_program **program,
+                      fr_report *report) {
+  const fr_program *old = *program;
+  fr_program *rewritten = FR_NEW(old->arena, fr_program, 1);
+  *rewritten = (fr_program){.arena = old->arena, .pool = old->pool, .fold = old->fold};
+  fr_builder b;
+  fr_rewriter r = {&b, machine, old, FR_NEW(old->arena, fr_value, old->node_count),
+                   .uses = fr_count_uses(old)};
+  FR_EACH (function, &old->functions) {
+    fr_builder_start(&b, rewritten);
+    fr_function copy = *function;
+    copy.body = b.region;
+    rewrite_region(&r, pass->rule, function->body);
+    if (b.status != FR_OK)
+      return fr_fail(report, b.status == FR_INVALID ? FR_INTERNAL : b.status,
+                     b.origin.count ? b.origin.ops[0]->place : "", "%s, in the %s pass", b.message,
+                     pass->name);
+    fr_remove_dead_nodes(rewritten, copy.body);
+    FR_PUSH(old->arena, &rewritten->functions, copy);
+  }
+  *program = rewritten;
+  return FR_OK;
+}

@@ -1,0 +1,269 @@
+// function.c: walks a function in order, and plans each stored value, guard and piece of control
+// flow.
+#include "base/integer.h"
+#include "base/report.h"
+#include "graph/views.h"
+#include "plan/planner.h"
+
+typedef struct {
+  fr_planner *p;
+  const fr_values *results;
+  fr_map result_numbers; // a stored value to the int * of the result that it can be written to
+  bool *is_delivered;    // for each result
+} walk;
+
+static fr_status plan_region(walk *w, const fr_region *region);
+
+static fr_storage allocate(fr_planner *p, fr_value value) {
+  fr_storage storage = fr_new_temporary(p, value->dtype, &value->shape);
+  fr_reserve(p, storage, value->dtype, &value->shape);
+  return storage;
+}
+
+static fr_storage result_storage(walk *w, int number) {
+  const fr_shape *shape = &w->results->items[number]->shape;
+  for (int k = 0; k < shape->rank; k++) fr_size_operand(w->p, shape->dim[k]);
+  uint32_t slot = fr_new_slot(w->p);
+  fr_add_step(w->p, (fr_step){FR_STEP_RESULT, slot, .number = (uint32_t)number});
+  w->is_delivered[number] = true;
+  return (fr_storage){.place.slot = slot};
+}
+
+static fr_status copy(fr_planner *p, fr_value value, fr_storage to, fr_value on_behalf) {
+  return fr_launch(p, (fr_job){.value = value}, to, on_behalf);
+}
+
+static fr_status plan_value(walk *w, fr_value node) {
+  fr_planner *p = w->p;
+  const int *number = fr_map_get_pointer(&w->result_numbers, node);
+  fr_storage storage = number ? result_storage(w, *number) : allocate(p, node);
+  fr_keep(p, node, storage);
+  if (node->op == FR_SCATTER) FR_TRY(copy(p, node->in[0], storage, node));
+  if (node->op != FR_CONCAT)
+    return fr_launch(p, (fr_job){node, .is_definition = true}, storage, node);
+  fr_job job = {.whole = &node->shape, .axis = node->is.axis, .start = fr_int(p->pool, 0)};
+  for (int i = 0; i < node->input_count; i++) {
+    job.value = node->in[i];
+    FR_TRY(fr_launch(p, job, storage, node));
+    job.start = fr_plus(job.start, job.value->shape.dim[job.axis]);
+  }
+  return FR_OK;
+}
+
+// Puts the value of a scalar in a slot.
+static fr_status fetch(fr_planner *p, fr_value scalar, uint32_t slot, fr_value on_behalf) {
+  if (scalar->op == FR_IOTA) {
+    fr_add_step(p, (fr_step){FR_STEP_SET, slot, .size = scalar->is.formula});
+    return FR_OK;
+  }
+  fr_value source = fr_under_reshape(scalar);
+  bool is_stored = p->is_stored[source->id];
+  fr_storage storage = is_stored ? fr_storage_of(p, source) : allocate(p, scalar);
+  if (!is_stored) FR_TRY(copy(p, scalar, storage, on_behalf));
+  fr_read_scalar(p, storage, scalar->dtype, slot);
+  return FR_OK;
+}
+
+// ---- Control flow. Each value that leaves a region, or goes round a loop, has a home: a
+// temporary with the shape of an FR_RESULT or of the loop's parameter.
+
+// Gives the symbols in each home's shape the sizes of its value, all at once.
+static void set_sizes(fr_planner *p, const fr_value *homes, const fr_value *values, int count) {
+  FR_VEC(fr_step) moves = {0};
+  for (int i = 0; i < count; i++) {
+    for (int k = 0; homes[i] && k < homes[i]->shape.rank; k++) {
+      fr_expr symbol = homes[i]->shape.dim[k], size = values[i]->shape.dim[k];
+      if (symbol == size) continue;
+      uint32_t held = fr_new_slot(p);
+      fr_add_step(p, (fr_step){FR_STEP_SET, held, .size = size});
+      FR_PUSH(p->arena, &moves,
+              (fr_step){FR_STEP_MOVE, fr_size_operand(p, symbol).slot, .source.slot = held});
+    }
+  }
+  FR_EACH (move, &moves) fr_add_step(p, *move);
+}
+
+static fr_status send_home(fr_planner *p, const fr_value *homes, const fr_value *values, int count,
+                           fr_value control) {
+  set_sizes(p, homes, values, count);
+  for (int i = 0; i < count; i++) {
+    if (!homes[i]) continue;
+    fr_reserve(p, fr_storage_of(p, homes[i]), homes[i]->dtype, &homes[i]->shape);
+    FR_TRY(copy(p, values[i], fr_storage_of(p, homes[i]), control));
+  }
+  return FR_OK;
+}
+
+static void make_homes(fr_planner *p, const fr_value *homes, int count) {
+  for (int i = 0; i < count; i++)
+    if (homes[i]) fr_keep(p, homes[i], fr_new_temporary(p, homes[i]->dtype, &homes[i]->shape));
+}
+
+static fr_status plan_if(walk *w, const fr_value *node, const fr_value *end) {
+  fr_planner *p = w->p;
+  int count = (*node)->is.regions[0]->results.count;
+  fr_value *homes = FR_NEW(p->arena, fr_value, count);
+  for (const fr_value *later = node + 1; later < end; later++)
+    if ((*later)->op == FR_RESULT && (*later)->in[0] == *node) homes[(*later)->is.index] = *later;
+  uint32_t condition = fr_new_slot(p);
+  FR_TRY(fetch(p, (*node)->in[0], condition, *node));
+  make_homes(p, homes, count);
+  for (int i = 0; i < 2; i++) {
+    const fr_region *branch = (*node)->is.regions[i];
+    fr_add_step(p, (fr_step){i ? FR_STEP_ELSE : FR_STEP_IF, .slot = condition});
+    FR_TRY(plan_region(w, branch));
+    FR_TRY(send_home(p, homes, branch->results.items, count, *node));
+  }
+  fr_add_step(p, (fr_step){.kind = FR_STEP_END});
+  return FR_OK;
+}
+
+// A turn's results may read any of its parameters, so all are set aside before one goes home.
+static fr_status carry_round(fr_planner *p, const fr_region *body, fr_value loop) {
+  int count = body->results.count;
+  const fr_value *homes = body->parameters.items, *values = body->results.items;
+  fr_storage *aside = FR_NEW(p->arena, fr_storage, count);
+  for (int i = 0; i < count; i++) {
+    if (values[i] == homes[i]) continue;
+    bool is_own = p->is_stored[values[i]->id] && values[i]->op != FR_PARAMETER;
+    aside[i] = is_own ? fr_storage_of(p, values[i]) : allocate(p, values[i]);
+    if (!is_own) FR_TRY(copy(p, values[i], aside[i], loop));
+  }
+  set_sizes(p, homes, values, count);
+  for (int i = 0; i < count; i++) {
+    if (values[i] == homes[i]) continue;
+    // With the sizes set, the parameter describes what was set aside, and stands for it here.
+    fr_storage home = fr_storage_of(p, homes[i]);
+    fr_reserve(p, home, homes[i]->dtype, &homes[i]->shape);
+    fr_keep(p, homes[i], aside[i]);
+    FR_TRY(copy(p, homes[i], home, loop));
+    fr_keep(p, homes[i], home);
+  }
+  return FR_OK;
+}
+
+static fr_status plan_while(walk *w, fr_value loop) {
+  fr_planner *p = w->p;
+  const fr_region *body = loop->is.regions[0];
+  const fr_value *homes = body->parameters.items;
+  make_homes(p, homes, loop->input_count);
+  FR_TRY(send_home(p, homes, loop->in, loop->input_count, loop));
+  int start = fr_now(p);
+  uint32_t condition = fr_new_slot(p);
+  fr_add_step(p, (fr_step){.kind = FR_STEP_LOOP});
+  fr_read_scalar(p, fr_storage_of(p, homes[0]), FR_BOOL, condition);
+  fr_add_step(p, (fr_step){FR_STEP_WHILE, .slot = condition});
+  FR_TRY(plan_region(w, body));
+  FR_TRY(carry_round(p, body, loop));
+  // What was made before the loop and is used in it must last for every turn.
+  FR_EACH (temporary, &p->temporaries)
+    if ((*temporary)->first < start && (*temporary)->last >= start) (*temporary)->last = fr_now(p);
+  fr_add_step(p, (fr_step){.kind = FR_STEP_END});
+  return FR_OK;
+}
+
+// ---- Regions and functions
+
+static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
+  fr_planner *p = w->p;
+  fr_value node = *item;
+  switch (node->op) {
+  case FR_PARAMETER:
+  case FR_CONSTANT: return FR_OK;
+  case FR_GUARD:
+    fr_add_step(p, (fr_step){FR_STEP_GUARD, .number = fr_add_fault(p, node, node->is.message),
+                             .size = node->is.condition,
+                             .shown = {node->is.shown[0], node->is.shown[1]}});
+    return FR_OK;
+  case FR_READ_SIZE: return fetch(p, node->in[0], fr_size_operand(p, node->is.formula).slot, node);
+  case FR_IF: return plan_if(w, item, end);
+  case FR_WHILE: return plan_while(w, node);
+  case FR_RESULT:
+    if (node->in[0]->op == FR_WHILE)
+      fr_keep(p, node,
+              fr_storage_of(p, node->in[0]->is.regions[0]->parameters.items[node->is.index]));
+    return FR_OK;
+  default:
+    return p->is_stored[node->id] && !(p->weights && node->is_fixed) ? plan_value(w, node) : FR_OK;
+  }
+}
+
+static fr_status plan_region(walk *w, const fr_region *region) {
+  FR_EACH (node, &region->nodes)
+    FR_TRY(plan_node(w, node, region->nodes.items + region->nodes.count));
+  return FR_OK;
+}
+
+typedef struct {
+  const fr_shape *shape;
+  bool has_all;
+} symbol_search;
+
+static void find_symbol(fr_expr atom, void *state) {
+  symbol_search *search = state;
+  bool is_found = atom->kind != FR_EXPR_SYMBOL;
+  for (int k = 0; k < search->shape->rank; k++)
+    is_found |= fr_mentions(search->shape->dim[k], atom);
+  search->has_all &= is_found;
+}
+
+// A value is computed straight into a result that reshapes it, if that shape is known by then.
+static void match_results(walk *w) {
+  for (int i = w->results->count - 1; i >= 0; i--) {
+    fr_value result = w->results->items[i], source = fr_under_reshape(result);
+    symbol_search search = {&source->shape, true};
+    for (int k = 0; k < result->shape.rank; k++)
+      fr_visit_atoms(result->shape.dim[k], find_symbol, &search);
+    if (search.has_all)
+      fr_map_put_pointer(w->p->arena, &w->result_numbers, source, FR_COPY(w->p->arena, int, &i, 1));
+  }
+}
+
+static uint64_t static_bytes(const fr_values *values) {
+  uint64_t total = 0;
+  FR_EACH (value, values)
+    total +=
+        (uint64_t)fr_max64(fr_static_count(&(*value)->shape), 0) * fr_dtype_size((*value)->dtype);
+  return total;
+}
+
+static fr_status plan_function(fr_planner p, const fr_function *function) {
+  const fr_region *body = function->body;
+  fr_tables *tables = &p.plan->tables;
+  fr_add_signature(tables, function, &p.program.slots);
+  fr_function_record *record = &tables->functions.items[tables->functions.count - 1];
+  record->first_launch = (uint32_t)tables->launches.count;
+  record->live_bytes = static_bytes(&body->parameters) + static_bytes(&body->results);
+  for (int i = 0; i < body->parameters.count; i++)
+    fr_keep(&p, body->parameters.items[i],
+            (fr_storage){.place.slot = FR_SLOT_FIRST_INPUT + (uint32_t)i});
+  walk w = {&p, &body->results, .is_delivered = FR_NEW(p.arena, bool, body->results.count)};
+  match_results(&w);
+  FR_TRY(plan_region(&w, body));
+  for (int i = 0; i < body->results.count; i++)
+    if (!w.is_delivered[i])
+      FR_TRY(copy(&p, body->results.items[i], result_storage(&w, i), body->results.items[i]));
+  return fr_finish_function(&p, record);
+}
+
+static fr_planner start_plan(const fr_program *program, const bool *is_stored,
+                             const fr_machine *machine, fr_plan *plan, fr_report *report) {
+  *plan = (fr_plan){0};
+  fr_tables_start(&plan->tables, program->arena);
+  return (fr_planner){program->arena, program->pool, machine, is_stored, plan, .report = report};
+}
+
+fr_status fr_plan_program(const fr_program *program, const bool *is_stored,
+                          const fr_machine *machine, fr_plan *plan, fr_weights *weights,
+                          fr_report *report) {
+  fr_planner p = start_plan(program, is_stored, machine, plan, report);
+  p.weights = weights;
+  FR_EACH (function, &program->functions) FR_TRY(plan_function(p, function));
+  return FR_OK;
+}
+
+fr_status fr_plan_preparation(const fr_program *program, const fr_function *function,
+                              const bool *is_stored, const fr_machine *machine, fr_plan *plan,
+                              fr_report *report) {
+  return plan_function(start_plan(program, is_stored, machine, plan, report), function);
+}

@@ -1,0 +1,221 @@
+// planner.c: appends steps and launch records, and ties up their addresses at the end.
+#include "plan/planner.h"
+
+#include "base/integer.h"
+#include "base/report.h"
+
+#include <string.h>
+
+enum { MOST_SOURCES_NAMED = 12 };
+
+void fr_add_step(fr_planner *p, fr_step step) {
+  FR_PUSH(p->arena, &p->program.steps, step);
+  // Another path may lead here, or a symbol has changed.
+  if (step.kind >= FR_STEP_IF || step.kind == FR_STEP_MOVE) p->evaluated = (fr_map){0};
+}
+
+fr_operand fr_size_operand(fr_planner *p, fr_expr size) {
+  if (fr_is_constant(size)) return (fr_operand){.offset = size->constant};
+  uint32_t slot = fr_slot_of(p->arena, &p->program.slots, size);
+  if (size->kind != FR_EXPR_SYMBOL && !fr_map_get_pointer(&p->evaluated, size)) {
+    fr_add_step(p, (fr_step){FR_STEP_SET, slot, .size = size});
+    fr_map_put_pointer(p->arena, &p->evaluated, size, size);
+  }
+  return (fr_operand){.slot = slot};
+}
+
+uint32_t fr_add_fault(fr_planner *p, fr_value node, const char *message) {
+  fr_tables *tables = &p->plan->tables;
+  const fr_source_op *source = node->origin.count ? node->origin.ops[0] : NULL;
+  if (source) message = fr_format(p->arena, "%s: %s", source->op, message);
+  fr_string_id place = fr_add_string(tables, source ? source->place : "");
+  FR_PUSH(p->arena, &tables->faults, (fr_fault_record){place, fr_add_string(tables, message)});
+  return (uint32_t)tables->faults.count - 1;
+}
+
+// ---- Memory
+
+static fr_expr bytes_of(const fr_planner *p, fr_dtype dtype, const fr_shape *shape) {
+  return fr_times(fr_shape_count(p->pool, shape), (int64_t)fr_dtype_size(dtype));
+}
+
+fr_storage fr_new_temporary(fr_planner *p, fr_dtype dtype, const fr_shape *shape) {
+  fr_expr bytes = bytes_of(p, dtype, shape);
+  fr_temporary *temporary = FR_NEW(p->arena, fr_temporary, 1);
+  *temporary = (fr_temporary){fr_now(p), fr_now(p), fr_is_constant(bytes) ? bytes->constant : -1,
+                              .likely_bytes = fr_likely(bytes)};
+  FR_PUSH(p->arena, &p->temporaries, temporary);
+  return (fr_storage){.temporary = temporary};
+}
+
+static void leave_loose(fr_planner *p, fr_temporary *temporary, int step, int operand) {
+  if (!temporary) return;
+  temporary->last = fr_now(p);
+  FR_PUSH(p->arena, &p->loose_ends, (fr_loose_end){temporary, step, operand});
+}
+
+void fr_reserve(fr_planner *p, fr_storage storage, fr_dtype dtype, const fr_shape *shape) {
+  if (!storage.temporary || storage.temporary->bytes >= 0) return;
+  leave_loose(p, storage.temporary, fr_now(p), -1);
+  fr_add_step(p, (fr_step){FR_STEP_RESERVE, .size = bytes_of(p, dtype, shape), .dtype = dtype,
+                           .shape = FR_COPY(p->arena, fr_shape, shape, 1)});
+}
+
+void fr_keep(fr_planner *p, fr_value value, fr_storage storage) {
+  fr_map_put_pointer(p->arena, &p->storage, value, FR_COPY(p->arena, fr_storage, &storage, 1));
+}
+
+static int64_t offset_among_weights(fr_planner *p, fr_value value) {
+  fr_weights *weights = p->weights;
+  int64_t bytes = bytes_of(p, value->dtype, &value->shape)->constant;
+  struct {
+    const void *content;
+    int64_t bytes;
+  } key = {value->op == FR_CONSTANT ? value->is.data : value, bytes};
+  const int64_t *known = fr_map_get(&weights->places, &key, sizeof key);
+  if (known) return *known;
+  fr_weight weight = {value, fr_round_up(weights->bytes, FR_BUFFER_ALIGNMENT)};
+  weights->bytes = weight.offset + bytes;
+  FR_PUSH(p->arena, &weights->list, weight);
+  fr_map_put(p->arena, &weights->places, &key, sizeof key,
+             FR_COPY(p->arena, int64_t, &weight.offset, 1));
+  return weight.offset;
+}
+
+fr_storage fr_storage_of(fr_planner *p, fr_value value) {
+  if (p->weights && value->is_fixed)
+    return (fr_storage){.place = {offset_among_weights(p, value), .slot = FR_SLOT_WEIGHTS}};
+  return *(const fr_storage *)fr_map_get_pointer(&p->storage, value);
+}
+
+void fr_read_scalar(fr_planner *p, fr_storage storage, fr_dtype dtype, uint32_t slot) {
+  leave_loose(p, storage.temporary, fr_now(p), -1);
+  fr_add_step(p, (fr_step){FR_STEP_READ, slot, .source = storage.place, .dtype = dtype});
+}
+
+// ---- Launches
+
+static fr_status find_kernel(fr_planner *p, const fr_group *group, uint32_t *number) {
+  fr_plan *plan = p->plan;
+  const uint32_t *known = fr_map_get(&plan->kernel_numbers, group->key.bytes, group->key.length);
+  *number = known ? *known : (uint32_t)plan->kernels.count;
+  if (known) return FR_OK;
+  const fr_kernel *kernel;
+  FR_TRY(fr_generate_kernel(p->pool, p->machine, group, &kernel, p->report));
+  fr_value value = group->anchor ? group->anchor : group->job.value;
+  const char *name = fr_format(p->arena, "%s_%u %s", kernel->name, *number,
+                               fr_type_text(p->arena, value->dtype, &value->shape));
+  FR_PUSH(p->arena, &plan->kernels, kernel);
+  FR_PUSH(p->arena, &plan->tables.kernels,
+          (fr_kernel_record){fr_add_string(&plan->tables, name),
+                             .scratch_bytes = (uint64_t)kernel->scratch_bytes});
+  fr_map_put(p->arena, &plan->kernel_numbers, group->key.bytes, group->key.length,
+             FR_COPY(p->arena, uint32_t, number, 1));
+  return FR_OK;
+}
+
+// Such as "Conv, Add, Relu in layer1.0". Views and constants are shared too widely to say much.
+static const char *describe_sources(fr_planner *p, const fr_group *group, fr_value on_behalf) {
+  fr_origin origin = on_behalf->origin;
+  FR_EACH (member, &group->members)
+    if ((*member)->op != FR_VIEW && (*member)->op != FR_CONSTANT)
+      origin = fr_join_origins(p->arena, origin, (*member)->origin);
+  fr_text text = {.arena = p->arena};
+  for (int i = 0; i < origin.count && i <= MOST_SOURCES_NAMED; i++)
+    fr_print(&text, "%s%s", i ? ", " : "", i < MOST_SOURCES_NAMED ? origin.ops[i]->op : "...");
+  if (origin.count && *origin.ops[0]->scope) fr_print(&text, " in %s", origin.ops[0]->scope);
+  return fr_text_string(&text);
+}
+
+static void add_buffer_operand(fr_planner *p, fr_storage storage) {
+  leave_loose(p, storage.temporary, -1, p->plan->tables.operands.count);
+  FR_PUSH(p->arena, &p->plan->tables.operands, storage.place);
+}
+
+fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_behalf) {
+  if (fr_is_empty(&job.value->shape)) return FR_OK;
+  fr_tables *tables = &p->plan->tables;
+  job.is_stored = p->is_stored;
+  const fr_group *group = fr_collect_group(p->arena, &job);
+  fr_launch_record launch = {.first_operand = (uint32_t)tables->operands.count,
+                             .first_fault = (uint32_t)tables->faults.count,
+                             .fault_count = (uint32_t)group->faults.count};
+  FR_TRY(find_kernel(p, group, &launch.kernel));
+  const fr_kernel *kernel = p->plan->kernels.items[launch.kernel];
+  fr_expr bytes = bytes_of(p, job.value->dtype, &job.value->shape);
+  FR_EACH (leaf, &group->leaves)
+    bytes = fr_plus(bytes, bytes_of(p, (*leaf)->dtype, &(*leaf)->shape));
+  launch.tasks = fr_size_operand(p, kernel->tasks);
+  launch.flops = fr_size_operand(p, kernel->flops);
+  launch.bytes = fr_size_operand(p, bytes);
+  launch.sources = fr_add_string(tables, describe_sources(p, group, on_behalf));
+  FR_EACH (leaf, &group->leaves) add_buffer_operand(p, fr_storage_of(p, *leaf));
+  add_buffer_operand(p, result);
+  FR_EACH (symbol, &kernel->symbols)
+    FR_PUSH(p->arena, &tables->operands, fr_size_operand(p, *symbol));
+  launch.operand_count = (uint32_t)tables->operands.count - launch.first_operand;
+  FR_EACH (item, &group->faults) {
+    fr_value node = *item;
+    const char *indexed = fr_type_text(p->arena, node->dtype, &node->in[0]->shape);
+    fr_add_fault(p, node,
+                 fr_is_elementwise(node->op)
+                     ? "integer division by zero"
+                     : fr_format(p->arena, "an index is out of range for %s", indexed));
+  }
+  fr_add_step(p, (fr_step){FR_STEP_LAUNCH, .number = (uint32_t)tables->launches.count, .count = 1});
+  FR_PUSH(p->arena, &tables->launches, launch);
+  return FR_OK;
+}
+
+// ---- Finishing
+
+static void tie_up(fr_planner *p, const fr_loose_end *end, uint32_t first_block_slot) {
+  const fr_temporary *t = end->temporary;
+  fr_operand place = {t->offset, .slot = FR_SLOT_ARENA};
+  if (t->bytes < 0) place = (fr_operand){.slot = first_block_slot + (uint32_t)t->block};
+  fr_step *step = end->step < 0 ? NULL : &p->program.steps.items[end->step];
+  if (!step) {
+    p->plan->tables.operands.items[end->operand] = place;
+  } else if (step->kind == FR_STEP_READ) {
+    step->source = place;
+  } else {
+    step->slot = place.slot;
+    step->number = (uint32_t)t->block;
+  }
+}
+
+// Blocks never shrink, so a size needs reserving once. Without the rest, launches form long runs.
+static void shorten(fr_planner *p) {
+  fr_step *steps = p->program.steps.items;
+  fr_map reserved = {0};
+  int kept = 0;
+  FR_EACH (step, &p->program.steps) {
+    if (step->kind >= FR_STEP_IF || step->kind == FR_STEP_MOVE) reserved = (fr_map){0};
+    if (step->kind == FR_STEP_RESERVE) {
+      int key[] = {(int)step->number, step->size->id};
+      if (fr_map_get(&reserved, key, sizeof key)) continue;
+      fr_map_put(p->arena, &reserved, key, sizeof key, step->size);
+    }
+    if (step->kind == FR_STEP_LAUNCH && kept > 0 && steps[kept - 1].kind == FR_STEP_LAUNCH)
+      steps[kept - 1].count++;
+    else
+      steps[kept++] = *step;
+  }
+  p->program.steps.count = kept;
+}
+
+fr_status fr_finish_function(fr_planner *p, fr_function_record *record) {
+  fr_memory_use use = fr_place_temporaries(p->arena, p->temporaries.items, p->temporaries.count);
+  if (!fr_temporaries_are_apart(p->arena, p->temporaries.items, p->temporaries.count))
+    return fr_fail(p->report, FR_INTERNAL, "", "the memory plan lets two live tensors overlap");
+  FR_EACH (end, &p->loose_ends) tie_up(p, end, p->program.slots.count);
+  p->program.slots.count += (uint32_t)use.block_count;
+  shorten(p);
+  record->launch_count = (uint32_t)p->plan->tables.launches.count - record->first_launch;
+  record->slot_count = p->program.slots.count;
+  record->block_count = (uint32_t)use.block_count;
+  record->arena_bytes = (uint64_t)use.arena_bytes;
+  record->live_bytes += (uint64_t)use.live_bytes;
+  FR_PUSH(p->arena, &p->plan->programs, p->program);
+  return FR_OK;
+}

@@ -1,24 +1,151 @@
-// pipeline.c: the stages from an imported program to a module.
+// pipeline.c: the stages from an imported program to a module, and the text of each.
 #include "base/report.h"
+#include "codegen/codegen.h"
 #include "compiler/model.h"
+#include "compiler/prepare.h"
 #include "graph/text.h"
+#include "passes/passes.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
-const char *fr_stage_name(size_t index) { return index == 0 ? "import" : NULL; }
+// The stages are "import", each pass, and then these.
+enum { PLAN, KERNELS, LLVM, ASSEMBLY };
+static const char *const last_stages[] = {"plan", "kernels", "llvm", "asm"};
+
+static size_t graph_stage_count(void) {
+  size_t passes = 0;
+  while (fr_pass_at(passes)) passes++;
+  return 1 + passes;
+}
+
+const char *fr_stage_name(size_t index) {
+  if (index < graph_stage_count()) return index ? fr_pass_name(fr_pass_at(index - 1)) : "import";
+  index -= graph_stage_count();
+  return index < FR_COUNT(last_stages) ? last_stages[index] : NULL;
+}
+
+typedef struct {
+  fr_model *model;
+  fr_report *report;
+  fr_machine machine;
+  size_t stage; // the last that was done
+  fr_program *program;
+  const bool *is_stored;
+  fr_plan plan;
+  fr_weights weights;
+  // What the caller wants:
+  fr_module *module;
+  size_t last_stage;
+  bool wants_drawing;
+  const char *text;
+} compilation;
+
+static fr_status advance(compilation *c) {
+  const fr_pass *pass = fr_pass_at(c->stage++);
+  if (pass) return fr_run_pass(pass, &c->machine, &c->program, c->report);
+  if (c->stage != graph_stage_count() + PLAN) return FR_OK;
+  FR_TRY(fr_verify(c->program, c->report));
+  c->is_stored = fr_fuse(c->program);
+  return fr_plan_program(c->program, c->is_stored, &c->machine, &c->plan, &c->weights, c->report);
+}
+
+static fr_status describe_stage(compilation *c) {
+  if (c->stage < graph_stage_count()) {
+    c->text = c->wants_drawing ? fr_program_dot(c->program) : fr_program_text(c->program, false);
+    return FR_OK;
+  }
+  size_t stage = c->stage - graph_stage_count();
+  fr_text text = {.arena = &c->model->arena};
+  if (stage == PLAN) fr_print_plan(&text, &c->plan);
+  for (int i = 0; stage == KERNELS && i < c->plan.kernels.count; i++) {
+    fr_print(&text, "kernel %s\n",
+             c->plan.tables.strings.bytes + c->plan.tables.kernels.items[i].name);
+    fr_print_kernel(&text, c->plan.kernels.items[i]);
+  }
+  if (stage >= LLVM)
+    FR_TRY(fr_list_code(&c->plan, &c->machine, stage == LLVM ? FR_LIST_LLVM : FR_LIST_ASSEMBLY,
+                        &text, c->report));
+  c->text = fr_text_string(&text);
+  return FR_OK;
+}
+
+static fr_status dump_stage(compilation *c) {
+  const char *folder = c->model->settings.dump;
+  if (!folder) return FR_OK;
+  if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+    return fr_fail(c->report, FR_INVALID, folder, "cannot create the folder: %s", strerror(errno));
+  FR_TRY(describe_stage(c));
+  const char *path =
+      fr_format(&c->model->arena, "%s/%02zu-%s.txt", folder, c->stage, fr_stage_name(c->stage));
+  return fr_write_file(path, &(fr_bytes){(const unsigned char *)c->text, strlen(c->text)}, 1,
+                       c->report);
+}
+
+static fr_status compile(void *state) {
+  compilation *c = state;
+  FR_TRY(dump_stage(c));
+  while (fr_stage_name(c->stage + 1)) {
+    FR_TRY(advance(c));
+    FR_TRY(dump_stage(c));
+  }
+  void *weights;
+  FR_TRY(fr_build_module(&c->plan, &c->machine, (size_t)c->weights.bytes, &c->module, &weights,
+                         c->report));
+  return fr_prepare_weights(c->program, c->is_stored, &c->weights, weights, c->report);
+}
+
+static fr_status print(void *state) {
+  compilation *c = state;
+  while (c->stage < c->last_stage) FR_TRY(advance(c));
+  return describe_stage(c);
+}
+
+static compilation start(fr_model *model, fr_report *report) {
+  const fr_machine *target = model->settings.target;
+  return (compilation){model, report, target ? *target : fr_this_machine(),
+                       .program = model->program};
+}
 
 fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *report) {
-  *module = NULL;
-  return fr_fail(report, FR_UNSUPPORTED, model->name, "only the reference device runs models");
+  if (module) *module = NULL;
+  if (!model || !module) return fr_fail(report, FR_INVALID, "", "fr_model_compile was given NULL");
+  compilation c = start(model, report);
+  fr_status status = fr_arena_run(&model->arena, compile, &c, report);
+  if (status == FR_OK)
+    *module = c.module;
+  else
+    fr_module_destroy(c.module);
+  return status;
+}
+
+static fr_status refuse_stage(void *state) {
+  const compilation *c = state;
+  fr_text known = {.arena = &c->model->arena};
+  for (size_t i = 0; fr_stage_name(i); i++)
+    fr_print(&known, "%s%s", i ? ", " : "", fr_stage_name(i));
+  return fr_fail(c->report, FR_INVALID, "", "there is no stage '%s'\n  hint: the stages are %s",
+                 c->text, fr_text_string(&known));
 }
 
 fr_status fr_model_print(fr_model *model, const char *stage, const char *format, const char **text,
                          fr_report *report) {
-  if (strcmp(stage, "import") != 0)
-    return fr_fail(report, FR_INVALID, "", "there is no stage '%s'", stage);
-  bool is_drawing = strcmp(format, "dot") == 0;
-  *text = is_drawing ? fr_program_dot(model->program) : fr_program_text(model->program, false);
+  if (!model || !stage || !format || !text)
+    return fr_fail(report, FR_INVALID, "", "fr_model_print was given NULL");
+  compilation c = start(model, report);
+  c.text = stage;
+  while (fr_stage_name(c.last_stage) && strcmp(fr_stage_name(c.last_stage), stage) != 0)
+    c.last_stage++;
+  if (!fr_stage_name(c.last_stage)) return fr_arena_run(&model->arena, refuse_stage, &c, report);
+  c.wants_drawing = strcmp(format, "dot") == 0;
+  if (c.wants_drawing ? c.last_stage >= graph_stage_count() : strcmp(format, "text") != 0)
+    return fr_fail(report, FR_INVALID, "", "stage '%s' cannot be shown as '%s'", stage, format);
+  FR_TRY(fr_arena_run(&model->arena, print, &c, report));
+  *text = c.text;
   return FR_OK;
 }
 
-void fr_set_fatal_handler(void (*handler)(const char *reason)) { (void)handler; }
+void fr_set_fatal_handler(void (*handler)(const char *reason)) {
+  fr_set_llvm_fatal_handler(handler);
+}

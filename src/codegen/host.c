@@ -1,0 +1,134 @@
+// host.c: a host program to an LLVM function of type fr_host_code.
+#include "codegen/emitter.h"
+
+enum { SERVICES, CALL, SLOTS };
+
+// An if or a loop that has not yet met its end.
+typedef struct {
+  LLVMBasicBlockRef otherwise; // an if's other branch
+  LLVMBasicBlockRef next;      // where the end of the body goes
+  LLVMBasicBlockRef after;
+} bracket;
+typedef FR_VEC(bracket) brackets;
+
+static LLVMValueRef load_slot(fr_emitter *e, uint32_t slot) {
+  return LLVMBuildLoad2(e->builder, e->i64, fr_word_at(e, e->slot_array, slot), "");
+}
+
+static void set_slot(fr_emitter *e, uint32_t slot, LLVMValueRef value) {
+  LLVMBuildStore(e->builder, value, fr_word_at(e, e->slot_array, slot));
+}
+
+static LLVMValueRef is_nonzero(fr_emitter *e, LLVMValueRef value) {
+  return LLVMBuildICmp(e->builder, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)), "");
+}
+
+// Goes on in a new block if `condition` holds, and else in `otherwise`.
+static void go_on_if(fr_emitter *e, LLVMValueRef condition, LLVMBasicBlockRef otherwise) {
+  LLVMBasicBlockRef next = fr_new_block(e);
+  LLVMBuildCondBr(e->builder, condition, next, otherwise);
+  LLVMPositionBuilderAtEnd(e->builder, next);
+}
+
+// Calls the service at `offset` in the table with two or three arguments, and returns if it fails.
+static void call_service(fr_emitter *e, size_t offset, LLVMValueRef first, LLVMValueRef second,
+                         LLVMValueRef third) {
+  LLVMValueRef arguments[] = {LLVMGetParam(e->function, CALL), first, second, third};
+  LLVMTypeRef types[] = {e->pointer, LLVMTypeOf(first), LLVMTypeOf(second),
+                         third ? LLVMTypeOf(third) : NULL};
+  unsigned count = third ? 4 : 3;
+  LLVMValueRef entry =
+      fr_word_at(e, LLVMGetParam(e->function, SERVICES), (int64_t)(offset / sizeof(int64_t)));
+  LLVMValueRef status =
+      LLVMBuildCall2(e->builder, LLVMFunctionType(e->i32, types, count, false),
+                     LLVMBuildLoad2(e->builder, e->pointer, entry, ""), arguments, count, "");
+  LLVMBasicBlockRef failure = fr_new_block(e);
+  LLVMPositionBuilderAtEnd(e->hoister, failure);
+  LLVMBuildRet(e->hoister, status);
+  go_on_if(e, LLVMBuildNot(e->builder, is_nonzero(e, status), ""), failure);
+}
+
+static void emit_guard(fr_emitter *e, const fr_step *step) {
+  LLVMBasicBlockRef after = fr_new_block(e);
+  go_on_if(e, LLVMBuildNot(e->builder, is_nonzero(e, fr_emit_expr(e, step->size)), ""), after);
+  LLVMValueRef shown[2];
+  for (int i = 0; i < 2; i++)
+    shown[i] = step->shown[i] ? fr_emit_expr(e, step->shown[i]) : fr_i64(e, 0);
+  call_service(e, offsetof(fr_services, fail), fr_i32(e, step->number), shown[0], shown[1]);
+  LLVMBuildBr(e->builder, after);
+  LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+// The product saturates, so that an absurd size is refused and never wraps to a small one.
+static LLVMValueRef byte_count(fr_emitter *e, const fr_step *step) {
+  LLVMValueRef bytes = fr_i64(e, (int64_t)fr_dtype_size(step->dtype));
+  for (int k = 0; k < step->shape->rank; k++) {
+    LLVMValueRef factors[] = {bytes, fr_emit_expr(e, step->shape->dim[k])};
+    LLVMValueRef product = fr_simple_intrinsic(e, "llvm.smul.with.overflow", factors, 2);
+    bytes = LLVMBuildSelect(e->builder, LLVMBuildExtractValue(e->builder, product, 1, ""),
+                            fr_i64(e, INT64_MAX), LLVMBuildExtractValue(e->builder, product, 0, ""),
+                            "");
+  }
+  return bytes;
+}
+
+static LLVMValueRef source_of(fr_emitter *e, const fr_step *step) {
+  LLVMValueRef value =
+      LLVMBuildAdd(e->builder, load_slot(e, step->source.slot), fr_i64(e, step->source.offset), "");
+  if (step->kind == FR_STEP_MOVE) return value;
+  LLVMTypeRef type = step->dtype == FR_BOOL ? e->i8 : e->i64;
+  value =
+      LLVMBuildLoad2(e->builder, type, LLVMBuildIntToPtr(e->builder, value, e->pointer, ""), "");
+  LLVMSetAlignment(value, 1);
+  return LLVMBuildZExtOrBitCast(e->builder, value, e->i64, "");
+}
+
+static void jump(fr_emitter *e, LLVMBasicBlockRef to, LLVMBasicBlockRef then_fill) {
+  LLVMBuildBr(e->builder, to);
+  LLVMPositionBuilderAtEnd(e->builder, then_fill);
+}
+
+static void open_bracket(fr_emitter *e, brackets *open, const fr_step *step) {
+  bracket opened = {.otherwise = fr_new_block(e), .after = fr_new_block(e)};
+  opened.next = step->kind == FR_STEP_IF ? opened.after : opened.otherwise;
+  if (step->kind == FR_STEP_IF)
+    go_on_if(e, is_nonzero(e, load_slot(e, step->slot)), opened.otherwise);
+  else
+    jump(e, opened.next, opened.next);
+  FR_PUSH(e->arena, open, opened);
+}
+
+static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
+  bracket inner = open->count ? open->items[open->count - 1] : (bracket){0};
+  LLVMValueRef number = fr_i32(e, step->number), slot = fr_i32(e, step->slot);
+  switch (step->kind) {
+  case FR_STEP_SET: set_slot(e, step->slot, fr_emit_expr(e, step->size)); break;
+  case FR_STEP_MOVE:
+  case FR_STEP_READ: set_slot(e, step->slot, source_of(e, step)); break;
+  case FR_STEP_GUARD: emit_guard(e, step); break;
+  case FR_STEP_RESERVE:
+    call_service(e, offsetof(fr_services, reserve), number, byte_count(e, step), slot);
+    break;
+  case FR_STEP_RESULT: call_service(e, offsetof(fr_services, result), number, slot, NULL); break;
+  case FR_STEP_LAUNCH:
+    call_service(e, offsetof(fr_services, launch), number, fr_i32(e, step->count), NULL);
+    break;
+  case FR_STEP_IF:
+  case FR_STEP_LOOP: open_bracket(e, open, step); break;
+  case FR_STEP_ELSE: jump(e, inner.after, inner.otherwise); break;
+  case FR_STEP_WHILE: go_on_if(e, is_nonzero(e, load_slot(e, step->slot)), inner.after); break;
+  case FR_STEP_END:
+    jump(e, inner.next, inner.after);
+    open->count--;
+    break;
+  }
+}
+
+void fr_emit_host(fr_emitter *e, const char *name, const fr_host_program *program) {
+  fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->pointer, e->pointer}, 3);
+  e->slots = &program->slots;
+  e->slot_array = LLVMGetParam(e->function, SLOTS);
+  brackets open = {0};
+  FR_EACH (step, &program->steps) emit_step(e, &open, step);
+  LLVMBuildRet(e->builder, fr_i32(e, FR_OK));
+}

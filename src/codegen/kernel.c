@@ -1,0 +1,161 @@
+// kernel.c: a kernel's loops and registers to an LLVM function of type fr_kernel_code.
+#include "codegen/emitter.h"
+
+static void emit_block(fr_emitter *e, const fr_block *block);
+
+static LLVMValueRef operand(const fr_emitter *e, fr_reg instruction, int number) {
+  return e->registers[instruction->operands[number]->id];
+}
+
+// Branches to a new body if `condition` holds or is NULL, and returns the block for afterwards.
+static LLVMBasicBlockRef enter(fr_emitter *e, LLVMValueRef condition) {
+  LLVMBasicBlockRef lead_in = LLVMGetInsertBlock(e->builder);
+  LLVMBasicBlockRef body = fr_new_block(e), after = fr_new_block(e);
+  if (condition)
+    LLVMBuildCondBr(e->builder, condition, body, after);
+  else
+    LLVMBuildBr(e->builder, body);
+  LLVMPositionBuilderAtEnd(e->builder, body);
+  fr_open_scope(e, lead_in);
+  return after;
+}
+
+static LLVMBasicBlockRef enter_unless_empty(fr_emitter *e, fr_expr extent) {
+  if (extent->low > 0) return enter(e, NULL);
+  return enter(e, LLVMBuildICmp(e->builder, LLVMIntSGT, fr_emit_expr(e, extent), fr_i64(e, 0), ""));
+}
+
+static void leave(fr_emitter *e, LLVMBasicBlockRef after) {
+  LLVMBuildBr(e->builder, after);
+  fr_close_scope(e);
+  LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+static void emit_loop(fr_emitter *e, fr_reg loop) {
+  LLVMValueRef extent = fr_emit_expr(e, loop->expr->a), zero = fr_i64(e, 0);
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder);
+  LLVMBasicBlockRef after = enter_unless_empty(e, loop->expr->a),
+                    head = LLVMGetInsertBlock(e->builder);
+  LLVMValueRef counter = LLVMBuildPhi(e->builder, e->i64, loop->expr->name);
+  LLVMAddIncoming(counter, &zero, &before, 1);
+  fr_bind(e, loop->expr, counter);
+  emit_block(e, &loop->body);
+  LLVMValueRef next = LLVMBuildNSWAdd(e->builder, counter, fr_i64(e, 1), "");
+  LLVMBasicBlockRef tail = LLVMGetInsertBlock(e->builder);
+  LLVMAddIncoming(counter, &next, &tail, 1);
+  LLVMBuildCondBr(e->builder, LLVMBuildICmp(e->builder, LLVMIntNE, next, extent, ""), head, after);
+  fr_close_scope(e);
+  LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+static void emit_lanes(fr_emitter *e, fr_reg lanes) {
+  LLVMBasicBlockRef after = enter_unless_empty(e, lanes->expr->a);
+  fr_bind(e, lanes->expr,
+          lanes->lanes > 1 ? fr_steps(e, e->i64, lanes->lanes, 0, 1) : fr_i64(e, 0));
+  e->lanes = lanes;
+  emit_block(e, &lanes->body);
+  e->lanes = NULL;
+  leave(e, after);
+}
+
+static void emit_check(fr_emitter *e, fr_reg check) {
+  LLVMBasicBlockRef after = enter(e, fr_any(e, operand(e, check, 0)));
+  LLVMBuildRet(e->builder, fr_i32(e, check->fault + 1));
+  fr_close_scope(e);
+  LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+static LLVMValueRef emit_constant(const fr_emitter *e, fr_reg constant) {
+  LLVMTypeRef type = fr_llvm_type(e, constant->dtype, 1);
+  if (constant->dtype == FR_BOOL) return LLVMConstInt(type, constant->bits != 0, false);
+  LLVMTypeRef bits = LLVMIntTypeInContext(e->context, (unsigned)fr_dtype_bits(constant->dtype));
+  return LLVMConstBitCast(LLVMConstInt(bits, constant->bits, false), type);
+}
+
+// LLVM turns memory that is set aside in the first block into registers.
+static LLVMValueRef emit_cell(fr_emitter *e, fr_reg cell) {
+  LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(e->function);
+  LLVMPositionBuilder(e->hoister, entry, LLVMGetFirstInstruction(entry));
+  LLVMValueRef memory = LLVMBuildAlloca(e->hoister, fr_llvm_type(e, cell->dtype, cell->lanes), "");
+  LLVMBuildStore(e->builder, fr_splat(e, operand(e, cell, 0), cell->lanes), memory);
+  return memory;
+}
+
+static LLVMValueRef emit_value(fr_emitter *e, fr_reg instruction) {
+  switch (instruction->kind) {
+  case FR_DO_CONSTANT: return emit_constant(e, instruction);
+  case FR_DO_INDEX: return fr_emit_expr(e, instruction->expr);
+  case FR_DO_ACTIVE: {
+    LLVMValueRef mask = fr_emit_mask(e, instruction->condition, instruction->lanes);
+    return mask ? mask : LLVMConstAllOnes(e->i1);
+  }
+  case FR_DO_LOAD: return fr_emit_load(e, instruction);
+  case FR_DO_GET:
+    return LLVMBuildLoad2(e->builder, fr_llvm_type(e, instruction->dtype, instruction->lanes),
+                          operand(e, instruction, 0), "");
+  case FR_DO_CELL: return emit_cell(e, instruction);
+  default: return fr_emit_operation(e, instruction);
+  }
+}
+
+static void emit_instruction(fr_emitter *e, fr_reg instruction) {
+  switch (instruction->kind) {
+  case FR_DO_SET:
+    LLVMBuildStore(e->builder,
+                   fr_splat(e, operand(e, instruction, 1), instruction->operands[0]->lanes),
+                   operand(e, instruction, 0));
+    break;
+  case FR_DO_STORE: fr_emit_store(e, instruction); break;
+  case FR_DO_PREFETCH: fr_emit_prefetch(e, instruction); break;
+  case FR_DO_CHECK: emit_check(e, instruction); break;
+  case FR_DO_BIND:
+    fr_bind(e, instruction->expr, fr_splat(e, operand(e, instruction, 0), instruction->lanes));
+    break;
+  case FR_DO_TASKS: emit_block(e, &instruction->body); break; // bind_tasks has done the rest
+  case FR_DO_LOOP: emit_loop(e, instruction); break;
+  case FR_DO_LANES: emit_lanes(e, instruction); break;
+  case FR_DO_WHEN: {
+    LLVMBasicBlockRef after = enter(e, operand(e, instruction, 0));
+    emit_block(e, &instruction->body);
+    leave(e, after);
+    break;
+  }
+  default: e->registers[instruction->id] = emit_value(e, instruction); break;
+  }
+}
+
+static void emit_block(fr_emitter *e, const fr_block *block) {
+  FR_EACH (instruction, block) emit_instruction(e, *instruction);
+}
+
+// Splits the task's number among the parallel loops, innermost first, and returns what is left.
+static LLVMValueRef bind_tasks(fr_emitter *e, const fr_block *block, LLVMValueRef task) {
+  if (!block->count || block->items[0]->kind != FR_DO_TASKS) return task;
+  fr_reg loop = block->items[0];
+  task = bind_tasks(e, &loop->body, task);
+  LLVMValueRef extent = fr_emit_expr(e, loop->expr->a);
+  fr_bind(e, loop->expr, LLVMBuildURem(e->builder, task, extent, loop->expr->name));
+  return LLVMBuildUDiv(e->builder, task, extent, "");
+}
+
+void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
+  enum { ARGUMENTS, TASK, SCRATCH };
+  fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->i64, e->pointer}, 3);
+  e->registers = FR_NEW(e->arena, LLVMValueRef, kernel->instruction_count);
+  e->buffers = FR_NEW(e->arena, LLVMValueRef, kernel->buffers.count);
+  LLVMValueRef arguments = LLVMGetParam(e->function, ARGUMENTS);
+  int next = 0;
+  FR_EACH (item, &kernel->buffers) {
+    const fr_buffer *buffer = *item;
+    LLVMValueRef offset = fr_i64(e, buffer->scratch_offset);
+    e->buffers[buffer->number] =
+        buffer->role == FR_BUFFER_SCRATCH
+            ? LLVMBuildGEP2(e->builder, e->i8, LLVMGetParam(e->function, SCRATCH), &offset, 1, "")
+            : LLVMBuildLoad2(e->builder, e->pointer, fr_word_at(e, arguments, next++), "");
+  }
+  FR_EACH (symbol, &kernel->symbols)
+    fr_bind(e, *symbol, LLVMBuildLoad2(e->builder, e->i64, fr_word_at(e, arguments, next++), ""));
+  bind_tasks(e, &kernel->body, LLVMGetParam(e->function, TASK));
+  emit_block(e, &kernel->body);
+  LLVMBuildRet(e->builder, fr_i32(e, 0));
+}

@@ -1,0 +1,89 @@
+// operation.c: the loop IR's arithmetic to LLVM's. Where LLVM would give poison, the value is
+// frozen.
+#include "codegen/emitter.h"
+
+static LLVMValueRef frozen(fr_emitter *e, LLVMValueRef value) {
+  return LLVMBuildFreeze(e->builder, value, "");
+}
+
+static LLVMValueRef compare(fr_emitter *e, fr_op op, fr_dtype dtype, LLVMValueRef x,
+                            LLVMValueRef y) {
+  static const LLVMRealPredicate floats[] = {LLVMRealOEQ, LLVMRealOLT, LLVMRealOLE};
+  static const LLVMIntPredicate integers[2][3] = {{LLVMIntEQ, LLVMIntULT, LLVMIntULE},
+                                                  {LLVMIntEQ, LLVMIntSLT, LLVMIntSLE}};
+  if (fr_is_float(dtype)) return LLVMBuildFCmp(e->builder, floats[op - FR_EQ], x, y, "");
+  return LLVMBuildICmp(e->builder, integers[fr_is_signed(dtype)][op - FR_EQ], x, y, "");
+}
+
+static LLVMValueRef cast(fr_emitter *e, LLVMValueRef x, fr_dtype from, fr_dtype to) {
+  LLVMBuilderRef b = e->builder;
+  int lanes = fr_lanes_of(x);
+  LLVMTypeRef type = fr_llvm_type(e, to, lanes), half = LLVMHalfTypeInContext(e->context);
+  if (lanes > 1) half = LLVMVectorType(half, (unsigned)lanes);
+  if (from == FR_F16) return LLVMBuildFPExt(b, LLVMBuildBitCast(b, x, half, ""), type, "");
+  if (to == FR_F16) return LLVMBuildBitCast(b, LLVMBuildFPTrunc(b, x, half, ""), type, "");
+  if (fr_is_float(from) && fr_is_float(to)) return LLVMBuildFPCast(b, x, type, "");
+  if (fr_is_float(from))
+    return frozen(e, LLVMBuildCast(b, fr_is_signed(to) ? LLVMFPToSI : LLVMFPToUI, x, type, ""));
+  if (fr_is_float(to))
+    return LLVMBuildCast(b, fr_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, type, "");
+  return LLVMBuildIntCast2(b, x, type, fr_is_signed(from), "");
+}
+
+static LLVMValueRef unary(fr_emitter *e, fr_op op, fr_dtype dtype, LLVMValueRef x) {
+  static const char *const intrinsics[] = {
+      [FR_ABS] = "llvm.fabs",        [FR_FLOOR] = "llvm.floor", [FR_CEIL] = "llvm.ceil",
+      [FR_ROUND] = "llvm.roundeven", [FR_TRUNC] = "llvm.trunc", [FR_SQRT] = "llvm.sqrt"};
+  if (op == FR_NOT) return LLVMBuildNot(e->builder, x, "");
+  if (op == FR_NEG) return (fr_is_float(dtype) ? LLVMBuildFNeg : LLVMBuildNeg)(e->builder, x, "");
+  if (fr_is_float(dtype)) return fr_simple_intrinsic(e, intrinsics[op], &x, 1);
+  if (!fr_is_signed(dtype)) return x;
+  return fr_simple_intrinsic(e, "llvm.abs", (LLVMValueRef[]){x, LLVMConstNull(e->i1)}, 2);
+}
+
+static LLVMValueRef binary(fr_emitter *e, fr_op op, fr_dtype dtype, LLVMValueRef x,
+                           LLVMValueRef y) {
+  enum { FLOAT, SIGNED, UNSIGNED };
+  static const LLVMOpcode opcodes[][3] = {
+      [FR_ADD] = {LLVMFAdd, LLVMAdd, LLVMAdd},    [FR_SUB] = {LLVMFSub, LLVMSub, LLVMSub},
+      [FR_MUL] = {LLVMFMul, LLVMMul, LLVMMul},    [FR_DIV] = {LLVMFDiv, LLVMSDiv, LLVMUDiv},
+      [FR_REM] = {[SIGNED] = LLVMSRem, LLVMURem}, [FR_AND] = {[SIGNED] = LLVMAnd, LLVMAnd},
+      [FR_OR] = {[SIGNED] = LLVMOr, LLVMOr},      [FR_XOR] = {[SIGNED] = LLVMXor, LLVMXor},
+      [FR_SHL] = {[SIGNED] = LLVMShl, LLVMShl},   [FR_SHR] = {[SIGNED] = LLVMAShr, LLVMLShr}};
+  if (fr_is_comparison(op)) return compare(e, op, dtype, x, y);
+  if (op == FR_MIN) return LLVMBuildSelect(e->builder, compare(e, FR_LT, dtype, x, y), x, y, "");
+  if (op == FR_MAX) return LLVMBuildSelect(e->builder, compare(e, FR_LT, dtype, y, x), x, y, "");
+  int family = fr_is_float(dtype) ? FLOAT : fr_is_signed(dtype) ? SIGNED : UNSIGNED;
+  LLVMValueRef result = LLVMBuildBinOp(e->builder, opcodes[op][family], x, y, "");
+  return (op == FR_SHL || op == FR_SHR) && !LLVMIsConstant(y) ? frozen(e, result) : result;
+}
+
+static LLVMValueRef across(fr_emitter *e, fr_op op, fr_dtype dtype, LLVMValueRef x) {
+  if (dtype == FR_BOOL && (op == FR_OR || op == FR_AND))
+    return op == FR_OR ? fr_any(e, x) : fr_all(e, x);
+  for (int half = fr_lanes_of(x) / 2; half >= 1; half /= 2) {
+    LLVMValueRef low =
+        LLVMBuildShuffleVector(e->builder, x, x, fr_steps(e, e->i32, half, 0, 1), "");
+    x = binary(e, op, dtype, low,
+               LLVMBuildShuffleVector(e->builder, x, x, fr_steps(e, e->i32, half, half, 1), ""));
+  }
+  return LLVMBuildExtractElement(e->builder, x, fr_i32(e, 0), "");
+}
+
+LLVMValueRef fr_emit_operation(fr_emitter *e, fr_reg instruction) {
+  LLVMValueRef operands[3] = {0};
+  fr_op op = instruction->op;
+  fr_dtype dtype = instruction->operands[0]->dtype;
+  for (int i = 0; i < 3 && instruction->operands[i]; i++)
+    operands[i] = fr_splat(e, e->registers[instruction->operands[i]->id], instruction->lanes);
+  if (instruction->kind == FR_DO_FMA) return fr_simple_intrinsic(e, "llvm.fma", operands, 3);
+  if (instruction->kind == FR_DO_ACROSS) return across(e, op, dtype, operands[0]);
+  if (op == FR_SELECT)
+    return LLVMBuildSelect(e->builder, operands[0], operands[1], operands[2], "");
+  if (op == FR_CAST) return cast(e, operands[0], dtype, instruction->dtype);
+  if (op == FR_BITCAST)
+    return LLVMBuildBitCast(e->builder, operands[0],
+                            fr_llvm_type(e, instruction->dtype, instruction->lanes), "");
+  return operands[1] ? binary(e, op, dtype, operands[0], operands[1])
+                     : unary(e, op, dtype, operands[0]);
+}

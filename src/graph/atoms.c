@@ -121,7 +121,10 @@ fr_expr fr_expr_modulo(fr_expr a, fr_expr b) {
   return fr_plus(fr_times(fr_modulo(parts.quotient, fr_over(b, scale)), scale), parts.remainder);
 }
 
+// min(g x, g y) = g min(x, y), which shows that a piece of a range is a whole number of vectors.
 static fr_expr unordered_atom(fr_expr_kind kind, fr_expr a, fr_expr b) {
+  int64_t scale = fr_gcd(fr_gcd(fr_content(a), a->constant), fr_gcd(fr_content(b), b->constant));
+  if (scale > 1) return fr_times(unordered_atom(kind, fr_over(a, scale), fr_over(b, scale)), scale);
   return a->id < b->id ? fr_raw_atom(kind, a, b) : fr_raw_atom(kind, b, a);
 }
 

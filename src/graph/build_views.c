@@ -199,15 +199,11 @@ fr_axes fr_varying_axes(fr_value x) {
   return axes;
 }
 
-static void note_guarded(fr_expr atom, void *found) {
-  *(bool *)found |= atom->kind == FR_EXPR_WITHIN;
-}
-
 // The guards on a view's bounds say nothing when it is empty.
 bool fr_can_narrow(fr_value x, const fr_shape *shape) {
   bool is_guarded = false;
   for (int k = 0; x->op == FR_VIEW && k < x->in[0]->shape.rank; k++)
-    fr_visit_atoms(x->is.map[k], note_guarded, &is_guarded);
+    is_guarded |= x->is.map[k]->has_within;
   for (int k = 0; is_guarded && k < shape->rank; k++)
     if (shape->dim[k] != x->shape.dim[k] && x->shape.dim[k]->low < 1) return false;
   return true;

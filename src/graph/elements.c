@@ -91,12 +91,19 @@ static fr_expr element_of_concat(const fr_node *node, int64_t position) {
   }
 }
 
+static fr_expr formula_of_iota(const fr_node *iota) {
+  fr_expr formula = iota->is.formula;
+  bool is_exact =
+      iota->dtype != FR_BOOL || (fr_proves(NULL, formula) && fr_proves(NULL, fr_unless(formula)));
+  return is_exact ? formula : fr_unless(fr_equal(formula, 0));
+}
+
 static fr_expr element_of_iota(fr_builder *b, const fr_node *node, int64_t position) {
   int64_t numbers[FR_MAX_RANK];
   fr_expr index[FR_MAX_RANK];
   index_at(&node->shape, position, numbers);
   for (int k = 0; k < node->shape.rank; k++) index[k] = fr_size(b, numbers[k]);
-  return fr_at_index(node->is.formula, index);
+  return fr_at_index(formula_of_iota(node), index);
 }
 
 // Only a reduction to one element, such as the product of a shape.
@@ -153,7 +160,7 @@ fr_value fr_constant_of_elements(fr_builder *b, fr_value x) {
 }
 
 fr_expr fr_formula_of(fr_builder *b, fr_value x) {
-  if (x->op == FR_IOTA) return x->is.formula;
+  if (x->op == FR_IOTA) return formula_of_iota(x);
   if (x->op == FR_VIEW) x = x->in[0];
   if (x->op != FR_CONSTANT || fr_is_float(x->dtype) || fr_static_count(&x->shape) != 1) return NULL;
   return fr_size(b, fr_load_integer(x->dtype, x->is.data, 0));

@@ -65,6 +65,7 @@ static interval bound(const fr_expr_node *e) {
 static void inherit(fr_expr_node *e, fr_expr part) {
   if (!part) return;
   e->has_variable |= part->has_variable;
+  e->has_within |= part->has_within;
   e->weight = (int)fr_min64((int64_t)e->weight + part->weight, HEAVY);
 }
 
@@ -81,6 +82,7 @@ static fr_expr create(fr_expr_pool *pool, fr_expr_node model) {
     e->term_count = 1;
     e->weight = e->kind != FR_EXPR_PRODUCT;
     e->has_variable = e->kind == FR_EXPR_VARIABLE;
+    e->has_within = e->kind == FR_EXPR_WITHIN;
     if (e->kind != FR_EXPR_VARIABLE) inherit(e, e->a);
     inherit(e, e->b);
   }

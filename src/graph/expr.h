@@ -53,7 +53,7 @@ typedef struct fr_expr_node {
   const char *name;  // of a symbol or a variable
   int axis;          // which axis a variable from fr_axis stands for, else -1
   int64_t low, high; // inclusive bounds; INT64_MIN and INT64_MAX mean that there is none
-  bool has_variable;
+  bool has_variable, has_within;
   int weight; // how many atoms the formula has when written out
 } fr_expr_node;
 

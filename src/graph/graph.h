@@ -25,7 +25,7 @@ typedef enum {
   FR_POISON, // stands for a value that could not be built; never in a finished graph
   FR_PARAMETER,
   FR_CONSTANT, // `data`: dense, row-major, perhaps unaligned; the shape is static
-  FR_IOTA,     // `formula` of the element's index (fr_axis); i64, or bool if it is a condition
+  FR_IOTA,     // `formula` of the element's index (fr_axis); i64, or bool for whether it is not 0
 
   // Elementwise ops. Operands have the result's shape and, unless it says otherwise, its type.
   FR_NEG,
@@ -94,7 +94,7 @@ typedef enum {
   FR_ATTENTION,
 
   // Effects: these stay in order and are never dead.
-  FR_GUARD,     // fails the call unless `condition` holds; it has no value
+  FR_GUARD,     // fails the call if `condition` is 0; it has no value
   FR_READ_SIZE, // gives the symbol `formula` the value of the i64 scalar in[0]; it has no value
 
   // Control flow. The node has no value itself; each FR_RESULT after it picks one. A region may use

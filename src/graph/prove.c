@@ -41,6 +41,12 @@ static fr_expr least_multiple(fr_expr quotient) {
   return fr_plus(fr_minus(quotient->a, quotient->b), 1);
 }
 
+// a % d as a - d * (a / d)
+static fr_expr as_difference(fr_expr remainder) {
+  fr_expr quotient = fr_raw_atom(FR_EXPR_DIV, remainder->a, remainder->b);
+  return fr_minus(remainder->a, fr_times(remainder->b, quotient));
+}
+
 // Each factor of a product of sizes is positive if the product is.
 static const fr_facts *assume_factors(const fr_facts *facts, fr_expr e) {
   if (e->term_count != 1 || e->constant >= 0 || e->terms[0].coefficient < 0) return facts;
@@ -63,6 +69,8 @@ const fr_facts *fr_assume(const fr_facts *facts, fr_expr e) {
   fr_expr atom = form.atom;
   if (atom->kind == FR_EXPR_DIV && fr_is_constant(atom->b))
     return fr_assume(facts, with_fraction(form, rising ? atom->a : least_multiple(atom)));
+  if (atom->kind == FR_EXPR_MOD && fr_is_constant(atom->b))
+    return fr_assume(facts, with(form, as_difference(atom)));
   if (atom->kind != FR_EXPR_MIN && atom->kind != FR_EXPR_MAX) return facts;
   // Either both operands keep the inequality, or one does, which helps if the other cannot.
   bool both = rising == (atom->kind == FR_EXPR_MIN);
@@ -100,8 +108,7 @@ static bool prove_by_bounds(int *budget, const fr_facts *facts, linear_form form
   }
   case FR_EXPR_MOD:
     return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||
-           prove(budget, facts,
-                 with(form, fr_minus(a, fr_times(b, fr_raw_atom(FR_EXPR_DIV, a, b)))));
+           prove(budget, facts, with(form, as_difference(atom)));
   case FR_EXPR_WITHIN:
     return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||
            prove(budget, facts, with(form, a));
@@ -171,7 +178,7 @@ static int64_t sample(fr_expr leaf, void *at_far_end) {
 bool fr_proves(const fr_facts *facts, fr_expr e) {
   if (e->low >= 0) return true;
   // Most claims that the simplifier tries are false, and a sample shows that far sooner.
-  for (int end = 0; end < 2 && !facts; end++)
+  for (int end = 0; end < 2 && !facts && !e->has_within; end++)
     if (fr_evaluate(e, sample, &(bool){end}) < 0) return false;
   int budget = STEP_BUDGET;
   return prove(&budget, facts, e);

@@ -68,8 +68,6 @@ static void check_leaf(checker *c) {
     require(c, node->is.data || count == 0, "it has no data");
   } else if (node->op == FR_IOTA) {
     require(c, c->dtype == FR_I64 || c->dtype == FR_BOOL, "it must be i64 or bool");
-    bool is_condition = node->is.formula->low >= 0 && node->is.formula->high <= 1;
-    require(c, c->dtype != FR_BOOL || is_condition, "its formula must be 0 or 1");
   }
 }
 
@@ -228,8 +226,6 @@ static void check_conv(checker *c) {
 static void check_guard(checker *c) {
   fr_expr condition = c->node->is.condition;
   require(c, condition && c->node->is.message, "it needs a condition and a message");
-  require(c, condition && condition->low >= 0 && condition->high <= 1,
-          "its condition must be 0 or 1");
 }
 
 static void check_read_size(checker *c) {

@@ -66,7 +66,8 @@ fr_sweep_result fr_sweep_box(const fr_facts *facts, fr_box *box, fr_expr variabl
     if (axis >= 0) return FR_SWEEP_SKIPS;
     axis = k;
   }
-  if (axis < 0) return fr_is(steps, 1) ? FR_SWEEP_TILES : FR_SWEEP_REPEATS;
+  if (axis < 0)
+    return is_same(facts, steps, fr_int(variable->pool, 1)) ? FR_SWEEP_TILES : FR_SWEEP_REPEATS;
 
   // Each step but the last must end where the next begins.
   fr_expr low = box->low[axis], high = box->high[axis];

@@ -175,7 +175,7 @@ fr_expr fr_address(const fr_buffer *buffer, const fr_expr *index) {
   fr_expr address = buffer->offset;
   for (int k = 0; k < buffer->shape.rank; k++)
     address = fr_plus(address, fr_times(index[k], buffer->stride[k]));
-  return fr_recombine(fr_rewrite_atoms(address, drop_within, NULL));
+  return fr_recombine(address->has_within ? fr_rewrite_atoms(address, drop_within, NULL) : address);
 }
 
 static fr_access access_at(fr_gen *g, const fr_buffer *buffer, const fr_expr *index) {

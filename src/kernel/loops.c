@@ -2,8 +2,14 @@
 #include "kernel/loops.h"
 
 #include "base/integer.h"
+#include "graph/prove.h"
+
+bool fr_fits_in(fr_expr extent, int64_t size) {
+  return fr_proves(NULL, fr_minus(fr_int(extent->pool, size), extent));
+}
 
 fr_range fr_piece(fr_expr piece, int64_t size, fr_expr extent) {
+  if (fr_fits_in(extent, size)) return (fr_range){fr_int(extent->pool, 0), extent};
   fr_expr start = fr_times(piece, size);
   return (fr_range){start, fr_least(fr_minus(extent, start), size)};
 }

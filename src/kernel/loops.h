@@ -9,6 +9,7 @@ typedef struct {
   fr_expr start, count;
 } fr_range;
 
+bool fr_fits_in(fr_expr extent, int64_t size);
 // Piece number `piece` of [0, extent) cut into pieces of `size`, of which the last may be short.
 fr_range fr_piece(fr_expr piece, int64_t size, fr_expr extent);
 

@@ -124,7 +124,7 @@ static void open_tasks(rows *s) {
     fr_expr extent = loops->dim[k];
     s->at[k] = fr_int(s->g->pool, 0);
     s->ranges[k] = (fr_range){s->at[k], extent};
-    if (is_reduced(s, k) || extent->high <= size[k]) continue;
+    if (is_reduced(s, k) || fr_fits_in(extent, size[k])) continue;
     fr_expr task = fr_gen_open(s->g, FR_DO_TASKS, "task", fr_over_up(extent, size[k]), 1);
     s->ranges[k] = fr_piece(task, size[k], extent);
   }

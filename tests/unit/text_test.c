@@ -129,7 +129,6 @@ static const fr_golden refused[] = {
     {"replace in a reduce", IN_FUNCTION("%y = reduce %x combine=replace axes=[0]"),
      "cannot combine"},
     {"matmul depth", IN_FUNCTION("%y = matmul %x, %x"), "is f32[2,3], but must be f32[3,3]"},
-    {"bool iota", IN_FUNCTION("%y: bool[3] = iota i0"), "its formula must be 0 or 1"},
     {"undefined symbol", IN_FUNCTION("%y: i64[k] = iota 0"), "2:1: error: iota: symbol k is not"},
     {"symbol defined twice", IN_FUNCTION("read_size %n as k; read_size %n as k"),
      "already defined"},

@@ -55,7 +55,9 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli)
   ferrule_objects(command_objects cli tensorio)
   add_library(base_archive STATIC $<TARGET_OBJECTS:runtime_objects>)
   add_executable(ferrule_command $<TARGET_OBJECTS:command_objects>)
-  target_link_libraries(ferrule_command PRIVATE ferrule base_archive m)
+  # The command holds the runtime, and loads the compiler only when it meets a model.
+  target_link_libraries(ferrule_command PRIVATE base_archive m Threads::Threads ${CMAKE_DL_LIBS})
+  add_dependencies(ferrule_command ferrule)
   set_target_properties(ferrule_command PROPERTIES OUTPUT_NAME ferrule)
 endif()
 

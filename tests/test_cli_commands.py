@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +58,19 @@ def test_help_and_the_manual_have_every_command_and_flag(succeed, command):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_module_runs(succeed, module, threads):
     assert succeed("run", module, f"--threads={threads}", *INPUTS, *EXPECTED).endswith("match\n")
+
+
+def test_a_module_runs_without_the_compiler(build_folder, model, module, tmp_path):
+    alone = shutil.copy(build_folder / "ferrule", tmp_path)
+
+    def run(path):
+        words = [alone, "run", path, *INPUTS, *EXPECTED]
+        return subprocess.run(words, capture_output=True, text=True, env={})
+
+    assert run(module).returncode == 0
+    refused = run(model)
+    assert refused.returncode == 3
+    assert "cannot load the compiler" in refused.stderr
 
 
 def test_models_and_modules_come_through_pipes(succeed, model, module):

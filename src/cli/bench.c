@@ -152,7 +152,7 @@ fr_status cli_bench(cli_request *request) {
                          &program));
   FR_TRY(cli_create_context(request, program->module, &context));
   FR_TRY(cli_call_prepare(request, program->module, context, &call));
-  if (program->precompiled) FR_TRY(cli_check_sizes_are_used(&call));
+  if (!program->compiler) FR_TRY(cli_check_sizes_are_used(&call));
   if (random) FR_TRY(cli_make_random_inputs(&call));
   FR_TRY(warm_up(&call, &result));
   fr_context_set_profiling(context, profile);

@@ -1,7 +1,8 @@
 // command.c: the one table of commands and flags. Parsing and help both follow it.
 #include "cli/command.h"
 
-#include <ferrule/compiler.h>
+#include "cli/compiler_library.h"
+
 #include <string.h>
 
 const cli_flag cli_flags[CLI_FLAG_COUNT] = {
@@ -28,7 +29,7 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
     [CLI_PROFILE] = {"profile", CLI_SWITCH, NULL, "list the kernels by time", NULL},
     [CLI_JSON] = {"json", CLI_SWITCH, NULL, "print one JSON object", NULL},
     [CLI_STAGE] = {"stage", CLI_TEXT, "NAME", "print the program as this stage leaves it",
-                   fr_stage_name},
+                   cli_stage_name},
     [CLI_DOT] = {"dot", CLI_SWITCH, NULL, "draw the graph for Graphviz, at --stage or as imported",
                  NULL},
     [CLI_TARGET] = {"target", CLI_TEXT, "NAME", "host (default), x86-64-v3 or x86-64-v4", NULL},

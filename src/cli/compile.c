@@ -22,7 +22,7 @@ fr_status cli_compile(cli_request *request) {
   if (program->module)
     return fr_fail(request->report, FR_INVALID, program->name, "this module is already compiled");
   FR_TRY(cli_make_module(request, program));
-  return fr_module_save(program->module, output, request->report);
+  return program->compiler->module_save(program->module, output, request->report);
 }
 
 fr_status cli_check(cli_request *request) {

@@ -128,8 +128,9 @@ static fr_status print_stage(const cli_request *request, const cli_program *prog
   if (!program->model)
     return fr_fail(request->report, FR_INVALID, program->name,
                    "--stage and --dot need a model, and this module is already compiled");
-  FR_TRY(fr_model_print(program->model, stage ? stage : fr_stage_name(0),
-                        cli_value(request, CLI_DOT) ? "dot" : "text", &text, request->report));
+  FR_TRY(program->compiler->model_print(program->model, stage ? stage : cli_stage_name(0),
+                                        cli_value(request, CLI_DOT) ? "dot" : "text", &text,
+                                        request->report));
   printf("%s", text);
   return FR_OK;
 }

@@ -3,23 +3,16 @@
 #include "cli/help.h"
 #include "cli/output.h"
 
-#include <ferrule/compiler.h>
+#include <ferrule/runtime.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
   cli_request request;
   int count;
   const char *const *words;
 } command_line;
-
-static void report_fatal_error(const char *reason) {
-  (void)fprintf(
-      stderr, "ferrule: error: code generation failed: %s\n  this is a fault in Ferrule\n", reason);
-  _exit(CLI_EXIT_FAULT);
-}
 
 static bool asks_for_help(const char *word) {
   return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
@@ -49,7 +42,6 @@ static fr_status dispatch(void *argument) {
 
 int main(int count, char **words) {
   (void)signal(SIGXFSZ, SIG_IGN); // a write past the file size limit then fails like any other
-  fr_set_fatal_handler(report_fatal_error);
   fr_arena arena = {0};
   fr_report *report = fr_report_create();
   command_line line = {

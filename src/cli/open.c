@@ -24,19 +24,20 @@ fr_status cli_check_device(const cli_request *request) {
 static void release_program(void *resource) {
   cli_program *program = resource;
   fr_module_destroy(program->module);
-  if (program->model) fr_model_close(program->model);
+  if (program->model) program->compiler->model_close(program->model);
 }
 
-static void release_options(void *options) { fr_options_destroy(options); }
+static void release_options(void *options) { cli_load_compiler(NULL)->options_destroy(options); }
 
-static fr_status gather_options(cli_request *request, fr_options **options) {
-  *options = fr_options_create();
+static fr_status gather_options(cli_request *request, const cli_compiler *compiler,
+                                fr_options **options) {
+  *options = compiler->options_create();
   if (!*options) return fr_fail(request->report, FR_NO_MEMORY, "ferrule", "out of memory");
   fr_arena_defer(request->arena, release_options, *options);
   for (int id = 0; id < CLI_FLAG_COUNT; id++) {
     if (!(CLI_COMPILER_FLAGS & CLI_BIT(id))) continue;
     FR_EACH (value, &request->values[id])
-      FR_TRY(fr_options_set(*options, cli_flags[id].name, *value, request->report));
+      FR_TRY(compiler->options_set(*options, cli_flags[id].name, *value, request->report));
   }
   return FR_OK;
 }
@@ -93,24 +94,26 @@ fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerate
   }
   const char *name = program->name = piped ? "standard input" : path;
   fr_arena_defer(request->arena, release_program, program);
-  program->precompiled = is_module;
   if (is_module) {
     FR_TRY(refuse_flags_for_models(request, name, tolerated));
     if (regular) return fr_module_load(path, &program->module, report);
     return fr_module_load_memory(stream.data, stream.size, name, &program->module, report);
   }
   fr_options *options;
-  FR_TRY(gather_options(request, &options));
-  if (regular) return fr_model_open(path, options, &program->model, report);
-  return fr_model_open_memory(stream.data, stream.size, name, options, &program->model, report);
+  program->compiler = cli_load_compiler(report);
+  if (!program->compiler) return FR_UNSUPPORTED;
+  FR_TRY(gather_options(request, program->compiler, &options));
+  if (regular) return program->compiler->model_open(path, options, &program->model, report);
+  return program->compiler->model_open_memory(stream.data, stream.size, name, options,
+                                              &program->model, report);
 }
 
 fr_status cli_make_module(cli_request *request, cli_program *program) {
   if (program->module) return FR_OK;
   if (device_is(request, "reference"))
-    return fr_model_interpret(program->model, &program->module, request->report);
-  FR_TRY(fr_model_compile(program->model, &program->module, request->report));
-  fr_model_close(program->model); // its weights would double the memory in use
+    return program->compiler->model_interpret(program->model, &program->module, request->report);
+  FR_TRY(program->compiler->model_compile(program->model, &program->module, request->report));
+  program->compiler->model_close(program->model); // its weights would double the memory in use
   program->model = NULL;
   return FR_OK;
 }

@@ -3,14 +3,13 @@
 #define FR_CLI_OPEN_H
 
 #include "cli/command.h"
-
-#include <ferrule/compiler.h>
+#include "cli/compiler_library.h"
 
 typedef struct {
-  const char *name;  // for messages
-  fr_model *model;   // NULL if the file was a module, or once it is compiled
-  fr_module *module; // NULL until the model is compiled
-  bool precompiled;  // the file was a module
+  const char *name;             // for messages
+  fr_model *model;              // NULL if the file was a module, or once it is compiled
+  fr_module *module;            // NULL until the model is compiled
+  const cli_compiler *compiler; // NULL if the file was a module
 } cli_program;
 
 // Reads a model or loads a module, whichever the file's content says. A module is already

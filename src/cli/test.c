@@ -145,6 +145,7 @@ fr_status cli_test(cli_request *request) {
   test_cases cases = {0};
   (void)signal(SIGCHLD, SIG_DFL); // if it were ignored, a child's status would be lost
   FR_TRY(cli_check_device(request));
+  if (!cli_load_compiler(request->report)) return FR_UNSUPPORTED; // once, for all the children
   FR_EACH (root, &request->operands) FR_TRY(find_cases(request, *root, &cases));
   int failures = 0;
   FR_EACH (test, &cases) {

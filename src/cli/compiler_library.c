@@ -1,0 +1,57 @@
+// compiler_library.c: finds libferrule.so beside the command, or where the system keeps libraries.
+#include "cli/compiler_library.h"
+
+#include "base/report.h"
+#include "cli/output.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char library_name[] = "libferrule.so";
+
+static void report_fatal_error(const char *reason) {
+  (void)fprintf(
+      stderr, "ferrule: error: code generation failed: %s\n  this is a fault in Ferrule\n", reason);
+  _exit(CLI_EXIT_FAULT);
+}
+
+static void *open_library(void) {
+  char path[PATH_MAX + sizeof library_name] = "";
+  char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
+  if (slash) memcpy(slash + 1, library_name, sizeof library_name);
+  return dlopen(slash && access(path, F_OK) == 0 ? path : library_name, RTLD_LAZY);
+}
+
+static bool find_functions(void *library, cli_compiler *compiler) {
+  bool all = true;
+#define FIND(name)                                                                                 \
+  all &= (compiler->name = (__typeof__(compiler->name))dlsym(library, "fr_" #name)) != NULL;
+  CLI_COMPILER_FUNCTIONS(FIND)
+#undef FIND
+  return all;
+}
+
+const cli_compiler *cli_load_compiler(fr_report *report) {
+  static cli_compiler compiler;
+  static bool loaded;
+  if (loaded) return &compiler;
+  void *library = open_library();
+  // The library's modules run on this command's own runtime, so they must be of one release.
+  loaded = library && find_functions(library, &compiler) &&
+           strcmp(compiler.version(), fr_version()) == 0;
+  if (!loaded) {
+    fr_fail(report, FR_UNSUPPORTED, "ferrule", "cannot load the compiler: %s",
+            library ? "libferrule.so is from another release" : dlerror());
+    return NULL;
+  }
+  compiler.set_fatal_handler(report_fatal_error);
+  return &compiler;
+}
+
+const char *cli_stage_name(size_t index) {
+  const cli_compiler *compiler = cli_load_compiler(NULL);
+  return compiler ? compiler->stage_name(index) : NULL;
+}

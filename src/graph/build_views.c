@@ -124,6 +124,11 @@ fr_value fr_slice(fr_builder *b, fr_value x, int64_t axis, fr_expr start, fr_exp
   return fr_view(b, x, &shape, map);
 }
 
+// Whether y broadcasts with x, if at all, to x. So it is with a table's first min(x, 512) rows.
+static bool absorbs(fr_expr x, fr_expr y) {
+  return fr_proves(NULL, fr_minus(x, y)) && fr_proves(NULL, fr_minus(y, fr_least(x, 1)));
+}
+
 static fr_expr broadcast_sizes(fr_builder *b, fr_expr x, fr_expr y) {
   if (x == y || fr_is(y, 1)) return x;
   if (fr_is(x, 1) || fr_proves_equal(NULL, x, y)) return y;
@@ -133,6 +138,8 @@ static fr_expr broadcast_sizes(fr_builder *b, fr_expr x, fr_expr y) {
              "sizes {} and {} do not broadcast", x, y);
   if (fr_is(x_is_one, 0) && (fr_is_constant(x) || !fr_is(y_is_one, 0))) return x;
   if (fr_is(y_is_one, 0)) return y;
+  if (absorbs(x, y)) return x;
+  if (absorbs(y, x)) return y;
   if (x->low >= 1 && y->low >= 1) return fr_greatest(x, y);
   // The larger of the two, unless one is 0. Formulas would grow with each layer if none were named.
   fr_expr size = fr_times(fr_greatest(x, y), fr_at_least(fr_least(x, y), 1));

@@ -17,7 +17,7 @@ DISPUTED = {
 
 
 def read_refusals():
-    """The message for each case. In the file, the names of cases are indented under their message."""
+    """The message for each case. In the file, cases are indented under their message."""
     refusals, message = {}, None
     for line in (Path(__file__).parent / "onnx_refusals.txt").read_text().splitlines():
         if line.startswith(" "):

@@ -7,7 +7,7 @@
 #include "ops/views.h"
 
 static fr_value coordinate(fr_builder *b, fr_value boxes, int which) {
-  return fr_pick(b, boxes, boxes->shape.rank - 1, fr_size(b, which));
+  return fr_pick(b, boxes, fr_normal_axis(b, -1, boxes->shape.rank), fr_size(b, which));
 }
 
 // A box is two opposite corners, or its middle and its sides.

@@ -8,10 +8,14 @@
 #include "kernel/generators.h"
 #include "kernel/tile.h"
 
-#include <stdlib.h>
-#define KNOB(name, usual) (getenv(name) ? atoll(getenv(name)) : (usual))
-
-enum { CACHE_LINE = 64, ENOUGH_TASKS = 32, TASK_MULTIPLIES = 1 << 20 };
+enum {
+  CACHE_LINE = 64,
+  ENOUGH_TASKS = 32,       // to even out threads that stall
+  SMALLEST_TASK = 1 << 18, // multiplies that pay for claiming a task
+  FEWEST_ROWS = 128,       // that pay for bringing a panel in from memory
+  MOST_PANELS = 8,         // in a task
+  LONGEST_PASS = 512,      // steps of the depth
+};
 
 typedef struct {
   int64_t tiles, panels; // in one task
@@ -32,6 +36,8 @@ typedef struct {
   fr_range tiles, panels;
   fr_expr index[FR_MAX_RANK + 1]; // starts with the batch
   fr_expr tile, panel;            // the present ones, counted from the task's first
+  fr_range pass;                  // the part of the depth that the present tile sums over
+  fr_expr ahead;                  // how far on in the right operand the next pass of a panel starts
 } matmul;
 
 static int64_t width_of(const matmul *m) { return m->matmul->is.panel; }
@@ -60,26 +66,33 @@ static fr_reg right(void *state, fr_expr depth, fr_expr column) {
 }
 
 // While the task's tiles go over one panel, each fetches its share of the next from memory.
-static void prefetch(void *state, fr_expr depth) {
+static void prefetch_panel(void *state, fr_expr depth) {
   matmul *m = state;
   fr_gen *g = m->g;
   const int *leaf = fr_map_get_pointer(&m->r->group->leaf_numbers, m->matmul->in[1]);
-  if (!leaf || m->block.rows_outside || KNOB("NOPF", 0)) return;
+  if (!leaf || m->block.rows_outside) return;
   const fr_buffer *panels = g->kernel->buffers.items[*leaf];
-  fr_expr zero = fr_int(g->pool, 0);
   int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(panels->dtype);
   int64_t share = fr_ceil_div(width_of(m), m->block.tiles); // elements for each step
   fr_expr next =
-      fr_plus(fr_address(panels, right_index(m, zero, zero)), fr_times(m->depth, width_of(m)));
-  fr_expr done = fr_times(fr_plus(fr_times(m->tile, m->depth), depth), share);
-  if (m->block.steps) { // the same stretch of the depth, with the tiles taking turns
-    share = width_of(m);
-    done = fr_plus(fr_times(depth, share),
-                   fr_times(fr_modulo(m->tile, fr_ceil_div(share * FR_TILE_UNROLL, line)), line));
-    share = m->block.tiles * line >= share * FR_TILE_UNROLL ? 1 : share;
+      fr_plus(fr_address(panels, right_index(m, m->pass.start, fr_int(g->pool, 0))), m->ahead);
+  fr_expr steps_done = fr_plus(fr_times(m->tile, m->pass.count), fr_minus(depth, m->pass.start));
+  for (int64_t offset = 0; offset < share * FR_TILE_UNROLL; offset += line)
+    fr_gen_prefetch(g, panels, fr_plus(fr_plus(next, fr_times(steps_done, share)), offset));
+}
+
+// What the epilogue will read and write arrives while the tile is summed.
+static void prefetch_epilogue(matmul *m, fr_range rows, fr_range columns) {
+  fr_gen *g = m->g;
+  int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(m->out->dtype);
+  FR_FOR (g, i, rows.count) {
+    for (int64_t column = 0; column < width_of(m); column += line) {
+      m->index[m->batch_rank] = fr_plus(rows.start, i);
+      m->index[m->batch_rank + 1] = fr_plus(columns.start, column);
+      fr_gen_prefetch(g, m->out, fr_address(m->out, m->index));
+      fr_prefetch(m->r, m->r->group->job.value, m->index, i);
+    }
   }
-  for (int64_t ahead = 0; ahead < share * FR_TILE_UNROLL; ahead += line)
-    fr_gen_prefetch(g, panels, fr_plus(fr_plus(next, done), ahead));
 }
 
 // Finishes the elements whose sums are in `sums`, which starts at `row` and `column` of the result.
@@ -97,10 +110,14 @@ static void epilogue(matmul *m, const fr_buffer *sums, fr_range rows, fr_range c
 
 static void whole_tile(matmul *m, const fr_buffer *sums) {
   fr_expr zero = fr_int(m->g->pool, 0);
+  fr_range rows = fr_piece(fr_plus(m->tiles.start, m->tile), m->product.tile.rows, m->rows);
+  fr_range columns = fr_piece(fr_plus(m->panels.start, m->panel), width_of(m), m->columns);
+  m->pass = (fr_range){zero, m->depth};
+  m->ahead = fr_times(m->depth, width_of(m));
+  prefetch_epilogue(m, rows, columns);
   fr_gen_tile(m->g, &m->product, (fr_sums){sums, zero, zero, false}, fr_over(m->depth, m->run),
               (fr_range){zero, m->run});
-  epilogue(m, sums, fr_piece(fr_plus(m->tiles.start, m->tile), m->product.tile.rows, m->rows),
-           fr_piece(fr_plus(m->panels.start, m->panel), width_of(m), m->columns));
+  epilogue(m, sums, rows, columns);
 }
 
 // Each tile sums over the whole depth and is finished at once.
@@ -129,14 +146,17 @@ static void emit_in_passes(matmul *m, fr_expr row_task, fr_expr column_task) {
       fr_gen_matrix(g, fr_compute_dtype(m->matmul->dtype), height, width, tile.lanes, true);
   FR_FOR (g, run, fr_over(m->depth, m->run)) {
     FR_FOR (g, pass, fr_over_up(m->run, m->block.steps)) {
-      fr_range depth = fr_piece(pass, m->block.steps, m->run);
-      depth.start = fr_plus(depth.start, fr_times(run, m->run));
+      m->pass = fr_piece(pass, m->block.steps, m->run);
+      m->pass.start = fr_plus(m->pass.start, fr_times(run, m->run));
       FR_FOR (g, panel, m->panels.count) {
+        fr_expr is_last = fr_at_least(fr_plus(panel, 1), m->panels.count);
+        fr_expr back_to_first = fr_minus(m->pass.count, fr_times(panel, m->depth));
+        m->ahead = fr_times(fr_choose(is_last, back_to_first, m->depth), width_of(m));
         FR_FOR (g, row, m->tiles.count) {
           m->panel = panel;
           m->tile = row;
           fr_sums place = {sums, fr_times(row, tile.rows), fr_times(panel, width_of(m)), true};
-          fr_gen_tile(g, &m->product, place, fr_int(g->pool, 1), depth);
+          fr_gen_tile(g, &m->product, place, fr_int(g->pool, 1), m->pass);
         }
       }
     }
@@ -149,31 +169,31 @@ static int64_t even_pieces(int64_t total, int64_t most) {
   return fr_ceil_div(total, fr_ceil_div(total, fr_max64(most, 1)));
 }
 
+static int64_t likely(fr_expr size) { return fr_max64(fr_likely(size), 1); }
+
+// How many pairs of a tile and a panel one task should take.
+static int64_t task_size(const matmul *m) {
+  int64_t pairs = likely(m->tile_count) * likely(m->panel_count);
+  for (int k = 0; k < m->batch_rank; k++)
+    pairs = fr_saturating_mul(pairs, likely(m->matmul->shape.dim[k]));
+  int64_t multiplies = likely(m->depth) * width_of(m) * m->product.tile.rows;
+  return fr_max64(pairs / ENOUGH_TASKS, SMALLEST_TASK / multiplies);
+}
+
+// The tile streams both operands from the second cache, of which each may fill half.
 static blocking choose_blocking(const matmul *m) {
   if (m->r->is_plain) return (blocking){.tiles = 1, .panels = 1};
-  int64_t level2 = m->r->machine->level2_bytes, size = (int64_t)fr_dtype_size(m->matmul->dtype);
-  int64_t depth = fr_max64(fr_likely(m->depth), 1), rows = m->product.tile.rows;
-  int64_t tiles = fr_max64(fr_likely(m->tile_count), 1),
-          panels = fr_max64(fr_likely(m->panel_count), 1);
-  int64_t batch = 1;
-  for (int k = 0; k < m->batch_rank; k++)
-    batch = fr_saturating_mul(batch, fr_max64(fr_likely(m->matmul->shape.dim[k]), 1));
-  int64_t panel_bytes = depth * width_of(m) * size, tile_multiplies = depth * width_of(m) * rows;
-  int64_t tasks = fr_ceil_div(ENOUGH_TASKS, batch);
-  // As many tiles as leave enough tasks, but no fewer than pay for claiming one.
-  int64_t each = fr_max64(tiles * panels / tasks, TASK_MULTIPLIES / 4 / tile_multiplies);
+  int64_t room = m->r->machine->level2_bytes / 2 / (int64_t)fr_dtype_size(m->matmul->dtype);
+  int64_t tiles = likely(m->tile_count), panels = likely(m->panel_count), pairs = task_size(m);
+  int64_t panel_size = likely(m->depth) * width_of(m), rows = m->product.tile.rows;
+  if (panels <= room / panel_size && tiles >= panels)
+    return (blocking){even_pieces(tiles, pairs / panels), panels, .rows_outside = true};
   blocking block = {0};
-  if (panels * panel_bytes <= level2 * KNOB("RO", 50) / 100 && tiles >= panels) {
-    block = (blocking){even_pieces(tiles, each / panels), panels, .rows_outside = true};
-    return block;
-  }
-  if (panel_bytes > KNOB("PB", level2 / 2) && tiles > 2)
-    block.steps =
-        fr_round_up(even_pieces(fr_max64(fr_likely(m->run), 1), KNOB("KC", 512)), FR_TILE_UNROLL);
-  int64_t held = (block.steps ? block.steps : depth) * rows * size;
-  block.tiles =
-      even_pieces(tiles, fr_max64(level2 * KNOB("AB", 50) / 100 / held, KNOB("MR", 200) / rows));
-  block.panels = even_pieces(panels, fr_min64(each / block.tiles, KNOB("NP", 8)));
+  if (panel_size > room && tiles > 2)
+    block.steps = fr_round_up(even_pieces(likely(m->run), LONGEST_PASS), FR_TILE_UNROLL);
+  int64_t rows_that_fit = room / (block.steps ? block.steps : likely(m->depth));
+  block.tiles = even_pieces(tiles, fr_ceil_div(fr_max64(rows_that_fit, FEWEST_ROWS), rows));
+  block.panels = even_pieces(panels, fr_min64(pairs / block.tiles, MOST_PANELS));
   return block;
 }
 
@@ -197,7 +217,7 @@ void fr_generate_matmul(fr_reader *r) {
   m.depth = node->in[0]->shape.dim[batch_rank + 1];
   fr_tile tile = fr_choose_tile(r->machine, node->dtype, r->is_plain ? 1 : fr_size_if_known(m.rows),
                                 0, node->is.panel);
-  m.product = (fr_product){tile, &m, left, right, prefetch};
+  m.product = (fr_product){tile, &m, left, right, prefetch_panel};
   m.tile_count = fr_over_up(m.rows, tile.rows);
   m.panel_count = fr_over_up(m.columns, node->is.panel);
   m.run = find_run(&m);

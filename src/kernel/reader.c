@@ -133,6 +133,25 @@ void fr_read_target(fr_reader *r, fr_value scatter, const fr_expr *index, fr_exp
   follow_map(&s, scatter, index, NULL, target);
 }
 
+// The loads and tests of a read, without its arithmetic, in a kernel that is thrown away.
+static const fr_block *rehearse(const fr_reader *r, fr_value x, const fr_expr *index) {
+  fr_gen aside;
+  fr_gen_start(&aside, r->g->pool, "probe");
+  fr_reader reader = *r;
+  element(&(reading){.reader = &reader, .g = &aside, .is_probe = true}, x, index, NULL);
+  return &aside.kernel->body;
+}
+
+void fr_prefetch(const fr_reader *r, fr_value x, const fr_expr *index, fr_expr variable) {
+  const fr_block *steps = rehearse(r, x, index);
+  FR_EACH (instruction, steps) {
+    const fr_access *access = &(*instruction)->access;
+    if ((*instruction)->kind == FR_DO_BIND) return; // later addresses may depend on data
+    if (access->address && fr_mentions(access->address, variable))
+      fr_gen_prefetch(r->g, access->buffer, access->address);
+  }
+}
+
 typedef struct {
   fr_arena *arena;
   fr_exprs *found;
@@ -144,9 +163,5 @@ static void collect(fr_expr e, void *state) {
 }
 
 void fr_probe(const fr_reader *r, fr_value x, const fr_expr *index, fr_exprs *found) {
-  fr_gen aside;
-  fr_gen_start(&aside, r->g->pool, "probe");
-  fr_reader reader = *r;
-  element(&(reading){.reader = &reader, .g = &aside, .is_probe = true}, x, index, NULL);
-  fr_visit_exprs(&aside.kernel->body, collect, &(collector){aside.arena, found});
+  fr_visit_exprs(rehearse(r, x, index), collect, &(collector){r->g->arena, found});
 }

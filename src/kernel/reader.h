@@ -30,6 +30,8 @@ void fr_read_target(fr_reader *r, fr_value scatter, const fr_expr *index, fr_exp
 // has made sure that it is only read at the element that the generator is working on.
 void fr_provide(fr_reader *r, fr_value x, fr_reg wide);
 
+// Prefetches those addresses that reading would load from which depend on `variable`.
+void fr_prefetch(const fr_reader *r, fr_value x, const fr_expr *index, fr_expr variable);
 // Adds to `found` the addresses and other formulas that reading would evaluate, and emits nothing.
 void fr_probe(const fr_reader *r, fr_value x, const fr_expr *index, fr_exprs *found);
 

@@ -124,6 +124,8 @@ static fr_expr make_sum(fr_expr_pool *pool, int64_t constant, const fr_term *ter
 fr_expr fr_int(fr_expr_pool *pool, int64_t value) { return make_sum(pool, value, NULL, 0); }
 
 fr_expr fr_raw_atom(fr_expr_kind kind, fr_expr a, fr_expr b) {
+  // The prover turns a remainder into its quotient, which must therefore be the older atom.
+  if (kind == FR_EXPR_MOD) fr_raw_atom(FR_EXPR_DIV, a, b);
   return intern(a->pool, (fr_expr_node){.kind = kind, .a = a, .b = b, .axis = -1});
 }
 

@@ -146,7 +146,9 @@ static bool prove_by_facts(int *budget, const fr_facts *facts, linear_form form,
     if (!fr_is_constant(known.coefficient) || rising != (known.coefficient->constant > 0)) continue;
     fr_expr left =
         fr_minus(fr_times(form.rest, known.coefficient), fr_times(known.rest, form.coefficient));
-    if (prove(budget, facts, fr_times(left, rising ? 1 : -1))) return true;
+    // `left` is the form times the fact's coefficient. The form is whole, so above -1 is enough.
+    left = fr_times(fr_plus(left, known.coefficient), rising ? 1 : -1);
+    if (prove(budget, facts, fr_minus(left, 1))) return true;
   }
   return false;
 }

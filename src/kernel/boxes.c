@@ -55,7 +55,7 @@ void fr_add_box(const fr_facts *facts, fr_boxes *boxes, fr_box box) {
 
 // Names the end of the last step simply, where it is the end of the axis or of a short piece.
 static fr_expr tidy_end(const fr_facts *facts, fr_expr end, fr_expr size) {
-  return is_same(facts, end, size) ? size : fr_recombine(end);
+  return !end->has_variable && is_same(facts, end, size) ? size : fr_recombine(end);
 }
 
 fr_sweep_result fr_sweep_box(const fr_facts *facts, fr_box *box, fr_expr variable) {

@@ -97,5 +97,6 @@ void fr_guard_claims(fr_parser *p, fr_node *node) {
   if (node->op == FR_CONV) claim_filters(p, node);
   if (node->is.map && !fr_is_empty(fr_formula_domain(node))) bound_map(p, node);
   fr_visit_formulas(node, claim_formula, &(claims){p, .is_index = node->is.map != NULL});
-  if (node->op == FR_GUARD) p->facts = fr_assume(p->facts, fr_minus(node->is.condition, 1));
+  if (node->op == FR_GUARD && node->is.condition->low >= 0)
+    p->facts = fr_assume(p->facts, fr_minus(node->is.condition, 1));
 }

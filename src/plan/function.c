@@ -2,6 +2,7 @@
 // flow.
 #include "base/integer.h"
 #include "base/report.h"
+#include "graph/intern.h"
 #include "graph/views.h"
 #include "plan/planner.h"
 
@@ -164,6 +165,21 @@ static fr_status plan_while(walk *w, fr_value loop) {
 
 // ---- Regions and functions
 
+// Kernels rely on the symbol's range. The conditions are raw, since that range would prove them.
+static fr_status plan_read_size(fr_planner *p, fr_value node) {
+  fr_expr size = node->is.formula;
+  FR_TRY(fetch(p, node->in[0], fr_size_operand(p, size).slot, node));
+  fr_expr fits = fr_int(size->pool, 1);
+  if (size->low > INT64_MIN) fits = fr_raw_atom(FR_EXPR_NONNEG, fr_minus(size, size->low), NULL);
+  if (size->high < INT64_MAX)
+    fits = fr_times(
+        fits, fr_raw_atom(FR_EXPR_NONNEG, fr_minus(fr_int(size->pool, size->high), size), NULL));
+  fr_add_step(p,
+              (fr_step){FR_STEP_GUARD, .number = fr_add_fault(p, node, "size {} is out of range"),
+                        .size = fits, .shown = {size}});
+  return FR_OK;
+}
+
 static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
   fr_planner *p = w->p;
   fr_value node = *item;
@@ -175,7 +191,7 @@ static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
                              .size = node->is.condition,
                              .shown = {node->is.shown[0], node->is.shown[1]}});
     return FR_OK;
-  case FR_READ_SIZE: return fetch(p, node->in[0], fr_size_operand(p, node->is.formula).slot, node);
+  case FR_READ_SIZE: return plan_read_size(p, node);
   case FR_IF: return plan_if(w, item, end);
   case FR_WHILE: return plan_while(w, node);
   case FR_RESULT:

@@ -1,0 +1,337 @@
+// error_bounds.c: copies a graph, and beside each node builds a bound on its error.
+#include "error_bounds.h"
+
+#include "graph/builder.h"
+
+#include <float.h>
+#include <math.h>
+
+// In units of a type's epsilon: what one op may be off by, and a sum, of the size of its terms.
+enum { OP_ERROR = 4, SUM_ERROR = 32 };
+
+typedef struct {
+  fr_value value;
+  fr_value error; // NULL if the value must be the same to the bit, even in the sign of a zero
+} bounded;
+
+typedef struct {
+  fr_builder builder;
+  bounded *copies; // by the id of the original
+} copier;
+
+static const struct {
+  double epsilon, tiny, huge;
+} formats[FR_LAST_DTYPE + 1] = {
+    [FR_F16] = {0x1p-10, 0x1p-24, 65504},
+    [FR_BF16] = {0x1p-7, 0x1p-133, FLT_MAX},
+    [FR_F32] = {FLT_EPSILON, FLT_TRUE_MIN, FLT_MAX},
+    [FR_F64] = {DBL_EPSILON, DBL_TRUE_MIN, DBL_MAX},
+};
+
+// ---- Arithmetic in f64
+
+static fr_value number(fr_builder *b, double value) { return fr_number(b, FR_F64, value); }
+static fr_value wide(fr_builder *b, fr_value x) { return fr_cast(b, x, FR_F64); }
+static fr_value size_of(fr_builder *b, fr_value x) { return fr_abs(b, wide(b, x)); }
+static fr_value scaled(fr_builder *b, fr_value x, double factor) {
+  return fr_mul(b, x, number(b, factor));
+}
+static fr_value is_finite(fr_builder *b, fr_value x) {
+  return fr_lt(b, fr_abs(b, x), number(b, INFINITY));
+}
+static fr_value finite_size(fr_builder *b, fr_value x) {
+  return fr_select(b, is_finite(b, wide(b, x)), size_of(b, x), number(b, 0));
+}
+
+static fr_value error_of(fr_builder *b, bounded x) {
+  return x.error ? x.error : fr_broadcast(b, number(b, 0), &x.value->shape);
+}
+
+// The sum of two errors, either of which may be NULL.
+static fr_value plus(fr_builder *b, fr_value x, fr_value y) {
+  return x && y ? fr_add(b, x, y) : x ? x : y;
+}
+
+static fr_value anything_unless(fr_builder *b, fr_value is_sure) {
+  return fr_select(b, is_sure, number(b, 0), number(b, INFINITY));
+}
+
+// Any doubt about an integer leaves nothing known of what comes from it.
+static fr_value doubt(fr_builder *b, fr_value error) {
+  return error ? anything_unless(b, fr_eq(b, error, number(b, 0))) : NULL;
+}
+
+// The error of `count` roundings of something of this size, which near overflow is any at all.
+static fr_value rounding(fr_builder *b, fr_dtype dtype, fr_value size, double count) {
+  fr_value error = fr_add(b, scaled(b, size, count * formats[dtype].epsilon),
+                          number(b, count * formats[dtype].tiny));
+  return fr_add(b, error, anything_unless(b, fr_lt(b, size, number(b, formats[dtype].huge / 4))));
+}
+
+// `node` in f64, with other first operands.
+static fr_value redo(fr_builder *b, fr_value node, fr_combine combine, const fr_value *first,
+                     int count) {
+  fr_node copy = *node;
+  fr_value *in = FR_COPY(b->arena, fr_value, node->in, node->input_count);
+  for (int i = 0; i < count; i++) in[i] = first[i];
+  copy.in = in;
+  copy.dtype = fr_is_comparison(node->op) ? FR_BOOL : FR_F64;
+  copy.is.combine = combine;
+  return wide(b, fr_emit(b, &copy));
+}
+
+// ---- Elementwise ops
+
+// 0 between equal infinities, and between two NaNs.
+static fr_value distance(fr_builder *b, fr_value x, fr_value y) {
+  fr_value both_nan = fr_not(b, fr_or(b, fr_eq(b, x, x), fr_eq(b, y, y)));
+  return fr_select(b, fr_or(b, fr_eq(b, x, y), both_nan), number(b, 0), fr_abs(b, fr_sub(b, x, y)));
+}
+
+// The op in f64, with each operand at its centre or, by the bits of `corner`, at one end.
+static fr_value at_corner(fr_builder *b, fr_value node, const bounded *in, int corner) {
+  fr_value moved[2] = {0};
+  for (int i = 0; i < node->input_count; i++) {
+    moved[i] = wide(b, in[i].value);
+    if (corner >= 0 && in[i].error)
+      moved[i] = fr_binary(b, corner >> i & 1 ? FR_ADD : FR_SUB, moved[i], in[i].error);
+  }
+  if (node->op == FR_CAST)
+    return fr_is_float(node->dtype) ? moved[0] : fr_unary(b, FR_TRUNC, moved[0]);
+  return redo(b, node, 0, moved, node->input_count);
+}
+
+// What the corners miss: an op that has a pole, a jump or a turning point between them.
+static fr_value between_corners(fr_builder *b, fr_value node, const bounded *in) {
+  fr_value error = NULL;
+  for (int i = 0; i < node->input_count; i++) {
+    if (!in[i].error) continue;
+    fr_op op = node->op;
+    bool minds_zero = op == FR_POW || op == FR_ATAN2 || (op == FR_DIV && i == 1) ||
+                      (op == FR_CAST && node->dtype == FR_BOOL);
+    bool turns = op == FR_SIN || op == FR_COS || op == FR_GELU || op == FR_GELU_TANH;
+    fr_value is_sure =
+        minds_zero ? fr_lt(b, in[i].error, size_of(b, in[i].value)) : is_finite(b, in[i].error);
+    error = plus(b, error, anything_unless(b, is_sure));
+    if (turns) error = plus(b, error, in[i].error);
+    if (op == FR_REM || (op == FR_POW && i == 1)) error = plus(b, error, doubt(b, in[i].error));
+    if (op == FR_BITCAST) error = plus(b, error, number(b, INFINITY));
+  }
+  if (node->op != FR_EQ || !error) return error;
+  fr_value gap = distance(b, wide(b, in[0].value), wide(b, in[1].value));
+  return plus(b, error, anything_unless(b, fr_lt(b, plus(b, in[0].error, in[1].error), gap)));
+}
+
+static fr_value float_op_error(fr_builder *b, fr_value node, const bounded *in) {
+  fr_op op = node->op;
+  fr_value error = between_corners(b, node, in);
+  if (op == FR_BITCAST) { // the bits of a NaN may change on the way
+    fr_value is_number = fr_eq(b, in[0].value, in[0].value);
+    return plus(b, error, anything_unless(b, is_number));
+  }
+  fr_value centre = at_corner(b, node, in, -1), farthest = number(b, 0);
+  for (int corner = 0; error && corner < 1 << node->input_count; corner++)
+    farthest = fr_max(b, farthest, distance(b, centre, at_corner(b, node, in, corner)));
+  if (op == FR_MIN || op == FR_MAX) return plus(b, error, farthest);
+  bool is_exact = op <= FR_TRUNC || op == FR_REM || !fr_is_float(node->dtype);
+  if (is_exact || (op == FR_CAST && !error)) return error ? plus(b, error, farthest) : NULL;
+
+  // Passes may move a sum past a product, and a GELU's error goes by its argument.
+  fr_value size = finite_size(b, centre);
+  if (op == FR_ADD || op == FR_SUB || op == FR_GELU || op == FR_GELU_TANH)
+    size = fr_add(b, size, finite_size(b, in[0].value));
+  return plus(b, plus(b, error, farthest), rounding(b, node->dtype, size, OP_ERROR));
+}
+
+static fr_value elementwise_error(fr_builder *b, fr_value node, const bounded *in) {
+  fr_value error = NULL;
+  if (node->op == FR_SELECT) {
+    if (in[1].error || in[2].error)
+      error = fr_select(b, in[0].value, error_of(b, in[1]), error_of(b, in[2]));
+    return plus(b, error, doubt(b, in[0].error));
+  }
+  if (fr_is_float(in[0].value->dtype)) return float_op_error(b, node, in);
+  for (int i = 0; i < node->input_count; i++) error = plus(b, error, doubt(b, in[i].error));
+  return error;
+}
+
+// ---- The other primitives
+
+// `node` with `combine`, on a measure of each of its first `count` operands.
+static fr_value redo_on(fr_builder *b, fr_value node, fr_combine combine, const bounded *in,
+                        int count, fr_value (*measure)(fr_builder *b, bounded x)) {
+  fr_value *measures = FR_NEW(b->arena, fr_value, count);
+  for (int i = 0; i < count; i++) measures[i] = measure(b, in[i]);
+  return redo(b, node, combine, measures, count);
+}
+
+static fr_value term_size(fr_builder *b, bounded x) { return finite_size(b, x.value); }
+static fr_value factor_size(fr_builder *b, bounded x) {
+  return fr_max(b, fr_add(b, size_of(b, x.value), error_of(b, x)), number(b, 1));
+}
+
+static bool any_error(const bounded *in, int count) {
+  for (int i = 0; i < count; i++)
+    if (in[i].error) return true;
+  return false;
+}
+
+// Of sums in `sum_dtype` whose terms have this total size.
+static fr_value sum_rounding(fr_builder *b, fr_value node, fr_dtype sum_dtype, fr_value size) {
+  return fr_add(b, rounding(b, sum_dtype, size, SUM_ERROR), rounding(b, node->dtype, size, 1));
+}
+
+// Reduce, scan and scatter. The first `count` operands hold what is combined.
+static fr_value combining_error(fr_builder *b, fr_value node, const bounded *in, int count) {
+  fr_combine combine = node->is.combine;
+  bool rounds = fr_is_float(node->dtype) && combine != FR_COMBINE_REPLACE;
+  if (!rounds && !any_error(in, count)) return NULL;
+  if (combine == FR_COMBINE_REPLACE) return redo_on(b, node, combine, in, count, error_of);
+  if (!rounds) return doubt(b, redo_on(b, node, FR_COMBINE_ADD, in, count, error_of));
+  if (combine == FR_COMBINE_MIN || combine == FR_COMBINE_MAX)
+    return fr_max(b, redo_on(b, node, FR_COMBINE_MAX, in, count, error_of), number(b, 0));
+  fr_value carried = redo_on(b, node, FR_COMBINE_ADD, in, count, error_of);
+  fr_value size =
+      redo_on(b, node, combine, in, count, combine == FR_COMBINE_ADD ? term_size : factor_size);
+  if (combine == FR_COMBINE_MUL) carried = fr_mul(b, carried, size);
+  fr_dtype sum_dtype = node->op == FR_SCATTER ? node->dtype : fr_compute_dtype(node->dtype);
+  return fr_add(b, carried, sum_rounding(b, node, sum_dtype, size));
+}
+
+static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
+  bool is_float = fr_is_float(node->dtype);
+  fr_value error = NULL;
+  for (int i = 0; i < 2; i++) {
+    if (!in[i].error) continue;
+    fr_value factors[2];
+    factors[i] = in[i].error;
+    factors[!i] =
+        is_float ? plus(b, size_of(b, in[!i].value), in[!i].error) : factor_size(b, in[!i]);
+    error = plus(b, error, redo(b, node, 0, factors, 2));
+  }
+  if (!is_float) return doubt(b, error);
+  fr_value size = redo_on(b, node, 0, in, 2, term_size);
+  return plus(b, error, sum_rounding(b, node, fr_compute_dtype(node->dtype), size));
+}
+
+// If each score is off by at most e, each weight is off by a factor of at most exp(2 e).
+static fr_value attention_error(fr_builder *b, fr_value node, const bounded *in) {
+  fr_dtype sum_dtype = fr_compute_dtype(node->dtype);
+  fr_value sizes[FR_ATTENTION_OPERANDS], largest[FR_ATTENTION_OPERANDS],
+      values[FR_ATTENTION_OPERANDS];
+  for (int i = 0; i < FR_ATTENTION_OPERANDS; i++) {
+    sizes[i] = i < FR_BIAS ? size_of(b, in[i].value) : finite_size(b, in[i].value);
+    largest[i] = plus(b, sizes[i], in[i].error);
+    values[i] = i == FR_KEEP ? in[i].value : wide(b, in[i].value);
+  }
+  fr_value product = fr_mul(
+      b, fr_matmul(b, sizes[FR_QUERY], fr_move_axis(b, sizes[FR_KEY], -1, -2)), sizes[FR_SCALE]);
+  fr_value at_most =
+      fr_mul(b, fr_matmul(b, largest[FR_QUERY], fr_move_axis(b, largest[FR_KEY], -1, -2)),
+             largest[FR_SCALE]);
+  fr_value score_error = rounding(b, sum_dtype, fr_add(b, at_most, sizes[FR_BIAS]), SUM_ERROR);
+  score_error = plus(b, fr_add(b, score_error, fr_sub(b, at_most, product)), in[FR_BIAS].error);
+  score_error = plus(b, plus(b, score_error, in[FR_FILL].error), doubt(b, in[FR_KEEP].error));
+  fr_value row_error =
+      fr_reduce(b, score_error, fr_only_axis(node->shape.rank - 1), FR_COMBINE_MAX);
+  fr_value drift = fr_unary(b, FR_EXPM1, scaled(b, fr_max(b, row_error, number(b, 0)), 2));
+
+  values[FR_VALUE] = largest[FR_VALUE];
+  fr_value size = redo(b, node, 0, values, FR_ATTENTION_OPERANDS);
+  values[FR_VALUE] = error_of(b, in[FR_VALUE]);
+  fr_value carried = redo(b, node, 0, values, FR_ATTENTION_OPERANDS);
+  // A weight that is nearly 0 may be exactly 0, or the other way round, which matters to a huge
+  // value.
+  fr_value all_values =
+      fr_reduce(b, largest[FR_VALUE], fr_only_axis(node->shape.rank - 2), FR_COMBINE_ADD);
+  carried = fr_add(b, carried, scaled(b, all_values, SUM_ERROR * formats[sum_dtype].tiny));
+  return fr_add(b, fr_add(b, carried, fr_mul(b, size, drift)),
+                sum_rounding(b, node, sum_dtype, size));
+}
+
+static fr_value moving_error(fr_builder *b, fr_value node, const bounded *in) {
+  bool has_indices = node->op == FR_GATHER || node->op == FR_SCATTER;
+  int count = !has_indices ? node->input_count : node->op == FR_GATHER ? 1 : 2;
+  fr_value error = NULL, index_error = NULL;
+  if (node->op == FR_SCATTER)
+    error = combining_error(b, node, in, count);
+  else if (any_error(in, count))
+    error = redo_on(b, node, 0, in, count, error_of);
+  for (int i = count; i < node->input_count; i++) index_error = plus(b, index_error, in[i].error);
+  if (index_error && node->op == FR_SCATTER)
+    index_error = fr_reduce(b, index_error, ~0U, FR_COMBINE_ADD);
+  return plus(b, error, doubt(b, index_error));
+}
+
+static fr_value error_of_node(fr_builder *b, fr_value node, const bounded *in) {
+  if (!node->input_count || !node->dtype) return NULL;
+  switch (node->op) {
+  case FR_REDUCE:
+  case FR_SCAN: return combining_error(b, node, in, 1);
+  case FR_MATMUL:
+  case FR_CONV: return product_error(b, node, in);
+  case FR_ATTENTION: return attention_error(b, node, in);
+  default: return (fr_is_elementwise(node->op) ? elementwise_error : moving_error)(b, node, in);
+  }
+}
+
+// ---- Copying. A region takes and returns its values and then their errors. The conditions of
+// control flow are taken to be exact.
+
+static const fr_region *copy_region(copier *c, const fr_region *region);
+
+static void copy_node(copier *c, fr_value original) {
+  fr_builder *b = &c->builder;
+  int count = original->input_count;
+  bounded *in = FR_NEW(b->arena, bounded, count);
+  fr_value *operands = FR_NEW(b->arena, fr_value, 2 * count);
+  fr_node node = *original;
+  for (int i = 0; i < count; i++) {
+    in[i] = c->copies[original->in[i]->id];
+    operands[i] = in[i].value;
+    if (node.op == FR_WHILE) operands[node.input_count++] = error_of(b, in[i]);
+  }
+  node.in = operands;
+  for (int i = 0; i < 2 && node.is.regions[i]; i++) {
+    fr_open_region(b);
+    node.is.regions[i] = copy_region(c, node.is.regions[i]);
+  }
+  bounded *copy = &c->copies[original->id];
+  copy->value = fr_emit(b, &node);
+  if (node.op == FR_RESULT) {
+    node.is.index += original->in[0]->is.regions[0]->results.count;
+    node.dtype = FR_F64;
+    copy->error = fr_emit(b, &node);
+    return;
+  }
+  fr_value error = error_of_node(b, copy->value, in);
+  copy->error = error ? fr_broadcast(b, error, &node.shape) : NULL;
+}
+
+static const fr_region *copy_region(copier *c, const fr_region *region) {
+  fr_builder *b = &c->builder;
+  FR_EACH (parameter, &region->parameters) copy_node(c, *parameter);
+  FR_EACH (parameter, &region->parameters)
+    if (region->parent)
+      c->copies[(*parameter)->id].error = fr_parameter(b, FR_F64, &(*parameter)->shape);
+  FR_EACH (node, &region->nodes)
+    if ((*node)->op != FR_PARAMETER) copy_node(c, *node);
+  int count = region->results.count;
+  fr_value *results = FR_NEW(b->arena, fr_value, 2 * count);
+  for (int i = 0; i < count; i++) {
+    results[i] = c->copies[region->results.items[i]->id].value;
+    results[count + i] = error_of(b, c->copies[region->results.items[i]->id]);
+  }
+  return fr_close_region(b, results, 2 * count);
+}
+
+fr_program *fr_with_error_bounds(const fr_program *program) {
+  fr_program *copy = FR_NEW(program->arena, fr_program, 1);
+  *copy = (fr_program){.arena = program->arena, .pool = program->pool};
+  copier c = {.copies = FR_NEW(copy->arena, bounded, program->node_count)};
+  fr_builder_start(&c.builder, copy);
+  c.builder.is_literal = true;
+  FR_PUSH(copy->arena, &copy->functions, (fr_function){.name = "main", .body = c.builder.region});
+  copy_region(&c, program->functions.items[0].body);
+  return c.builder.status == FR_OK ? copy : NULL;
+}

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-DEVICES = ("reference",)
+DEVICES = ("reference", "cpu")
 
 
 def parse_model(text, opset=21):

@@ -1,7 +1,9 @@
 """ONNX's node tests and the outside corner cases. Each passes, or is in onnx_refusals.txt and is
 refused as that says, or is in DISPUTED. A case that starts to pass must leave its list.
+A quarter of the node tests run as compiled code, or all of them if FERRULE_TEST_ALL is set.
 """
 
+import os
 import warnings
 from pathlib import Path
 
@@ -52,7 +54,9 @@ def judge(ferrule, device, folders):
 @pytest.mark.parametrize("device", DEVICES)
 def test_node_cases(ferrule, node_cases, device):
     assert len(node_cases) > 2000
-    judge(ferrule, device, node_cases)
+    # Compiling them all takes minutes. Neighbours test one operator, so a stride misses little.
+    is_whole = device == "reference" or os.environ.get("FERRULE_TEST_ALL")
+    judge(ferrule, device, node_cases if is_whole else node_cases[::4])
 
 
 @pytest.mark.parametrize("device", DEVICES)

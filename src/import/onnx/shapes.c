@@ -190,6 +190,16 @@ static fr_value concat(fr_builder *b, fr_call *call) {
   return fr_concat(b, call->rest.items, call->rest.count, fr_get_integer(call, "axis"));
 }
 
+// Where only the run knows the axes, the choice gets a symbol, or every index formula would hold
+// it.
+static fr_expr padding_for(fr_builder *b, fr_sizes axes, const fr_expr *pads, int axis) {
+  fr_axes known;
+  fr_expr count = fr_entry_for_axis(axes, pads, axis, fr_size(b, 0));
+  if (fr_known_axes(axes, &known)) return count;
+  count = fr_least(fr_greatest(count, -FR_MAX_SIZE), FR_MAX_SIZE);
+  return fr_read_size(b, fr_size_scalar(b, count), -FR_MAX_SIZE, FR_MAX_SIZE);
+}
+
 static fr_value pad(fr_builder *b, fr_call *call) {
   static const fr_border borders[] = {FR_BORDER_REFLECT, FR_BORDER_REPEAT, FR_BORDER_WRAP};
   fr_value x = data(call);
@@ -199,8 +209,8 @@ static fr_value pad(fr_builder *b, fr_call *call) {
   if (axes.count == 0) return x;
   fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
   for (int k = 0; k < x->shape.rank; k++) {
-    before[k] = fr_entry_for_axis(axes, pads.at, k, fr_size(b, 0));
-    after[k] = fr_entry_for_axis(axes, pads.at + axes.count, k, fr_size(b, 0));
+    before[k] = padding_for(b, axes, pads.at, k);
+    after[k] = padding_for(b, axes, pads.at + axes.count, k);
   }
   if (mode < FR_COUNT(borders)) return fr_extend(b, x, before, after, borders[mode]);
   fr_value fill = fr_get_scalar(call, "value", x->dtype);

@@ -16,7 +16,8 @@ FR_API fr_options *fr_options_create(void);
 FR_API void fr_options_destroy(fr_options *options);
 
 // Copies one setting. Names and values are those of the command's flags:
-//   target     "host" (default), "x86-64-v3", "x86-64-v4" or "x86-64-v4-on-v3"
+//   target     "host" (default), "x86-64-v3" or "x86-64-v4", either with "+vnni", or
+//              "x86-64-v4-on-v3", which runs the schedules of "x86-64-v4+vnni" on AVX2 for tests
 //   precision  "f32" (default)
 //   size       "batch=1" pins the dynamic size of that name; may be repeated
 //   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated

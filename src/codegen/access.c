@@ -131,7 +131,26 @@ static LLVMValueRef load_each(const access *a, int64_t count) {
   return vector;
 }
 
-static LLVMValueRef load_all(const access *a) { return load_each(a, a->lanes); }
+// With a short step, two whole vectors that end at the outer lanes hold every lane between them.
+static LLVMValueRef load_interleaved(const access *a, int step) {
+  fr_emitter *e = a->e;
+  int half = a->lanes / 2, length = half * step;
+  LLVMTypeRef type = LLVMVectorType(a->element, (unsigned)length);
+  LLVMValueRef offset = fr_i64(e, length - step + 1),
+               *picks = FR_NEW(e->arena, LLVMValueRef, a->lanes);
+  for (int lane = 0; lane < a->lanes; lane++)
+    picks[lane] = fr_i32(e, (int64_t)lane * step + (lane < half ? 0 : step - 1));
+  LLVMValueRef low = plain_load(a, type, a->pointer);
+  LLVMValueRef high =
+      plain_load(a, type, LLVMBuildGEP2(e->builder, a->element, a->pointer, &offset, 1, ""));
+  return LLVMBuildShuffleVector(e->builder, low, high, LLVMConstVector(picks, (unsigned)a->lanes),
+                                "");
+}
+
+static LLVMValueRef load_all(const access *a) {
+  int64_t step = LLVMIsAConstantInt(a->step) ? LLVMConstIntGetSExtValue(a->step) : 0;
+  return step == 2 || step == 4 ? load_interleaved(a, (int)step) : load_each(a, a->lanes);
+}
 
 typedef LLVMValueRef loader(const access *);
 
@@ -167,8 +186,8 @@ static LLVMValueRef load_stored(fr_emitter *e, fr_reg load) {
     return load_either(&a, LLVMBuildICmp(e->builder, LLVMIntEQ, a.step, fr_i64(e, 1), ""),
                        load_neighbours, load_strided);
   fr_expr count = e->lanes->expr->a;
-  return !load->condition && fr_is_constant(count) ? load_each(&a, count->constant)
-                                                   : load_strided(&a);
+  return a.mask && !load->condition && fr_is_constant(count) ? load_each(&a, count->constant)
+                                                             : load_strided(&a);
 }
 
 LLVMValueRef fr_emit_load(fr_emitter *e, fr_reg load) {

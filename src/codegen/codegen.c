@@ -65,9 +65,12 @@ static void release_message(void *message) { LLVMDisposeMessage(message); }
 static LLVMTargetMachineRef create_target(fr_arena *arena, const fr_machine *machine) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start_llvm);
+  bool is_wide = machine->extensions & FR_AVX512;
+  const char *vnni = is_wide ? "+avx512vnni" : "+avxvnni";
   LLVMTargetMachineRef target = LLVMCreateTargetMachine(
-      LLVMGetTargetFromName("x86-64"), triple, fr_machine_at(machine->instructions)->name, "",
-      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+      LLVMGetTargetFromName("x86-64"), triple, is_wide ? "x86-64-v4" : "x86-64-v3",
+      machine->extensions & FR_VNNI ? vnni : "", LLVMCodeGenLevelDefault, LLVMRelocPIC,
+      LLVMCodeModelSmall);
   fr_arena_defer(arena, release_target, target);
   return target;
 }
@@ -139,6 +142,7 @@ static fr_status compile_unit(void *state) {
   const workload *work = t->owner->work;
   const fr_plan *plan = work->plan;
   fr_emitter e = start_emitter(&t->arena, t->target);
+  e.machine = work->machine;
   int program = t->number - plan->kernels.count;
   if (program >= 0) {
     fr_emit_host(&e, fr_format(e.arena, "function_%d", program), &plan->programs.items[program]);

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
   fr_arena *arena;
+  const fr_machine *machine;
   LLVMContextRef context;
   LLVMModuleRef module;
   LLVMBuilderRef builder, hoister;

@@ -70,12 +70,48 @@ static LLVMValueRef across(fr_emitter *e, fr_op op, fr_dtype dtype, LLVMValueRef
   return LLVMBuildExtractElement(e->builder, x, fr_i32(e, 0), "");
 }
 
+// Field number `number` of each word.
+static LLVMValueRef field(fr_emitter *e, LLVMValueRef words, int bits, int number, bool is_signed) {
+  int lanes = fr_lanes_of(words);
+  LLVMValueRef raised =
+      LLVMBuildShl(e->builder, words, fr_splat(e, fr_i32(e, 32 - (number + 1) * bits), lanes), "");
+  return (is_signed ? LLVMBuildAShr : LLVMBuildLShr)(e->builder, raised,
+                                                     fr_splat(e, fr_i32(e, 32 - bits), lanes), "");
+}
+
+// The instructions used never saturate. LLVM turns a pmaddwd and its sum into one vpdpwssd where it
+// can.
+static LLVMValueRef dot_of_words(fr_emitter *e, fr_dot dot, LLVMValueRef x, LLVMValueRef y,
+                                 LLVMValueRef sum) {
+  int lanes = fr_lanes_of(sum), bits = dot == FR_DOT_PAIRS ? 16 : 8;
+  bool is_wide = e->machine->extensions & FR_AVX512, is_native = lanes == (is_wide ? 16 : 8);
+  if (is_native && dot == FR_DOT_PAIRS) {
+    LLVMTypeRef halves = fr_llvm_type(e, FR_I16, 2 * lanes);
+    LLVMValueRef factors[] = {LLVMBuildBitCast(e->builder, x, halves, ""),
+                              LLVMBuildBitCast(e->builder, y, halves, "")};
+    const char *name = is_wide ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
+    return LLVMBuildAdd(e->builder, sum, fr_intrinsic(e, name, NULL, 0, factors, 2), "");
+  }
+  if (is_native && (e->machine->extensions & FR_VNNI))
+    return fr_intrinsic(e,
+                        is_wide ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256",
+                        NULL, 0, (LLVMValueRef[]){sum, x, y}, 3);
+  for (int i = 0; i < 32 / bits; i++) {
+    LLVMValueRef left = field(e, x, bits, i, dot == FR_DOT_PAIRS);
+    sum = LLVMBuildAdd(e->builder, sum,
+                       LLVMBuildMul(e->builder, left, field(e, y, bits, i, true), ""), "");
+  }
+  return sum;
+}
+
 LLVMValueRef fr_emit_operation(fr_emitter *e, fr_reg instruction) {
   LLVMValueRef operands[3] = {0};
   fr_op op = instruction->op;
   fr_dtype dtype = instruction->operands[0]->dtype;
   for (int i = 0; i < 3 && instruction->operands[i]; i++)
     operands[i] = fr_splat(e, e->registers[instruction->operands[i]->id], instruction->lanes);
+  if (instruction->dot)
+    return dot_of_words(e, instruction->dot, operands[0], operands[1], operands[2]);
   if (instruction->kind == FR_DO_FMA) return fr_simple_intrinsic(e, "llvm.fma", operands, 3);
   if (instruction->kind == FR_DO_ACROSS) return across(e, op, dtype, operands[0]);
   if (op == FR_SELECT)

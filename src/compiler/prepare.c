@@ -1,5 +1,6 @@
-// prepare.c: the preparing function is compiled like any other, for this machine. It reads the
-// constants where the model's file is mapped, and writes straight into the new module.
+// prepare.c: the preparing function is compiled like any other, but always for the plainest target,
+// so that the weights do not depend on the machine that compiles. It reads the constants where the
+// model's file is mapped, and writes straight into the new module.
 #include "compiler/prepare.h"
 
 #include "base/report.h"
@@ -8,8 +9,18 @@
 
 #include <string.h>
 
+static uint64_t features_of(unsigned extensions) {
+  uint64_t vnni = extensions & FR_AVX512 ? FR_FEATURE_AVX512_VNNI : FR_FEATURE_AVX_VNNI;
+  return FR_FEATURE_X86_64_V3 | (extensions & FR_AVX512 ? FR_FEATURE_X86_64_V4 : 0) |
+         (extensions & FR_VNNI ? vnni : 0);
+}
+
 fr_machine fr_this_machine(void) {
-  return fr_host_machine(fr_host_features() & FR_FEATURE_X86_64_V4 ? FR_X86_64_V4 : FR_X86_64_V3);
+  static const unsigned best_first[] = {FR_AVX512 | FR_VNNI, FR_AVX512, FR_VNNI};
+  uint64_t lacking = ~fr_host_features();
+  for (size_t i = 0; i < FR_COUNT(best_first); i++)
+    if (!(features_of(best_first[i]) & lacking)) return fr_host_machine(best_first[i]);
+  return fr_host_machine(0);
 }
 
 fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weight_bytes,
@@ -19,8 +30,7 @@ fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weigh
   fr_string_id target = fr_add_string(&plan->tables, machine->name);
   fr_module_tables tables = fr_finish_tables(&plan->tables);
   tables.target = target;
-  tables.features = FR_FEATURE_X86_64_V3;
-  if (machine->instructions == FR_X86_64_V4) tables.features |= FR_FEATURE_X86_64_V4;
+  tables.features = features_of(machine->extensions);
   tables.code.items = code.data;
   tables.code.count = code.size;
   tables.weights.count = weight_bytes;
@@ -65,8 +75,8 @@ fr_status fr_prepare_weights(const fr_program *program, const bool *is_stored,
   fr_function function = fr_preparing_function(program, is_stored, weights);
   FR_EACH (constant, &function.body->parameters)
     FR_PUSH(arena, &inputs, tensor_for(arena, *constant, (*constant)->is.data));
-  fr_machine machine = fr_this_machine();
+  const fr_machine *machine = fr_machine_at(0);
   fr_plan plan;
-  FR_TRY(fr_plan_preparation(program, &function, is_stored, &machine, &plan, report));
-  return run_plan(&plan, &machine, inputs, results, report);
+  FR_TRY(fr_plan_preparation(program, &function, is_stored, machine, &plan, report));
+  return run_plan(&plan, machine, inputs, results, report);
 }

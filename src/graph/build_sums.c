@@ -63,6 +63,10 @@ static fr_expr common_size(fr_builder *b, fr_expr x, fr_expr y, const char *mess
 }
 
 fr_value fr_matmul(fr_builder *b, fr_value x, fr_value y) {
+  return fr_dot_matmul(b, x, y, FR_DOT_NONE);
+}
+
+fr_value fr_dot_matmul(fr_builder *b, fr_value x, fr_value y, fr_dot dot) {
   fr_value operands[] = {x, y};
   fr_shape batch = batch_of(b, operands, 2);
   if (b->status != FR_OK) return b->poison;
@@ -71,8 +75,8 @@ fr_value fr_matmul(fr_builder *b, fr_value x, fr_value y) {
                               "cannot multiply a matrix of {} columns by one of {} rows");
   operands[0] = as_matrices(b, x, batch, rows, depth);
   operands[1] = as_matrices(b, y, batch, depth, columns);
-  return fr_emit(
-      b, &(fr_node){FR_MATMUL, x->dtype, matrices(batch, rows, columns), 2, .in = operands});
+  return fr_emit(b, &(fr_node){FR_MATMUL, x->dtype, matrices(batch, rows, columns), 2, operands,
+                               .is.dot = dot});
 }
 
 fr_value fr_conv(fr_builder *b, fr_value x, fr_value weights, const fr_conv_geometry *geometry,

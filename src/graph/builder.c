@@ -49,7 +49,7 @@ void fr_describe_node(fr_text *key, const fr_node *node) {
   const fr_attributes *is = &node->is;
   int32_t numbers[] = {node->op,  node->dtype,   node->shape.rank, node->input_count,
                        is->axis,  (int)is->axes, is->combine,      is->index,
-                       is->panel, is->row_rule};
+                       is->panel, is->row_rule,  is->dot};
   fr_append(key, numbers, sizeof numbers);
   add_exprs(key, node->shape.dim, node->shape.rank);
   add_exprs(key, (fr_expr[]){is->formula, is->condition}, 2);

@@ -176,6 +176,7 @@ fr_value fr_reduce(fr_builder *b, fr_value x, fr_axes axes, fr_combine combine);
 fr_value fr_scan(fr_builder *b, fr_value x, int64_t axis, fr_combine combine);
 // Both have rank 2 or more, and their batch axes broadcast.
 fr_value fr_matmul(fr_builder *b, fr_value x, fr_value y);
+fr_value fr_dot_matmul(fr_builder *b, fr_value x, fr_value y, fr_dot dot);
 // See FR_CONV. `after` is the padding at the far end of each spatial axis.
 fr_value fr_conv(fr_builder *b, fr_value x, fr_value weights, const fr_conv_geometry *geometry,
                  const fr_expr *after);

@@ -85,7 +85,7 @@ typedef enum {
   FR_SCAN,   // running `combine` along `axis`, the element itself included
 
   // These three sum in fr_compute_dtype of the result's type, which their operands have too.
-  FR_MATMUL, // [batch..., m, k] x [batch..., k, n], or see `panel`
+  FR_MATMUL, // [batch..., m, k] x [batch..., k, n], or see `panel` and `dot`
   // Channels last: in[0] is [n, space..., groups * c], in[1] is [window..., c, groups * o], and the
   // result is [n, space..., groups * o]. in[0] reads as 0 outside its bounds.
   FR_CONV,
@@ -118,6 +118,13 @@ typedef enum {
   FR_COMBINE_MAX,
   FR_COMBINE_REPLACE, // scatter only
 } fr_combine;
+
+// What a matmul of i32 takes each element of its operands for.
+typedef enum {
+  FR_DOT_NONE,  // one number
+  FR_DOT_PAIRS, // two i16, multiplied pair by pair and added
+  FR_DOT_QUADS, // likewise four bytes, unsigned on the left and signed on the right
+} fr_dot;
 
 typedef struct {
   int groups;
@@ -180,6 +187,7 @@ typedef struct {
   // If not 0, a matmul's in[1], or an attention's key (transposed) and value, come cut into panels
   // of this many columns: [batch..., ceil(n / panel), k, panel], padded with zeros.
   int panel;
+  fr_dot dot;
   const fr_conv_geometry *conv;
   fr_row_rule row_rule;
   fr_expr condition;

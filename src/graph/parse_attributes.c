@@ -192,5 +192,7 @@ void fr_parse_attributes(fr_parser *p, fr_node *node) {
   if (used & FR_USES_CONV) is->conv = parse_geometry(p, node->in[0]->shape.rank - 2);
   if (used & FR_USES_ROW_RULE && accept_key(lex, "rows"))
     is->row_rule = (fr_row_rule)parse_choice(lex, fr_row_rule_names, FR_COUNT(fr_row_rule_names));
+  if (used & FR_USES_DOT && accept_key(lex, "dot"))
+    is->dot = (fr_dot)parse_choice(lex, fr_dot_names, FR_COUNT(fr_dot_names));
   if (used & FR_USES_PANEL && accept_key(lex, "panel")) is->panel = parse_count(lex);
 }

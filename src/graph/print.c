@@ -113,6 +113,7 @@ void fr_print_attributes(fr_text *text, fr_value node, bool with_data) {
   if (used & FR_USES_INDEX) fr_print(text, " index=%d", is->index);
   if (used & FR_USES_CONV) print_geometry(text, is->conv, node->shape.rank - 2);
   if (is->row_rule) fr_print(text, " rows=%s", fr_row_rule_names[is->row_rule]);
+  if (is->dot) fr_print(text, " dot=%s", fr_dot_names[is->dot]);
   if (is->panel) fr_print(text, " panel=%d", is->panel);
 }
 

@@ -120,6 +120,7 @@ static fr_value drop_neutral(const fr_node *node) {
   case FR_NEG: return x->op == node->op ? x->in[0] : NULL;
   case FR_SELECT:
     return is_every(x, 1) || y == node->in[2] ? y : is_every(x, 0) ? node->in[2] : NULL;
+  case FR_SHL:
   case FR_SUB: return is_every(y, 0) ? x : NULL;
   case FR_DIV:
   case FR_POW: return is_every(y, 1) ? x : NULL;
@@ -188,6 +189,11 @@ static bool is_small(const fr_node *node) {
 static fr_value fold(fr_builder *b, const fr_node *node) {
   if (!b->program->fold || !node->input_count || !is_small(node) || node->op == FR_COPY)
     return NULL;
+  // Quantised weights stay so, for the products that can take them as they are.
+  if (node->op == FR_CAST && fr_dtype_bits(node->in[0]->dtype) == 8 &&
+      fr_is_integer(node->in[0]->dtype) && node->shape.rank > 1 &&
+      fr_static_count(&node->shape) > 1)
+    return NULL;
   bool picks_one = node->op == FR_VIEW && fr_static_count(&node->shape) == 1;
   if (node->op == FR_VIEW && (!picks_one || node->in[0]->shape.rank == 0)) return NULL;
   if (!fr_would_be_fixed(b, node)) return NULL;
@@ -217,7 +223,9 @@ static fr_value apply_identities(fr_builder *b, const fr_node *node) {
   case FR_SCAN: return fr_is(node->shape.dim[node->is.axis], 1) ? node->in[0] : NULL;
   case FR_SCATTER: return fr_is_empty(&node->in[1]->shape) ? node->in[0] : NULL;
   case FR_PAD:
-    if (fr_is_empty(&node->in[0]->shape)) return splat(b, node->in[1], &node->shape);
+    if (fr_is_empty(&node->in[0]->shape) ||
+        (node->in[0]->op == FR_VIEW && node->in[0]->in[0] == node->in[1]))
+      return splat(b, node->in[1], &node->shape);
     return fr_same_shape(&node->shape, &node->in[0]->shape) ? node->in[0] : NULL;
   case FR_MATMUL:
   case FR_CONV:

@@ -176,6 +176,7 @@ static void check_matmul(checker *c) {
   fr_expr n = check_product(c, 1);
   if (!n) return;
   require(c, c->dtype != FR_BOOL, "it does not take bool");
+  require(c, !c->node->is.dot || c->dtype == FR_I32, "only i32 holds the words of a dot");
   fr_shape second = matrices(c, from_end(c, &c->node->in[0]->shape, 1), n, c->node->is.panel);
   require_operand(c, 1, c->dtype, &second);
 }
@@ -306,7 +307,7 @@ static const op_rules rules[FR_OP_COUNT] = {
     [FR_COPY] = {check_copy, 1, 1, 0},
     [FR_REDUCE] = {check_reduce, 1, 1, FR_USES_AXES | FR_USES_COMBINE},
     [FR_SCAN] = {check_scan, 1, 1, FR_USES_AXIS | FR_USES_COMBINE},
-    [FR_MATMUL] = {check_matmul, 2, 2, FR_USES_PANEL},
+    [FR_MATMUL] = {check_matmul, 2, 2, FR_USES_PANEL | FR_USES_DOT},
     [FR_CONV] = {check_conv, 2, 2, FR_USES_CONV},
     [FR_ATTENTION] = {check_attention, FR_ATTENTION_OPERANDS, FR_ATTENTION_OPERANDS,
                       FR_USES_PANEL | FR_USES_ROW_RULE},
@@ -370,8 +371,8 @@ static void check_attributes(checker *c) {
                  (is->map ? FR_USES_MAP : 0) | (is->before ? FR_USES_BEFORE : 0) |
                  (is->axis ? FR_USES_AXIS : 0) | (is->axes ? FR_USES_AXES : 0) |
                  (is->combine ? FR_USES_COMBINE : 0) | (is->index ? FR_USES_INDEX : 0) |
-                 (is->panel ? FR_USES_PANEL : 0) | (is->conv ? FR_USES_CONV : 0) |
-                 (is->row_rule ? FR_USES_ROW_RULE : 0) |
+                 (is->panel ? FR_USES_PANEL : 0) | (is->dot ? FR_USES_DOT : 0) |
+                 (is->conv ? FR_USES_CONV : 0) | (is->row_rule ? FR_USES_ROW_RULE : 0) |
                  (is->condition || is->message || is->shown[0] ? FR_USES_GUARD : 0) |
                  (is->regions[0] ? FR_USES_REGIONS : 0);
   unsigned used = fr_op_attributes(c->node->op);

@@ -19,6 +19,7 @@ enum {
   FR_USES_ROW_RULE = 1 << 10,
   FR_USES_GUARD = 1 << 11, // condition, message and shown
   FR_USES_REGIONS = 1 << 12,
+  FR_USES_DOT = 1 << 13,
 };
 unsigned fr_op_attributes(fr_op op);
 

@@ -145,6 +145,11 @@ fr_reg fr_gen_fma(fr_gen *g, fr_reg x, fr_reg y, fr_reg z) {
   return add(g, (fr_instruction){FR_DO_FMA, .dtype = x->dtype, .operands = {x, y, z}});
 }
 
+fr_reg fr_gen_dot(fr_gen *g, fr_dot dot, fr_reg x, fr_reg y, fr_reg z) {
+  if (!dot) return fr_gen_fma(g, x, y, z);
+  return add(g, (fr_instruction){FR_DO_FMA, .dtype = x->dtype, .dot = dot, .operands = {x, y, z}});
+}
+
 fr_reg fr_gen_across(fr_gen *g, fr_op op, fr_reg x) {
   if (x->lanes == 1) return x;
   return add(

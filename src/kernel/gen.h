@@ -78,6 +78,8 @@ fr_reg fr_gen_bitcast(fr_gen *g, fr_reg x, fr_dtype dtype);
 fr_reg fr_gen_cast(fr_gen *g, fr_reg x, fr_dtype dtype);
 // x * y + z, which floats round once.
 fr_reg fr_gen_fma(fr_gen *g, fr_reg x, fr_reg y, fr_reg z);
+// The same for a dot of words, or with FR_DOT_NONE for any type.
+fr_reg fr_gen_dot(fr_gen *g, fr_dot dot, fr_reg x, fr_reg y, fr_reg z);
 // A binary fr_gen_op over every lane, in range or not; FR_OR on bool is "any".
 fr_reg fr_gen_across(fr_gen *g, fr_op op, fr_reg x);
 

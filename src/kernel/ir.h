@@ -52,7 +52,7 @@ typedef enum {
   FR_DO_INDEX,    // `expr`, as i64
   FR_DO_ACTIVE,   // whether a lane is in range and meets `condition`
   FR_DO_OP,       // `op` on the operands; see fr_gen_op
-  FR_DO_FMA,      // operands[0] * operands[1] + operands[2], rounded once
+  FR_DO_FMA,      // operands[0] * operands[1] + operands[2], rounded once; or see `dot`
   FR_DO_ACROSS,   // `op` over all the lanes of operands[0], pairwise
   FR_DO_LOAD,     // from `access` where `condition` holds; other lanes get some harmless value
   FR_DO_GET,      // the value of the cell operands[0]
@@ -79,6 +79,7 @@ typedef struct fr_instruction {
   fr_dtype dtype;
   int lanes; // 1 for a scalar, which stands for a vector of its value wherever one is needed
   fr_op op;
+  fr_dot dot; // how an FMA of i32 multiplies
   fr_reg operands[3];
   uint64_t bits;
   fr_expr expr;

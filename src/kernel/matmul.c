@@ -217,12 +217,14 @@ void fr_generate_matmul(fr_reader *r) {
   m.depth = node->in[0]->shape.dim[batch_rank + 1];
   fr_tile tile = fr_choose_tile(r->machine, node->dtype, r->is_plain ? 1 : fr_size_if_known(m.rows),
                                 0, node->is.panel);
-  m.product = (fr_product){tile, &m, left, right, prefetch_panel};
+  m.product = (fr_product){tile, &m, left, right, prefetch_panel, node->is.dot};
   m.tile_count = fr_over_up(m.rows, tile.rows);
   m.panel_count = fr_over_up(m.columns, node->is.panel);
   m.run = find_run(&m);
   m.block = choose_blocking(&m);
-  g->kernel->flops = fr_times(fr_times(fr_shape_count(g->pool, &node->shape), m.depth), 2);
+  static const int64_t flops_a_step[] = {[FR_DOT_NONE] = 2, [FR_DOT_PAIRS] = 4, [FR_DOT_QUADS] = 8};
+  g->kernel->flops = fr_times(fr_times(fr_shape_count(g->pool, &node->shape), m.depth),
+                              flops_a_step[node->is.dot]);
 
   for (int k = 0; k < batch_rank; k++)
     m.index[k] = fr_gen_open(g, FR_DO_TASKS, "batch", node->shape.dim[k], 1);

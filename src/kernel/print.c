@@ -33,6 +33,8 @@ static void print_instruction(fr_text *text, fr_reg instruction) {
   }
   fr_print(text, "%s", kind == FR_DO_OP ? fr_op_name(instruction->op) : names[kind]);
   if (kind == FR_DO_ACROSS) fr_print(text, " %s", fr_op_name(instruction->op));
+  if (instruction->dot)
+    fr_print(text, " of %s", instruction->dot == FR_DOT_PAIRS ? "pairs" : "quads");
   if (kind == FR_DO_CONSTANT) print_constant(text, instruction);
   if (kind == FR_DO_PREFETCH) fr_print(text, " b%d at", instruction->access.buffer->number);
   if (instruction->access.address) print_access(text, &instruction->access);

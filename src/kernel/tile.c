@@ -21,7 +21,7 @@ static void step(const tiling *t, fr_expr depth) {
     fr_reg left = p->left(p->state, row, depth);
     for (int v = 0; v < p->tile.vectors; v++) {
       fr_reg sum = t->cells[row * p->tile.vectors + v];
-      fr_gen_set(t->g, sum, fr_gen_fma(t->g, left, t->right[v], fr_gen_get(t->g, sum)));
+      fr_gen_set(t->g, sum, fr_gen_dot(t->g, p->dot, left, t->right[v], fr_gen_get(t->g, sum)));
     }
   }
 }

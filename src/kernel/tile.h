@@ -16,6 +16,7 @@ typedef struct {
   fr_reg (*right)(void *state, fr_expr depth, fr_expr column);
   // May be NULL. Called once for every FR_TILE_UNROLL steps, with the first of them.
   void (*prefetch)(void *state, fr_expr depth);
+  fr_dot dot;
 } fr_product;
 
 // The sums of a tile, which rest in a scratch matrix from `row` and `column` on.

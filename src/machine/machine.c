@@ -9,25 +9,22 @@
 
 // The caches are the smallest that are common with each instruction set.
 static const fr_machine machines[] = {
-    [FR_X86_64_V3] = {"x86-64-v3", FR_X86_64_V3, 32, 16, 32 << 10, 256 << 10},
-    [FR_X86_64_V4] = {"x86-64-v4", FR_X86_64_V4, 64, 32, 32 << 10, 1 << 20},
-    {"x86-64-v4-on-v3", FR_X86_64_V3, 64, 32, 32 << 10, 1 << 20},
+    {"x86-64-v3", 0, 32, 16, false, 256 << 10},
+    [FR_AVX512] = {"x86-64-v4", FR_AVX512, 64, 32, false, 1 << 20},
+    [FR_VNNI] = {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, 1 << 20},
+    [FR_AVX512 | FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, 1 << 20},
+    {"x86-64-v4-on-v3", 0, 64, 32, true, 1 << 20},
 };
 
 const fr_machine *fr_machine_at(size_t index) {
   return index < FR_COUNT(machines) ? &machines[index] : NULL;
 }
 
-// Virtual machines report anything, so only a plausible size is believed.
-static int64_t cache_bytes(int name, int64_t usual) {
-  long reported = sysconf(name);
-  return reported >= usual / 2 && reported <= usual * 8 ? reported : usual;
-}
-
-fr_machine fr_host_machine(fr_instruction_set instructions) {
-  fr_machine machine = machines[instructions];
-  machine.level1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, machine.level1_bytes);
-  machine.level2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, machine.level2_bytes);
+fr_machine fr_host_machine(unsigned extensions) {
+  fr_machine machine = machines[extensions];
+  // Virtual machines report anything, so only a plausible size is believed.
+  long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (reported >= 128 << 10 && reported <= 4 << 20) machine.level2_bytes = reported;
   return machine;
 }
 
@@ -50,14 +47,15 @@ static double step_cycles(const fr_machine *machine, int rows, int vectors) {
 fr_tile fr_choose_tile(const fr_machine *machine, fr_dtype dtype, int64_t rows, int64_t columns,
                        int panel) {
   int lanes = fr_vector_lanes(machine, dtype);
+  // Integers are multiplied into one more register, and then added.
+  int registers = machine->vector_registers - !fr_is_float(dtype);
   int only = (int)fr_ceil_div(panel, lanes);
   fr_tile best = {1, only ? only : 1, lanes};
   double least = INFINITY;
   for (int vectors = 1; vectors < machine->vector_registers; vectors++) {
     if (only && vectors != only) continue;
     // The sums, one row of the right operand and one element of the left must all fit.
-    for (int height = 1;
-         height <= TALLEST_TILE && (height + 1) * vectors + 1 <= machine->vector_registers;
+    for (int height = 1; height <= TALLEST_TILE && (height + 1) * vectors + 1 <= registers;
          height++) {
       double down = (double)fr_ceil_div(rows ? rows : TYPICAL_SIZE, height);
       double across =

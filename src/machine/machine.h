@@ -4,22 +4,23 @@
 
 #include "base/dtype.h"
 
-// The instruction sets that code can be generated for, each a superset of the one before.
-typedef enum { FR_X86_64_V3, FR_X86_64_V4 } fr_instruction_set;
+// The instructions that code may use beyond those of x86-64-v3.
+enum { FR_AVX512 = 1, FR_VNNI = 2 };
 
 typedef struct {
   const char *name;
-  fr_instruction_set instructions;
-  // What schedules are made for. If these vectors are wider than the instruction set's, LLVM splits
+  unsigned extensions;
+  // What schedules are made for. If these vectors are wider than the instructions', LLVM splits
   // them, which lets a machine without AVX-512 test the schedules of one with it.
   int vector_bytes, vector_registers;
-  int64_t level1_bytes, level2_bytes; // the data caches of one core
+  bool multiplies_bytes; // four to a lane; otherwise 8-bit numbers are widened, two to a lane
+  int64_t level2_bytes;  // of one core's cache
 } fr_machine;
 
 // Returns NULL past the last.
 const fr_machine *fr_machine_at(size_t index);
-// The target for an instruction set, with the caches of the processor that this runs on.
-fr_machine fr_host_machine(fr_instruction_set instructions);
+// The target with these extensions, with the caches of the processor that this runs on.
+fr_machine fr_host_machine(unsigned extensions);
 
 static inline int fr_vector_lanes(const fr_machine *machine, fr_dtype dtype) {
   return machine->vector_bytes / (int)fr_dtype_size(fr_compute_dtype(dtype));
@@ -31,8 +32,8 @@ typedef struct {
 } fr_tile;
 
 // The tile that computes a product of these sizes soonest. A size of 0 is one that is not known.
-// Its width, vectors * lanes, is the `panel` that the right operand is cut into; a `panel` other
-// than 0 fixes that, and the tile may then be wider than it.
+// Its width, vectors * lanes, is the `panel` that the right operand is cut into. A `panel` other
+// than 0, which is a whole number of vectors, fixes that.
 fr_tile fr_choose_tile(const fr_machine *machine, fr_dtype dtype, int64_t rows, int64_t columns,
                        int panel);
 

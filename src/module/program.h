@@ -14,6 +14,8 @@ enum { FR_BUFFER_ALIGNMENT = 64 };
 enum {
   FR_FEATURE_X86_64_V3 = 1 << 0, // AVX2, FMA, F16C, BMI1, BMI2, LZCNT, MOVBE
   FR_FEATURE_X86_64_V4 = 1 << 1, // AVX-512 F, BW, CD, DQ, VL
+  FR_FEATURE_AVX_VNNI = 1 << 2,
+  FR_FEATURE_AVX512_VNNI = 1 << 3,
 };
 
 // The offset of a zero-terminated string in the string table. 0 is the empty string.

@@ -1,13 +1,15 @@
 // lower_products.c: brings convolutions and batched matmuls to the forms that generators take.
 // A convolution is a matmul whose left operand is a view of the input's windows, or, where each
 // group has one input channel, a reduction over those windows. Exact, but for the order of sums.
-#include "passes/rewrite.h"
+#include "passes/quantised.h"
 
 typedef struct {
   fr_builder *b;
   fr_value conv;
   int spatial;
-  fr_value input, weights; // channels last, in memory or soon to be
+  fr_value input, weights;
+  fr_value zero; // to pad with
+  fr_dot dot;
 } lowering;
 
 static fr_expr group_outputs(const lowering *l) {
@@ -27,7 +29,7 @@ static fr_value with_halo(const lowering *l, fr_value x) {
     fr_expr missing = fr_minus(fr_plus(reach, 1), fr_plus(before[1 + k], x->shape.dim[1 + k]));
     after[1 + k] = fr_greatest(missing, 0);
   }
-  return fr_pad(l->b, x, before, after, fr_integer(l->b, x->dtype, 0));
+  return fr_pad(l->b, x, before, after, fr_cast(l->b, l->zero, x->dtype));
 }
 
 // [n, out..., window..., groups, last], reading channel group * c + i, where c is the number in
@@ -75,32 +77,41 @@ static fr_value lower_dense(const lowering *l) {
       windows(l, fr_copy(b, with_halo(l, l->input)), l->weights->shape.dim[l->spatial]);
   patches = fr_reshape(b, fr_move_axis(b, patches, -2, 0), &(fr_shape){3, {groups, rows, depth}});
   fr_value matrices = fr_reshape(b, l->weights, &(fr_shape){3, {depth, groups, outputs}});
-  fr_value product = fr_matmul(b, patches, fr_move_axis(b, matrices, 1, 0));
+  fr_value product = fr_dot_matmul(b, patches, fr_move_axis(b, matrices, 1, 0), l->dot);
   return fr_reshape(b, fr_move_axis(b, product, 0, 1), &l->conv->shape);
 }
 
 // [batch..., m, k] x broadcast([k, n]) = [batch m, k] x [k, n]: taller tiles, and one pass over the
 // right operand.
-static fr_value fold_batch(fr_rewriter *r, fr_value old) {
-  fr_builder *b = r->b;
-  fr_value x = fr_new(r, old->in[0]), y = fr_new(r, old->in[1]);
-  int batch_rank = old->shape.rank - 2;
-  if (batch_rank == 0 || old->is.panel || (fr_varying_axes(y) & (fr_only_axis(batch_rank) - 1)))
-    return NULL;
-  fr_shape single = y->shape, rows = x->shape;
+static fr_value lower_matmul(fr_builder *b, fr_value x, fr_value y, fr_dot dot) {
+  int batch_rank = x->shape.rank - 2;
+  fr_shape single = y->shape, rows = x->shape, result = x->shape;
   for (int k = 0; k < batch_rank; k++) single.dim[k] = fr_size(b, 1);
-  if (!fr_can_narrow(y, &single)) return NULL;
+  if (b->status != FR_OK || (fr_varying_axes(y) & (fr_only_axis(batch_rank) - 1)) ||
+      !fr_can_narrow(y, &single))
+    return fr_dot_matmul(b, x, y, dot);
   rows.rank--;
   fr_expr depth = fr_dim(b, y, -2), columns = fr_dim(b, y, -1);
+  result.dim[batch_rank + 1] = columns;
   x = fr_reshape(b, x, &(fr_shape){2, {fr_shape_count(b->pool, &rows), depth}});
   y = fr_reshape(b, fr_narrow(b, y, &single), &(fr_shape){2, {depth, columns}});
-  return fr_reshape(b, fr_matmul(b, x, y), &old->shape);
+  return fr_reshape(b, fr_dot_matmul(b, x, y, dot), &result);
 }
 
 fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
-  if (old->op == FR_MATMUL) return fold_batch(r, old);
-  if (old->op != FR_CONV) return NULL;
-  lowering l = {r->b, old, old->shape.rank - 2, fr_new(r, old->in[0]), fr_new(r, old->in[1])};
-  bool is_depthwise = old->is.conv->groups > 1 && fr_is(l.weights->shape.dim[l.spatial], 1);
-  return is_depthwise ? lower_depthwise(&l) : lower_dense(&l);
+  if ((old->op != FR_MATMUL && old->op != FR_CONV) || old->is.panel) return NULL;
+  fr_builder *b = r->b;
+  fr_words words;
+  if (!fr_pack_words(r, old, &words))
+    words = (fr_words){old->is.dot, fr_new(r, old->in[0]), fr_new(r, old->in[1]),
+                       .left_zero = fr_integer(b, old->dtype, 0)};
+  lowering l = {b, old, old->shape.rank - 2, words.left, words.right, words.left_zero, words.dot};
+  fr_value product;
+  if (old->op == FR_MATMUL)
+    product = lower_matmul(b, words.left, words.right, words.dot);
+  else if (old->is.conv->groups > 1 && !words.dot && fr_is(l.weights->shape.dim[l.spatial], 1))
+    product = lower_depthwise(&l);
+  else
+    product = lower_dense(&l);
+  return words.correction ? fr_sub(b, product, words.correction) : product;
 }

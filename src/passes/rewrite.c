@@ -10,6 +10,7 @@ struct fr_pass {
 
 static const fr_pass passes[] = {
     {"fold", NULL},
+    {"integers", fr_keep_integers},
     {"attention", fr_recognise_attention},
     {"functions", fr_recognise_functions},
     {"scales", fr_fold_scales},

@@ -33,6 +33,17 @@ static fr_wide dot(fr_dtype dtype, const fr_wide *x, const fr_wide *y, int64_t l
   return (fr_wide){.real = (sums[0] + sums[1]) + (sums[2] + sums[3])};
 }
 
+static fr_wide dot_of_words(fr_dot kind, const fr_wide *x, const fr_wide *y, int64_t length) {
+  fr_dtype left = kind == FR_DOT_PAIRS ? FR_I16 : FR_U8,
+           right = kind == FR_DOT_PAIRS ? FR_I16 : FR_I8;
+  int64_t sum = 0;
+  for (int64_t k = 0; k < length; k++)
+    for (size_t i = 0; i < sizeof(int32_t) / fr_dtype_size(left); i++)
+      sum = fr_wrapping_add(sum, fr_load_integer(left, &x[k].integer, i) *
+                                     fr_load_integer(right, &y[k].integer, i));
+  return (fr_wide){.integer = sum};
+}
+
 // One matrix of a batch, perhaps cut into panels.
 typedef struct {
   const fr_array *array;
@@ -83,7 +94,9 @@ fr_status fr_compute_matmul(fr_run *run, fr_value node, const fr_array *const *i
     for (int64_t j = 0; j < n; j++) {
       read_columns((matrix){in[1], batch, node->is.panel}, j, &column);
       for (int64_t i = 0; i < m; i++) {
-        fr_wide sum = dot(out->dtype, row_of(&rows, i), row_of(&column, 0), depth);
+        const fr_wide *x = row_of(&rows, i), *y = row_of(&column, 0);
+        fr_wide sum =
+            node->is.dot ? dot_of_words(node->is.dot, x, y, depth) : dot(out->dtype, x, y, depth);
         matrix_set((matrix){out, batch, 0}, i, j, sum);
       }
     }

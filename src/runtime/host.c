@@ -12,17 +12,19 @@
 #include <time.h>
 #include <unistd.h>
 
-static const uint64_t known_features = FR_FEATURE_X86_64_V3 | FR_FEATURE_X86_64_V4;
+static const uint64_t known_features =
+    FR_FEATURE_X86_64_V3 | FR_FEATURE_X86_64_V4 | FR_FEATURE_AVX_VNNI | FR_FEATURE_AVX512_VNNI;
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <xmmintrin.h>
 
 enum { EAX, EBX, ECX, EDX };
+enum { SUBLEAF = 1 << 16 };                  // added to a leaf, asks for its second page
 enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 }; // bits of XCR0
 
 typedef struct {
-  char name[12];
+  char name[16];
   uint32_t feature;
   uint32_t leaf, word, bit; // where CPUID tells of it
   uint32_t saved_state;     // the registers that the system must save
@@ -42,11 +44,14 @@ static const instruction_set instruction_sets[] = {
     {"AVX-512 CD", FR_FEATURE_X86_64_V4, 7, EBX, bit_AVX512CD, SAVES_ZMM},
     {"AVX-512 DQ", FR_FEATURE_X86_64_V4, 7, EBX, bit_AVX512DQ, SAVES_ZMM},
     {"AVX-512 VL", FR_FEATURE_X86_64_V4, 7, EBX, bit_AVX512VL, SAVES_ZMM},
+    {"AVX-VNNI", FR_FEATURE_AVX_VNNI, 7 + SUBLEAF, EAX, bit_AVXVNNI, SAVES_YMM},
+    {"AVX-512 VNNI", FR_FEATURE_AVX512_VNNI, 7, ECX, bit_AVX512VNNI, SAVES_ZMM},
 };
 
 static uint32_t cpuid_word(uint32_t leaf, uint32_t word) {
   unsigned words[4] = {0};
-  __get_cpuid_count(leaf, 0, &words[EAX], &words[EBX], &words[ECX], &words[EDX]);
+  __get_cpuid_count(leaf & ~(uint32_t)SUBLEAF, (leaf & SUBLEAF) != 0, &words[EAX], &words[EBX],
+                    &words[ECX], &words[EDX]);
   return words[word];
 }
 

@@ -1,0 +1,29 @@
+// quantised.h: sees through a dequantisation, and packs 8-bit numbers into words for a dot product.
+#ifndef FR_PASSES_QUANTISED_H
+#define FR_PASSES_QUANTISED_H
+
+#include "passes/rewrite.h"
+
+// (steps - zero) * scale. All are values of the new graph, with one shape.
+typedef struct {
+  fr_value steps; // i8 or u8
+  fr_value zero;  // i32, in the range of the steps' type
+  fr_value scale; // NULL for 1
+} fr_quantised;
+
+// Whether the old value has that form, under any views, which then move onto its parts.
+bool fr_read_quantised(fr_rewriter *r, fr_value old, fr_quantised *parts);
+
+// An integer product as a dot of words, less a correction.
+typedef struct {
+  fr_dot dot;
+  fr_value left, right;
+  fr_value left_zero;  // a scalar word that stands for zeros, to pad with
+  fr_value correction; // NULL, or the right operand's shape with size 1 on the summed axes
+} fr_words;
+
+// For a matmul or a convolution of two 8-bit operands less their zero points. Both are packed along
+// the axis that is summed last: the left's last, and the right's last but one.
+bool fr_pack_words(fr_rewriter *r, fr_value old, fr_words *words);
+
+#endif

@@ -103,8 +103,11 @@ static bool prove_by_bounds(int *budget, const fr_facts *facts, linear_form form
   case FR_EXPR_DIV: {
     // The sum is whole, so it is enough that the fraction is above -1.
     fr_expr scaled = with_fraction(form, rising ? least_multiple(atom) : a);
-    return prove(budget, fr_assume(facts, fr_minus(b, 1)), fr_plus(scaled, fr_minus(b, 1))) ||
-           prove_at_numeric_end(budget, facts, form, rising);
+    if (prove(budget, fr_assume(facts, fr_minus(b, 1)), fr_plus(scaled, fr_minus(b, 1))))
+      return true;
+    // Only the facts may show that the dividend, and so the quotient, is not negative.
+    if (rising && atom->low < 0 && prove(budget, facts, a)) return prove(budget, facts, form.rest);
+    return prove_at_numeric_end(budget, facts, form, rising);
   }
   case FR_EXPR_MOD:
     return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||

@@ -89,7 +89,7 @@ static LLVMValueRef plain_load(const access *a, LLVMTypeRef type, LLVMValueRef p
   LLVMContextRef context = a->e->context;
   LLVMValueRef value = LLVMBuildLoad2(a->e->builder, type, pointer, "");
   LLVMSetAlignment(value, 1);
-  if (a->buffer->role == FR_BUFFER_INPUT)
+  if (a->buffer->role == FR_BUFFER_INPUT && a->e->may_hoist_loads)
     LLVMSetMetadata(value, LLVMGetMDKindIDInContext(context, invariant, sizeof invariant - 1),
                     LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
   return value;

@@ -29,6 +29,7 @@ typedef struct {
   // In a kernel:
   LLVMValueRef *registers, *buffers; // by id and by number
   fr_reg lanes;                      // the open FR_DO_LANES, or NULL
+  bool may_hoist_loads;
   // In a host program, where symbols are read anew at each use:
   const fr_slots *slots;
   LLVMValueRef slot_array;

@@ -141,6 +141,8 @@ static LLVMValueRef bind_tasks(fr_emitter *e, const fr_block *block, LLVMValueRe
 void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
   enum { ARGUMENTS, TASK, SCRATCH };
   fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->i64, e->pointer}, 3);
+  // A register tile, which works through scratch, has no register to spare for a hoisted value.
+  e->may_hoist_loads = kernel->scratch_bytes == 0;
   e->registers = FR_NEW(e->arena, LLVMValueRef, kernel->instruction_count);
   e->buffers = FR_NEW(e->arena, LLVMValueRef, kernel->buffers.count);
   LLVMValueRef arguments = LLVMGetParam(e->function, ARGUMENTS);

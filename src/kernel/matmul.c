@@ -66,7 +66,7 @@ static fr_reg right(void *state, fr_expr depth, fr_expr column) {
 }
 
 // While the task's tiles go over one panel, each fetches its share of the next from memory.
-static void prefetch_panel(void *state, fr_expr depth) {
+static void prefetch_panel(void *state, fr_expr depth, int steps) {
   matmul *m = state;
   fr_gen *g = m->g;
   const int *leaf = fr_map_get_pointer(&m->r->group->leaf_numbers, m->matmul->in[1]);
@@ -77,7 +77,7 @@ static void prefetch_panel(void *state, fr_expr depth) {
   fr_expr next =
       fr_plus(fr_address(panels, right_index(m, m->pass.start, fr_int(g->pool, 0))), m->ahead);
   fr_expr steps_done = fr_plus(fr_times(m->tile, m->pass.count), fr_minus(depth, m->pass.start));
-  for (int64_t offset = 0; offset < share * FR_TILE_UNROLL; offset += line)
+  for (int64_t offset = 0; offset < share * steps; offset += line)
     fr_gen_prefetch(g, panels, fr_plus(fr_plus(next, fr_times(steps_done, share)), offset));
 }
 

@@ -27,18 +27,19 @@ static void step(const tiling *t, fr_expr depth) {
 }
 
 static void run(const tiling *t, fr_range depth) {
-  fr_expr whole = fr_over(depth.count, FR_TILE_UNROLL);
-  fr_expr rest = fr_modulo(depth.count, FR_TILE_UNROLL);
+  // LLVM regroups a run of plain integer additions, and then the sums no longer fit in registers.
+  const fr_product *p = t->product;
+  int unroll = fr_is_float(t->cells[0]->dtype) || p->dot == FR_DOT_QUADS ? FR_TILE_UNROLL : 1;
+  fr_expr whole = fr_over(depth.count, unroll), rest = fr_modulo(depth.count, unroll);
   if (!fr_is(whole, 0)) {
     FR_FOR (t->g, k, whole) {
-      fr_expr first = fr_plus(depth.start, fr_times(k, FR_TILE_UNROLL));
-      if (t->product->prefetch) t->product->prefetch(t->product->state, first);
-      for (int i = 0; i < FR_TILE_UNROLL; i++) step(t, fr_plus(first, i));
+      fr_expr first = fr_plus(depth.start, fr_times(k, unroll));
+      if (p->prefetch) p->prefetch(p->state, first, unroll);
+      for (int i = 0; i < unroll; i++) step(t, fr_plus(first, i));
     }
   }
   if (!fr_is(rest, 0))
-    FR_FOR (t->g, k, rest)
-      step(t, fr_plus(depth.start, fr_plus(fr_times(whole, FR_TILE_UNROLL), k)));
+    FR_FOR (t->g, k, rest) step(t, fr_plus(depth.start, fr_plus(fr_times(whole, unroll), k)));
 }
 
 static void place_of(const tiling *t, fr_sums sums, int cell, fr_expr *index) {

@@ -14,8 +14,8 @@ typedef struct {
   void *state;
   fr_reg (*left)(void *state, int row, fr_expr depth);
   fr_reg (*right)(void *state, fr_expr depth, fr_expr column);
-  // May be NULL. Called once for every FR_TILE_UNROLL steps, with the first of them.
-  void (*prefetch)(void *state, fr_expr depth);
+  // May be NULL. Called before each few steps, with the first of them and their number.
+  void (*prefetch)(void *state, fr_expr depth, int steps);
   fr_dot dot;
 } fr_product;
 

@@ -128,6 +128,8 @@ static bool fits_rows(const fusion *f, fr_value reduction, fr_value kernel) {
 static bool can_join(const fusion *f, fr_value node, demand wanted) {
   const facts *kernel = &f->of[wanted.kernel->id];
   if (node->op == FR_IOTA || (node->op == FR_CONSTANT && node->shape.rank == 0)) return true;
+  if (node->op == FR_CAST && node->in[0]->op == FR_IOTA && node->shape.rank == 0)
+    return true; // a size
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
   if (wanted.is_shared || kernel->size >= LARGEST_KERNEL || node->region != wanted.kernel->region ||
       node->is_fixed != wanted.kernel->is_fixed)

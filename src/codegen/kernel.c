@@ -112,7 +112,12 @@ static void emit_instruction(fr_emitter *e, fr_reg instruction) {
     fr_bind(e, instruction->expr, fr_splat(e, operand(e, instruction, 0), instruction->lanes));
     break;
   case FR_DO_TASKS: emit_block(e, &instruction->body); break; // bind_tasks has done the rest
-  case FR_DO_LOOP: emit_loop(e, instruction); break;
+  case FR_DO_LOOP: // one of a single step has no variable, and would only tempt LLVM to hoist
+    if (fr_is(instruction->expr->a, 1))
+      emit_block(e, &instruction->body);
+    else
+      emit_loop(e, instruction);
+    break;
   case FR_DO_LANES: emit_lanes(e, instruction); break;
   case FR_DO_WHEN: {
     LLVMBasicBlockRef after = enter(e, operand(e, instruction, 0));

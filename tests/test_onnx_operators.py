@@ -167,6 +167,16 @@ ROWS = {
         weights="int64[1] k = {4}",
         sizes=LARGER,
     ),
+    "top_k_by_sorting": row(
+        "float[n,m] x",
+        "r = Round (x) k = Shape <start=1> (x) y, i = TopK (r, k)",
+        "y, i",
+    ),
+    "unique_as_they_occur": row(
+        "float[n,m] x",
+        "r = Round (x) t = Abs (r) y, i, g, c = Unique <sorted=0> (t)",
+        "y, i, g, c",
+    ),
     "batch_norm_opset_7": row(
         "float[n,3,m] x, float[3] s, float[3] b, float[3] c, float[3] d",
         "v = Exp (d) y = BatchNormalization (x, s, b, c, v)",

@@ -21,6 +21,8 @@ enum {
   DATA_LOCATION = 14,
 };
 
+enum { UNDEFINED = 0 }; // the element type that is none
+
 static const struct {
   const char *name;
   fr_dtype dtype;
@@ -61,7 +63,7 @@ const char *fr_onnx_type_name(int64_t element_type) {
 }
 
 fr_dtype fr_onnx_dtype(int64_t element_type) {
-  return fr_onnx_type_name(element_type) ? element_types[element_type].dtype : 0;
+  return element_types[fr_onnx_type_name(element_type) ? element_type : UNDEFINED].dtype;
 }
 
 // Where the elements are, as far as the message says.

@@ -55,6 +55,7 @@ typedef struct {
   fr_value *results;
 } fr_call;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows are written in this order.
 struct fr_row {
   const char *name;
   int since; // the first version of the operator set with this meaning

@@ -96,7 +96,7 @@ fr_value fr_grid_sample(fr_builder *b, fr_value x, fr_value grid, const fr_sampl
   shape.dim[0] = x->shape.dim[0];
   shape.dim[rank + 1] = fr_size(b, rank);
   grid = fr_insert_axis(b, fr_conform(b, grid, &shape), 1);
-  fr_value coordinates[FR_MAX_SPATIAL];
+  fr_value coordinates[FR_MAX_SPATIAL] = {b->poison, b->poison, b->poison};
   for (int k = 0; k < rank; k++) {
     fr_value from_start = fr_shift(b, fr_pick(b, grid, rank + 2, fr_size(b, rank - 1 - k)), 1);
     fr_value span = fr_size_as(b, fr_minus(x->shape.dim[2 + k], how->aligns_corners), grid->dtype);

@@ -71,7 +71,7 @@ static fr_value where(fr_builder *b, fr_call *call) {
 // ---- Types. `saturate` and `round_mode` speak only of 8-bit floats, which are refused.
 
 static fr_value cast(fr_builder *b, fr_call *call) {
-  return fr_cast(b, input(call), fr_get_onnx_dtype(call, "to", 0));
+  return fr_cast(b, input(call), fr_get_onnx_dtype(call, "to", input(call)->dtype));
 }
 
 static fr_value cast_like(fr_builder *b, fr_value x, fr_value like) {
@@ -81,7 +81,7 @@ static fr_value cast_like(fr_builder *b, fr_value x, fr_value like) {
 // A bool is the byte 0 or 1.
 static fr_value bit_cast(fr_builder *b, fr_call *call) {
   fr_value x = input(call);
-  fr_dtype dtype = fr_get_onnx_dtype(call, "to", 0);
+  fr_dtype dtype = fr_get_onnx_dtype(call, "to", x->dtype);
   if (x->dtype == FR_BOOL) x = fr_cast(b, x, FR_U8);
   return fr_cast(b, fr_bitcast(b, x, dtype == FR_BOOL ? FR_U8 : dtype), dtype);
 }

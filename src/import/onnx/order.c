@@ -11,7 +11,7 @@ typedef struct {
 
 // Adds the names that a node reads, those inside its bodies included.
 static void add_names_read(fr_arena *arena, const fr_onnx_node *node, fr_onnx_names *names) {
-  FR_EACH (input, &node->inputs) FR_PUSH(arena, names, *input);
+  for (int i = 0; i < node->inputs.count; i++) FR_PUSH(arena, names, node->inputs.items[i]);
   FR_EACH (attribute, &node->attributes) {
     if (!attribute->graph) continue;
     FR_EACH (inner, &attribute->graph->nodes) add_names_read(arena, inner, names);

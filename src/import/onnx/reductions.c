@@ -1,4 +1,4 @@
-// reductions.c: ONNX's reductions, running sums and TopK.
+// reductions.c: ONNX's reductions, running sums, TopK and Unique.
 #include "ops/reductions.h"
 
 #include "import/onnx/table.h"
@@ -39,6 +39,16 @@ static fr_value top_k(fr_builder *b, fr_call *call) {
   return fr_take_along(b, data(call), axis, positions);
 }
 
+static fr_value unique(fr_builder *b, fr_call *call) {
+  fr_value x = fr_has(call, "axis") ? data(call) : fr_as_line(b, data(call), 1, 0);
+  int axis = fr_has(call, "axis") ? fr_get_axis(call, "axis", x->shape.rank) : 0;
+  fr_distinct found = fr_distinct_slices(b, x, axis, fr_get_flag(call, "sorted"));
+  fr_give(call, 1, found.firsts);
+  fr_give(call, 2, found.groups);
+  fr_give(call, 3, found.counts);
+  return fr_take(b, x, axis, found.firsts);
+}
+
 // The axes were an attribute, and became an input at the opset `moved`.
 #define REDUCTION(name, moved, function)                                                           \
   {                                                                                                \
@@ -73,5 +83,6 @@ const fr_row fr_onnx_reductions[] = {
     REDUCTION("ReduceSumSquare", 18, fr_sum_of_squares),
     {"TopK", 1, "data; k, axis=-1, largest=1", .lower = top_k},
     {"TopK", 10, "data, k; axis=-1, largest=1, sorted?", .lower = top_k},
+    {"Unique", 11, "data; axis?, sorted=1", .lower = unique},
     {0},
 };

@@ -82,6 +82,13 @@ ROWS = {
     ),
     "softmax_across_rows": row("float[3,70,45] x", "y = Softmax <axis=1> (x)", "softmax"),
     "long_mean": row("float[2,70001] x", "y = ReduceMean (x, a)", "reduce", "int64[1] a = {1}"),
+    "group_norm_sweeps_channels_last": row(
+        "float[1,3,64,48] x, float[32,3,1,1] w, float[8] w_one, float[8] w_zero",
+        """c = Conv (x, w)  g = Reshape (c, groups)  n = InstanceNormalization (g, w_one, w_zero)
+        s = Shape (c)  r = Reshape (n, s)  y = MaxPool <kernel_shape=[2,2], strides=[2,2]> (r)""",
+        "map matmul reduce reduce reduce reduce window map",
+        "int64[3] groups = {0,8,-1}",
+    ),
     "scan_with_epilogue": row(
         "float[5,n,37] x", "c = CumSum (x, a)  y = Tanh (c)", "scan", "int64 a = {1}", LENGTHS
     ),

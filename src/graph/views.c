@@ -25,3 +25,27 @@ bool fr_is_broadcast(fr_value x) {
   }
   return true;
 }
+
+typedef struct {
+  fr_expr variable, run;
+} run_search;
+
+// Looks for (c * variable + ...) / d or % d, where d / c divides the run so far.
+static void shorten_run(fr_expr atom, void *state) {
+  run_search *search = state;
+  if (atom->kind != FR_EXPR_DIV && atom->kind != FR_EXPR_MOD) return;
+  fr_expr slope = fr_slope(atom->a, search->variable);
+  if (!slope || !fr_is_constant(slope) || slope->constant <= 0 || atom->b->has_variable) return;
+  if (!fr_is(fr_modulo(atom->b, slope), 0)) return;
+  fr_expr period = fr_over(atom->b, slope);
+  if (!fr_is(period, 1) && fr_times(fr_over(search->run, period), period) == search->run &&
+      fr_is(fr_modulo(search->run, period), 0))
+    search->run = period;
+}
+
+fr_expr fr_even_run(const fr_expr *formulas, int count, fr_expr variable) {
+  if (fr_is_constant(variable)) return fr_plus(variable, 1);
+  run_search search = {variable, variable->a};
+  for (int i = 0; i < count; i++) fr_visit_atoms(formulas[i], shorten_run, &search);
+  return search.run;
+}

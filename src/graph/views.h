@@ -11,6 +11,10 @@ bool fr_is_reshape(fr_value x);
 // Whether `x` is a view that does nothing but repeat axes of size 1.
 bool fr_is_broadcast(fr_value x);
 
+// A divisor d of the variable's extent such that, with the variable written d * high + low, the
+// formulas no longer divide `low`. It is the whole extent if they do not divide it at all.
+fr_expr fr_even_run(const fr_expr *formulas, int count, fr_expr variable);
+
 static inline fr_value fr_under_reshape(fr_value x) { return fr_is_reshape(x) ? x->in[0] : x; }
 
 #endif

@@ -49,30 +49,6 @@ int fr_sweep_width(const fr_reader *r, fr_expr extent, int most_vectors) {
 
 // ---- Domains
 
-typedef struct {
-  fr_expr variable, run;
-} run_search;
-
-// Looks for (c * variable + ...) / d or % d, where d / c divides the run so far.
-static void shorten_run(fr_expr atom, void *state) {
-  run_search *search = state;
-  if (atom->kind != FR_EXPR_DIV && atom->kind != FR_EXPR_MOD) return;
-  fr_expr slope = fr_slope(atom->a, search->variable);
-  if (!slope || !fr_is_constant(slope) || slope->constant <= 0 || atom->b->has_variable) return;
-  if (!fr_is(fr_modulo(atom->b, slope), 0)) return;
-  fr_expr period = fr_over(atom->b, slope);
-  if (!fr_is(period, 1) && fr_times(fr_over(search->run, period), period) == search->run &&
-      fr_is(fr_modulo(search->run, period), 0))
-    search->run = period;
-}
-
-fr_expr fr_even_run(const fr_exprs *accesses, fr_expr variable) {
-  if (fr_is_constant(variable)) return fr_plus(variable, 1);
-  run_search search = {variable, variable->a};
-  FR_EACH (access, accesses) fr_visit_atoms(*access, shorten_run, &search);
-  return search.run;
-}
-
 // Replaces `count` loops from `first` on by the loops `with`, which hold as many elements.
 static void replace_loops(fr_expr_pool *pool, fr_domain *d, int first, int count,
                           const fr_shape *with) {
@@ -120,7 +96,8 @@ fr_domain fr_make_domain(const fr_reader *r, const fr_shape *shape, fr_axes redu
     if (fr_is(d.loops.dim[k], 1)) replace_loops(pool, &d, k, 1, &(fr_shape){0});
   if (r->is_plain) return d;
   for (int k = 0; k < d.loops.rank && d.loops.rank < FR_MAX_RANK;) {
-    fr_expr extent = d.loops.dim[k], run = fr_even_run(&d.accesses, fr_axis(k, extent));
+    fr_expr extent = d.loops.dim[k],
+            run = fr_even_run(d.accesses.items, d.accesses.count, fr_axis(k, extent));
     if (run == extent)
       k++;
     else

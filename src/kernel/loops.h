@@ -2,6 +2,7 @@
 #ifndef FR_KERNEL_LOOPS_H
 #define FR_KERNEL_LOOPS_H
 
+#include "graph/views.h"
 #include "kernel/reader.h"
 
 // The indices [start, start + count).
@@ -43,9 +44,5 @@ typedef struct {
 // `accesses` are formulas of the tensor's axes. Axes in `reduced` never merge with others.
 fr_domain fr_make_domain(const fr_reader *r, const fr_shape *shape, fr_axes reduced,
                          fr_exprs accesses);
-
-// The greatest divisor d of the variable's extent such that, with the variable written d * high +
-// low, the accesses no longer divide `low`. It is the whole extent if they do not divide at all.
-fr_expr fr_even_run(const fr_exprs *accesses, fr_expr variable);
 
 #endif

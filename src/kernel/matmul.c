@@ -203,7 +203,8 @@ static fr_expr find_run(matmul *m) {
   fr_exprs accesses = {0};
   fr_identity_index(&a->shape, index);
   fr_probe(m->r, a, index, &accesses);
-  return m->r->is_plain ? m->depth : fr_even_run(&accesses, index[m->batch_rank + 1]);
+  return m->r->is_plain ? m->depth
+                        : fr_even_run(accesses.items, accesses.count, index[m->batch_rank + 1]);
 }
 
 void fr_generate_matmul(fr_reader *r) {

@@ -86,7 +86,7 @@ static fr_reg compute(reading *s, fr_value x, const fr_expr *index, const fr_con
   fr_expr source[FR_MAX_RANK];
   uint64_t bits = 0;
   switch (x->op) {
-  case FR_CONSTANT: // only a scalar is not stored
+  case FR_CONSTANT: // only a scalar may not be stored
     memcpy(&bits, x->is.data, fr_dtype_size(x->dtype));
     return fr_gen_bits(g, x->dtype, x->dtype == FR_BOOL ? bits != 0 : bits);
   case FR_IOTA:

@@ -5,7 +5,9 @@
 #include "graph/views.h"
 #include "passes/rewrite.h"
 
-enum { LONGEST_EPILOGUE = 32, LARGEST_KERNEL = 96 };
+#include <math.h>
+
+enum { LONGEST_EPILOGUE = 32, LONGEST_REPEATED = 3, LARGEST_KERNEL = 96 };
 
 // How a value is wanted by the nodes that have been placed so far.
 typedef struct {
@@ -125,12 +127,34 @@ static bool fits_rows(const fusion *f, fr_value reduction, fr_value kernel) {
   return fr_same_shape(&kernel->shape, rows) || fr_same_shape(&kernel->shape, &reduction->shape);
 }
 
+// A scalar that is part of a kernel's code keeps kernels that differ only in it from being one,
+// which in a quantised model is most of them. Small round numbers recur anyway.
+static bool is_immediate(fr_value constant) {
+  double value;
+  if (constant->shape.rank > 0 || !fr_is_splat(constant, &value)) return false;
+  return !fr_is_float(constant->dtype) || isinf(value) ||
+         (fabs(value) <= 8 && 2 * value == floor(2 * value));
+}
+
+// Whether computing `x` again from memory costs less than writing and reading it.
+static bool is_cheap(const fusion *f, fr_value x, int steps) {
+  if (f->is_stored[x->id] || x->op == FR_PARAMETER) return true;
+  bool is_simple = x->op == FR_ADD || x->op == FR_SUB || x->op == FR_MUL || x->op == FR_CAST;
+  if (!is_simple || steps == 0 || x->is_fixed) return false;
+  fr_value other = x->in[x->input_count - 1];
+  return (x->input_count == 1 || (other->op == FR_VIEW && view_repeats(other))) &&
+         is_cheap(f, x->in[0], steps - 1);
+}
+
 static bool can_join(const fusion *f, fr_value node, demand wanted) {
   const facts *kernel = &f->of[wanted.kernel->id];
-  if (node->op == FR_IOTA || (node->op == FR_CONSTANT && node->shape.rank == 0)) return true;
+  if (node->op == FR_IOTA || node->op == FR_CONSTANT)
+    return node->op == FR_IOTA || is_immediate(node);
   if (node->op == FR_CAST && node->in[0]->op == FR_IOTA && node->shape.rank == 0)
     return true; // a size
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
+  if (fr_is_elementwise(node->op) && !wanted.repeats && is_cheap(f, node, LONGEST_REPEATED))
+    return true;
   if (wanted.is_shared || kernel->size >= LARGEST_KERNEL || node->region != wanted.kernel->region ||
       node->is_fixed != wanted.kernel->is_fixed)
     return false;

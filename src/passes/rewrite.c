@@ -16,6 +16,7 @@ static const fr_pass passes[] = {
     {"scales", fr_fold_scales},
     {"lower", fr_lower_products},
     {"layout", fr_sink_views},
+    {"split", fr_split_reductions},
     {"pack", fr_pack_operands},
 };
 

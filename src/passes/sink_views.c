@@ -125,6 +125,47 @@ static fr_value sink_transpose(fr_rewriter *r, const fr_node *node, fr_value lea
   return fr_transpose(r->b, sink_reshape(r, &moved, fr_transpose(r->b, leader, order)), back);
 }
 
+// The view's shape with each axis split where the view divides its index, as it does where channels
+// that lie apart in memory were flattened together. `from` gets the axis that each comes from.
+static fr_shape refined_shape(fr_builder *b, fr_value view, int *from) {
+  fr_expr address = fr_view_address(view);
+  fr_shape refined = {0};
+  for (int k = 0; k < view->shape.rank; k++) {
+    fr_expr size = view->shape.dim[k], run = fr_even_run(&address, 1, fr_axis(k, size));
+    bool splits = run != size && refined.rank + view->shape.rank - k < FR_MAX_RANK;
+    for (int part = splits; part >= 0; part--) {
+      from[refined.rank] = k;
+      fr_add_dim(b, &refined, part ? fr_over(size, run) : splits ? run : size);
+    }
+  }
+  return refined;
+}
+
+static fr_value sink(fr_rewriter *r, const fr_node *node, fr_value leader) {
+  int order[FR_MAX_RANK];
+  if (order_by_stride(r->b, leader, order)) return sink_transpose(r, node, leader, order);
+  return sink_reshape(r, node, leader);
+}
+
+static fr_value sink_refined(fr_rewriter *r, const fr_node *node, fr_value leader) {
+  int from[FR_MAX_RANK];
+  fr_shape refined = refined_shape(r->b, leader, from);
+  bool can_split = fr_is_elementwise(node->op) || node->op == FR_REDUCE;
+  if (!can_split || refined.rank == leader->shape.rank) return sink(r, node, leader);
+  fr_value operands[3];
+  fr_node split = {node->op,          node->dtype, refined,
+                   node->input_count, operands,    .is.combine = node->is.combine};
+  for (int i = 0; i < node->input_count; i++) operands[i] = fr_reshape(r->b, node->in[i], &refined);
+  for (int k = 0; k < refined.rank; k++) {
+    if (!fr_has_axis(node->is.axes, from[k])) continue;
+    split.is.axes |= fr_only_axis(k);
+    split.shape.dim[k] = fr_size(r->b, 1);
+  }
+  leader = fr_reshape(r->b, leader, &refined);
+  return fr_reshape(r->b, leader->op == FR_VIEW ? sink(r, &split, leader) : emit(r, &split),
+                    &node->shape);
+}
+
 // A convolution asks for a copy to have its channels side by side, which they may be already.
 static bool has_dense_channels(fr_value x) {
   if (x->op != FR_VIEW) return true;
@@ -147,7 +188,5 @@ fr_value fr_sink_views(fr_rewriter *r, fr_value old) {
   fr_value leader = leading_operand(r, &node);
   if (!leader || leader->op != FR_VIEW || leader->shape.rank != node.shape.rank)
     return emit(r, &node);
-  int order[FR_MAX_RANK];
-  if (order_by_stride(r->b, leader, order)) return sink_transpose(r, &node, leader, order);
-  return sink_reshape(r, &node, leader);
+  return sink_refined(r, &node, leader);
 }

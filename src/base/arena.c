@@ -104,6 +104,13 @@ void fr_arena_defer(fr_arena *arena, void (*release)(void *), void *resource) {
   arena->cleanups = cleanup;
 }
 
+void *fr_arena_find(const fr_arena *arena, void (*release)(void *),
+                    bool (*matches)(const void *resource, const void *key), const void *key) {
+  for (const fr_arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
+    if (cleanup->release == release && matches(cleanup->resource, key)) return cleanup->resource;
+  return NULL;
+}
+
 void fr_arena_free(fr_arena *arena) {
   while (arena->cleanups) {
     fr_arena_cleanup *cleanup = arena->cleanups;

@@ -40,6 +40,9 @@ char *fr_format_list(fr_arena *arena, const char *format, va_list arguments) FR_
 
 // Calls `release(resource)` when the arena is freed, the latest first.
 void fr_arena_defer(fr_arena *arena, void (*release)(void *), void *resource);
+// The latest resource that was deferred with `release` and that `matches` accepts, or NULL.
+void *fr_arena_find(const fr_arena *arena, void (*release)(void *),
+                    bool (*matches)(const void *resource, const void *key), const void *key);
 
 // Frees everything. The arena can be used again.
 void fr_arena_free(fr_arena *arena);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +60,17 @@ fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_rep
   close(file->descriptor); // a model may have more files than a process may hold open
   file->descriptor = -1;
   return FR_OK;
+}
+
+static bool maps(const void *resource, const void *address) {
+  const fr_bytes *mapping = &((const open_file *)resource)->mapping;
+  return (uintptr_t)address - (uintptr_t)mapping->data < mapping->size;
+}
+
+void fr_release_pages(const fr_arena *arena, fr_bytes part) {
+  size_t page = (size_t)sysconf(_SC_PAGESIZE), before = (uintptr_t)part.data % page;
+  if (part.size >= page && fr_arena_find(arena, release_file, maps, part.data))
+    (void)madvise((void *)(part.data - before), before + part.size, MADV_DONTNEED);
 }
 
 static bool write_pieces(int descriptor, const fr_bytes *pieces, size_t count) {

@@ -13,6 +13,10 @@ typedef struct {
 // to its end. "-" is standard input.
 fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_report *report);
 
+// Hands back the memory that reading a part of a mapped file has taken. The part stays readable.
+// Does nothing unless fr_map_file mapped it in this arena.
+void fr_release_pages(const fr_arena *arena, fr_bytes part);
+
 // Writes the pieces in order to a new file that then takes the place of `path`. A path that names
 // a device or a pipe is written to directly.
 fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, fr_report *report);

@@ -3,37 +3,27 @@
 
 #include "base/report.h"
 #include "formats/onnx.h"
+#include "import/mlir/module.h"
 #include "import/onnx/model.h"
 
 #include <string.h>
-
-// As much of a file as is searched for the marks of a text format.
-enum { HEAD_BYTES = 1 << 16 };
 
 static bool starts_with(fr_bytes file, const char *magic) {
   return file.size >= strlen(magic) && memcmp(file.data, magic, strlen(magic)) == 0;
 }
 
-static bool is_mlir_text(fr_bytes file) {
-  static const char *const marks[] = {
-      "module {",    "module @", "module attributes", "func.func",     "util.func", "tensor<",
-      "affine_map<", "#loc",     "builtin.module",    "hal.executable"};
-  size_t size = file.size < HEAD_BYTES ? file.size : HEAD_BYTES;
-  if (size == 0 || memchr(file.data, 0, size)) return false;
-  for (size_t i = 0; i < FR_COUNT(marks); i++)
-    if (memmem(file.data, size, marks[i], strlen(marks[i]))) return true;
-  return false;
-}
-
 // The name of a model format that has no reader, or NULL.
 static const char *unread_format(fr_bytes file) {
-  if (starts_with(file, "PK\3\4")) return "a zip archive, such as a .pt2 file";
-  if (starts_with(file, "ML\xefR")) return "MLIR bytecode";
-  return is_mlir_text(file) ? "MLIR text" : NULL;
+  return starts_with(file, "PK\3\4") ? "a zip archive, such as a .pt2 file" : NULL;
 }
 
 fr_status fr_import(fr_program *program, fr_bytes file, const char *name,
                     const fr_import_options *options, fr_report *report) {
+  if (fr_looks_like_mlir(file)) {
+    fr_mlir_module module;
+    FR_TRY(fr_read_mlir(program->arena, file, name, &module, report));
+    return fr_import_mlir(program, &module, name, options, report);
+  }
   if (fr_looks_like_onnx(file)) {
     fr_onnx_model model;
     FR_TRY(fr_read_onnx(program->arena, file, name, &model, report));

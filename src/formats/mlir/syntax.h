@@ -40,8 +40,11 @@ int64_t fr_mlir_parse_integer(fr_mlir_parser *p);
 const char *fr_mlir_skip_brackets(fr_mlir_parser *p);
 
 // Runs its body for each item of a list that may be empty, such as "[a, b]".
-#define FR_MLIR_LIST(p, open, close)                                                               \
-  for (bool more_ = fr_mlir_open_list(p, open, close); more_; more_ = fr_mlir_next_item(p, close))
+#define FR_MLIR_LIST(p, open, close) FR_MLIR_LIST_AT(p, open, close, __LINE__)
+#define FR_MLIR_LIST_AT(p, open, close, line) FR_MLIR_LIST_NUMBERED(p, open, close, line)
+#define FR_MLIR_LIST_NUMBERED(p, open, close, number)                                              \
+  for (bool more_##number = fr_mlir_open_list(p, open, close); more_##number;                      \
+       more_##number = fr_mlir_next_item(p, close))
 bool fr_mlir_open_list(fr_mlir_parser *p, const char *open, const char *close);
 bool fr_mlir_next_item(fr_mlir_parser *p, const char *close);
 

@@ -89,7 +89,7 @@ typedef enum {
   // #dialect.name<body>: `string` is "dialect.name", and `body` the text inside the brackets. So
   // #linalg.iterator_type<parallel> has the body "parallel". `type` is set if one follows.
   FR_MLIR_OPAQUE,
-  FR_MLIR_LOCATION, // `string` is the PyTorch module that it names, or ""
+  FR_MLIR_LOCATION, // see fr_mlir_origin
 } fr_mlir_attribute_kind;
 
 typedef struct {
@@ -118,6 +118,7 @@ typedef struct {
   const char *name; // without "%"
   const fr_mlir_type *type;
   const struct fr_mlir_op *op; // that makes it; NULL for a block's argument
+  bool is_used;
 } fr_mlir_value;
 
 typedef FR_VEC(const fr_mlir_value *) fr_mlir_values;
@@ -154,7 +155,7 @@ typedef struct {
   fr_map resources;
 } fr_mlir_module;
 
-// Whether the file starts as MLIR text may.
+// Whether the file starts as MLIR text or bytecode may.
 bool fr_looks_like_mlir(fr_bytes file);
 
 // `path` stands for the file in messages. The tree points into `file`. A failure adds one error.
@@ -170,6 +171,11 @@ const fr_mlir_attribute *fr_mlir_find(const fr_mlir_op *op, const char *name,
                                       fr_mlir_attribute_kind kind);
 // The only block of an op's region, or NULL if there is no such region or it has not exactly one.
 const fr_mlir_block *fr_mlir_only_block(const fr_mlir_op *op, int region);
+// What an op's location says of where it came from: a module or node, "model.py:12", or "".
+const char *fr_mlir_origin(const fr_mlir_op *op);
+// How well an op's name fits a whole name, or a prefix that ends in "*": 0 if it does not, and
+// more the longer the match.
+int fr_mlir_match_name(const char *pattern, const char *name);
 
 typedef struct {
   const void *data; // of the attribute's dtype: dense, row-major, perhaps unaligned

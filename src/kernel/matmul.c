@@ -12,6 +12,7 @@ enum {
   CACHE_LINE = 64,
   ENOUGH_TASKS = 32,       // to even out threads that stall
   SMALLEST_TASK = 1 << 18, // multiplies that pay for claiming a task
+  LARGEST_TASK = 1 << 21,  // so that sizes far below the likely ones still make several
   FEWEST_ROWS = 128,       // that pay for bringing a panel in from memory
   MOST_PANELS = 8,         // in a task
   LONGEST_PASS = 512,      // steps of the depth
@@ -177,7 +178,8 @@ static int64_t task_size(const matmul *m) {
   for (int k = 0; k < m->batch_rank; k++)
     pairs = fr_saturating_mul(pairs, likely(m->matmul->shape.dim[k]));
   int64_t multiplies = likely(m->depth) * width_of(m) * m->product.tile.rows;
-  return fr_max64(pairs / ENOUGH_TASKS, SMALLEST_TASK / multiplies);
+  return fr_max64(fr_min64(pairs / ENOUGH_TASKS, LARGEST_TASK / multiplies),
+                  SMALLEST_TASK / multiplies);
 }
 
 // The tile streams both operands from the second cache, of which each may fill half.

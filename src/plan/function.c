@@ -10,6 +10,7 @@ typedef struct {
   fr_planner *p;
   const fr_values *results;
   fr_map result_numbers; // a stored value to the int * of the result that it can be written to
+  fr_map in_place;       // the scatters that update their first operand's own memory
   bool *is_delivered;    // for each result
 } walk;
 
@@ -37,9 +38,12 @@ static fr_status copy(fr_planner *p, fr_value value, fr_storage to, fr_value on_
 static fr_status plan_value(walk *w, fr_value node) {
   fr_planner *p = w->p;
   const int *number = fr_map_get_pointer(&w->result_numbers, node);
-  fr_storage storage = number ? result_storage(w, *number) : allocate(p, node);
+  bool is_in_place = fr_map_get_pointer(&w->in_place, node);
+  fr_storage storage = is_in_place ? fr_storage_of(p, node->in[0])
+                       : number    ? result_storage(w, *number)
+                                   : allocate(p, node);
   fr_keep(p, node, storage);
-  if (node->op == FR_SCATTER) FR_TRY(copy(p, node->in[0], storage, node));
+  if (node->op == FR_SCATTER && !is_in_place) FR_TRY(copy(p, node->in[0], storage, node));
   if (node->op != FR_CONCAT)
     return fr_launch(p, (fr_job){node, .is_definition = true}, storage, node);
   fr_job job = {.whole = &node->shape, .axis = node->is.axis, .start = fr_int(p->pool, 0)};
@@ -119,20 +123,43 @@ static fr_status plan_if(walk *w, const fr_value *node, const fr_value *end) {
   return FR_OK;
 }
 
+static int count_uses(const fr_region *region, fr_value x) {
+  int uses = 0;
+  FR_EACH (result, &region->results) uses += *result == x;
+  FR_EACH (node, &region->nodes) {
+    for (int i = 0; i < (*node)->input_count; i++) uses += (*node)->in[i] == x;
+    for (int i = 0; i < 2 && (*node)->is.regions[i]; i++)
+      uses += count_uses((*node)->is.regions[i], x);
+  }
+  return uses;
+}
+
+// A value that each turn only writes a part of, as a stacked output is, never moves.
+static void find_updates_in_place(walk *w, const fr_region *body) {
+  for (int i = 0; i < body->results.count; i++) {
+    fr_value home = body->parameters.items[i], next = body->results.items[i];
+    if (next->op == FR_SCATTER && next->in[0] == home && count_uses(body, home) == 1)
+      fr_map_put_pointer(w->p->arena, &w->in_place, next, home);
+  }
+}
+
 // A turn's results may read any of its parameters, so all are set aside before one goes home.
-static fr_status carry_round(fr_planner *p, const fr_region *body, fr_value loop) {
+static fr_status carry_round(walk *w, const fr_region *body, fr_value loop) {
+  fr_planner *p = w->p;
   int count = body->results.count;
   const fr_value *homes = body->parameters.items, *values = body->results.items;
   fr_storage *aside = FR_NEW(p->arena, fr_storage, count);
+  bool *stays = FR_NEW(p->arena, bool, count);
   for (int i = 0; i < count; i++) {
-    if (values[i] == homes[i]) continue;
+    stays[i] = values[i] == homes[i] || fr_map_get_pointer(&w->in_place, values[i]) == homes[i];
+    if (stays[i]) continue;
     bool is_own = p->is_stored[values[i]->id] && values[i]->op != FR_PARAMETER;
     aside[i] = is_own ? fr_storage_of(p, values[i]) : allocate(p, values[i]);
     if (!is_own) FR_TRY(copy(p, values[i], aside[i], loop));
   }
   set_sizes(p, homes, values, count);
   for (int i = 0; i < count; i++) {
-    if (values[i] == homes[i]) continue;
+    if (stays[i]) continue;
     // With the sizes set, the parameter describes what was set aside, and stands for it here.
     fr_storage home = fr_storage_of(p, homes[i]);
     fr_reserve(p, home, homes[i]->dtype, &homes[i]->shape);
@@ -154,8 +181,9 @@ static fr_status plan_while(walk *w, fr_value loop) {
   fr_add_step(p, (fr_step){.kind = FR_STEP_LOOP});
   fr_read_scalar(p, fr_storage_of(p, homes[0]), FR_BOOL, condition);
   fr_add_step(p, (fr_step){FR_STEP_WHILE, .slot = condition});
+  find_updates_in_place(w, body);
   FR_TRY(plan_region(w, body));
-  FR_TRY(carry_round(p, body, loop));
+  FR_TRY(carry_round(w, body, loop));
   // What was made before the loop and is used in it must last for every turn.
   FR_EACH (temporary, &p->temporaries)
     if ((*temporary)->first < start && (*temporary)->last >= start) (*temporary)->last = fr_now(p);

@@ -147,6 +147,12 @@ ROWS = {
     "reshape_copies_and_infers": row(
         "float[n,m,6] x", "y = Reshape (x, s)", weights="int64[3] s = {0,-1,2}"
     ),
+    "sizes_divide_toward_zero": row(
+        "float[n,m] x",
+        "s = Shape (x) t = Sub (s, five) y = Div (t, two) z = Mod <fmod=1> (t, two)",
+        "y, z",
+        weights="int64 five = {5}, int64 two = {2}",
+    ),
     "tile_by_shape": row("float[2,3] x, float[n,m] z", "s = Shape (z) y = Tile (x, s)"),
     "range_of_floats": row(
         "float[n] x",

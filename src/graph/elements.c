@@ -38,9 +38,10 @@ int64_t fr_viewed_position(fr_value view, int64_t position) {
 static fr_expr divide(fr_builder *b, fr_op op, fr_expr x, fr_expr y) {
   if (!fr_proves(NULL, y) || fr_is(y, 0) || y->has_variable) return NULL;
   fr_require(b, fr_at_least(y, 1), "integer division by zero", NULL, NULL);
-  fr_expr sign = fr_choose(fr_nonneg(x), fr_size(b, 1), fr_size(b, -1));
-  fr_expr size = fr_greatest(x, fr_times(x, -1));
-  return fr_times(sign, op == FR_DIV ? fr_over(size, y) : fr_modulo(size, y));
+  // Each side of zero is a term of its own, and the negative one often falls away: (n - 1) / 4.
+  fr_expr (*apply)(fr_expr, fr_expr) = op == FR_DIV ? fr_expr_over : fr_expr_modulo;
+  fr_expr above = apply(fr_greatest(x, 0), y);
+  return fr_minus(above, apply(fr_greatest(fr_times(x, -1), 0), y));
 }
 
 // Sizes are taken to fit in 32 bits where the model itself stores them so.

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/text.h"
+#include "cli/iree_flags.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -110,6 +111,7 @@ static fr_status read_flag_file(cli_request *request, const char *path, int dept
 // Takes the flag in `word`. If its value is not there, it takes `*following` and sets that to NULL.
 static fr_status take_flag(cli_request *request, origin from, const char *word,
                            const char **following) {
+  if (cli_take_iree_flag(request, word, following)) return FR_OK;
   size_t length = strcspn(word, "=");
   const char *name = fr_copy_string(request->arena, word, length);
   const char *value = word[length] ? word + length + 1 : NULL;
@@ -198,5 +200,6 @@ fr_status cli_parse(cli_request *request, int count, const char *const *words) {
       if (!following) i++;
     }
   }
-  return check_operands(request);
+  FR_TRY(check_operands(request));
+  return cli_apply_iree_flags(request);
 }

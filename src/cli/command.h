@@ -80,6 +80,7 @@ struct cli_request {
   const cli_command *command;
   cli_words operands;
   cli_words values[CLI_FLAG_COUNT]; // of each flag, in order
+  cli_words iree_flags;             // those of iree-compile, without their dashes
   const char *folder;               // where relative paths start; NULL for the working folder
   bool differs;                     // a result was not the expected one
 };

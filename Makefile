@@ -12,7 +12,7 @@ WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
 C_FILES = $(sort $(shell find bench examples include src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
-.PHONY: all product setup demo test lint format bench examples clean
+.PHONY: all product setup demo test lint format bench routes examples clean
 
 all: product $(BUILD)/embed
 
@@ -60,6 +60,10 @@ $(BUILD)/machine_limits: bench/machine_limits.c
 
 bench: all $(BUILD)/machine_limits
 	@$(WITH_PYTHON) -m bench $(MODELS) $(BENCH_ARGS)
+
+routes: all
+	@mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_tools && \
+	  $(WITH_PYTHON) -m bench.routes --models $(MODELS) --routes $(ROUTES) $(ROUTES_ARGS)
 
 examples: all
 	@$(WITH_PYTHON) -m examples.continue_prompt --check

@@ -55,7 +55,7 @@ def read_runs(folder: Path) -> list[Run]:
     """The runs of the case in `folder`. The first is the one that is timed."""
     runs = []
     for flag_file in sorted(folder.glob(f"{FLAG_FILE_STEM}*.txt")):
-        flags = [line.split("=@") for line in flag_file.read_text().splitlines()]
+        flags = [line.split("=@") for line in flag_file.read_text().splitlines() if "=@" in line]
         inputs = [folder / name for flag, name in flags if flag == "--input"]
         expected = [folder / name for flag, name in flags if flag == "--expected_output"]
         runs.append(Run(inputs, expected))

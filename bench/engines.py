@@ -64,7 +64,7 @@ def check_results(entry: Entry, command: Sequence[object], case: Path, scratch: 
             error = cases.relative_error(
                 [np.load(path) for path in outputs], [np.load(path) for path in run.expected]
             )
-        entry.errors[run.input_shape()] = error
+        entry.errors[run.input_shape()] = max(error, entry.errors.get(run.input_shape(), 0.0))
         if error > cases.TOLERANCE:
             entry.failure = f"wrong results at {run.input_shape()}: the error is {error:.1e}"
 

@@ -3,7 +3,7 @@
 import argparse
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -92,8 +92,17 @@ class Calibration:
         return next(self.remaining, None)
 
 
-def export_quantized(float_folder: Path, folder: Path) -> None:
-    """PyTorch has no such model, so the expected results are ONNX Runtime's, unoptimised."""
+def export_quantized(
+    float_folder: Path,
+    folder: Path,
+    activation_type: quantization.QuantType = quantization.QuantType.QUInt8,
+    extra_options: dict[str, bool] | None = None,
+    adjust: Callable[[Path], None] | None = None,
+) -> None:
+    """PyTorch has no such model, so the expected results are ONNX Runtime's, unoptimised.
+
+    `adjust` may rewrite the quantised file before it is run.
+    """
     float_model, model = float_folder / cases.MODEL_FILE, folder / cases.MODEL_FILE
     inputs = name_inputs(
         onnxruntime.InferenceSession(float_model), cases.read_runs(float_folder)[0]
@@ -103,9 +112,12 @@ def export_quantized(float_folder: Path, folder: Path) -> None:
         model,
         Calibration(inputs),
         quant_format=quantization.QuantFormat.QDQ,
-        activation_type=quantization.QuantType.QUInt8,
+        activation_type=activation_type,
         weight_type=quantization.QuantType.QInt8,
+        extra_options=extra_options,
     )
+    if adjust:
+        adjust(model)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     expected = onnxruntime.InferenceSession(model, options).run(None, inputs)

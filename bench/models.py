@@ -42,10 +42,15 @@ def build_gpt2(**config: Any) -> torch.nn.Module:
     return logits_of(GPT2LMHeadModel(GPT2Config(**config)))
 
 
-def build_opt() -> torch.nn.Module:
+def make_opt(**config: Any) -> torch.nn.Module:
     from transformers import OPTConfig, OPTForCausalLM
 
-    return logits_of(OPTForCausalLM(OPTConfig()))
+    opt: torch.nn.Module = OPTForCausalLM(OPTConfig(**config))
+    return opt
+
+
+def build_opt(**config: Any) -> torch.nn.Module:
+    return logits_of(make_opt(**config))
 
 
 def build_vit(**config: Any) -> torch.nn.Module:
@@ -55,40 +60,52 @@ def build_vit(**config: Any) -> torch.nn.Module:
     return Forward(vit, lambda model, image: model(image).last_hidden_state)
 
 
-def build_vae_decoder() -> torch.nn.Module:
+def make_vae(channels: tuple[int, ...] = (128, 256, 512, 512), layers: int = 2) -> torch.nn.Module:
     from diffusers import AutoencoderKL
 
-    vae = AutoencoderKL(
-        down_block_types=("DownEncoderBlock2D",) * 4,
-        up_block_types=("UpDecoderBlock2D",) * 4,
-        block_out_channels=(128, 256, 512, 512),
-        layers_per_block=2,
+    vae: torch.nn.Module = AutoencoderKL(
+        down_block_types=("DownEncoderBlock2D",) * len(channels),
+        up_block_types=("UpDecoderBlock2D",) * len(channels),
+        block_out_channels=channels,
+        layers_per_block=layers,
     )
+    return vae
+
+
+def build_vae_decoder(**config: Any) -> torch.nn.Module:
+    vae = make_vae(**config)
     return Forward(vae, lambda model, latents: model.decoder(model.post_quant_conv(latents)))
+
+
+def last_flow_of(raft: torch.nn.Module, updates: int) -> Forward:
+    return Forward(raft, lambda model, *frames: model(*frames, num_flow_updates=updates)[-1])
 
 
 def build_raft() -> torch.nn.Module:
     from torchvision.models.optical_flow import raft_large
 
-    return Forward(raft_large(), lambda model, *frames: model(*frames, num_flow_updates=12)[-1])
+    return last_flow_of(raft_large(), updates=12)
+
+
+def with_batch_statistics(model: torch.nn.Module, image_size: int) -> torch.nn.Module:
+    """Fresh statistics (mean 0, variance 1) would let activations grow from layer to layer."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, image_size, image_size))
+    return model
 
 
 def build_resnet50() -> torch.nn.Module:
     from torchvision.models import resnet50
 
-    # Fresh statistics (mean 0, variance 1) would let activations grow from layer to layer.
-    model: torch.nn.Module = resnet50()
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-    with torch.no_grad():
-        model.train()(torch.randn(4, 3, 224, 224))
-    return model
+    return with_batch_statistics(resnet50(), image_size=224)
 
 
-def tokens(*shapes: tuple[int, int]) -> Callable[[], list[Inputs]]:
+def tokens(*shapes: tuple[int, int], vocabulary: int = 50000) -> Callable[[], list[Inputs]]:
     """One run of random token ids for each (batch, length)."""
-    return lambda: [(torch.randint(4, 50000, shape),) for shape in shapes]
+    return lambda: [(torch.randint(4, vocabulary, shape),) for shape in shapes]
 
 
 def images(*shape: int, count: int = 1) -> Callable[[], list[Inputs]]:

@@ -30,7 +30,7 @@ static bool next_parameter(fr_arena *arena, const char **cursor, parameter *entr
 }
 
 // The program around this library may have chosen a locale that writes 0.5 as 0,5.
-static double parse_number(const char *text) {
+double fr_parse_number(const char *text) {
   locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
   if (!plain) return strtod(text, NULL);
   double number = strtod_l(text, NULL, plain);
@@ -45,7 +45,7 @@ static fr_argument parse_default(fr_arena *arena, const char *text) {
                          .integers = FR_COPY(arena, int64_t, &integer, 1)};
   }
   if (strspn(text, "-0123456789") > 0) {
-    double number = parse_number(text);
+    double number = fr_parse_number(text);
     return (fr_argument){NULL, FR_ARGUMENT_NUMBERS, 1,
                          .numbers = FR_COPY(arena, double, &number, 1)};
   }
@@ -222,8 +222,7 @@ const char *fr_get_string(const fr_call *call, const char *name) {
   return has_count(call, name, argument->count, 1) ? argument->strings[0] : "";
 }
 
-// Returns -1 if the word is none of the choices.
-static int find_choice(const char *word, const char *choices) {
+int fr_find_choice(const char *word, const char *choices) {
   for (int position = 0;; position++) {
     size_t length = strcspn(choices, "|");
     if (strlen(word) == length && strncmp(word, choices, length) == 0) return position;
@@ -234,7 +233,7 @@ static int find_choice(const char *word, const char *choices) {
 
 int fr_get_choice(const fr_call *call, const char *name, const char *choices) {
   const char *word = fr_get_string(call, name);
-  int position = find_choice(word, choices);
+  int position = fr_find_choice(word, choices);
   if (position >= 0) return position;
   fr_reject(call->b, FR_UNSUPPORTED, "%s '%s' is not supported; it may be %s", name, word, choices);
   return 0;

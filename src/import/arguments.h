@@ -42,4 +42,8 @@ const char *fr_get_string(const fr_call *call, const char *name);
 // The position of a string among `choices`, which are written "nearest|linear|cubic".
 int fr_get_choice(const fr_call *call, const char *name, const char *choices);
 
+// For the signatures of any table: a default's number, and a word's position among choices, or -1.
+double fr_parse_number(const char *text);
+int fr_find_choice(const char *word, const char *choices);
+
 #endif

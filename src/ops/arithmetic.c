@@ -48,6 +48,21 @@ fr_value fr_sign(fr_builder *b, fr_value x) {
   return fr_fill_where(b, fr_with_number(b, FR_LT, x, 0), capped, -1);
 }
 
+// Taking the remainder off first makes a float quotient all but whole, so that rounding cannot lift
+// it to the next number.
+fr_value fr_floored_quotient(fr_builder *b, fr_value x, fr_value y) {
+  fr_value quotient = fr_div(b, x, y), rest = fr_binary(b, FR_REM, x, y);
+  if (fr_is_integer(x->dtype) && !fr_is_signed(x->dtype)) return quotient;
+  fr_value is_negative = fr_with_number(b, FR_LT, y, 0);
+  fr_value is_high = fr_binary(b, FR_XOR, fr_with_number(b, FR_LT, rest, 0), is_negative);
+  is_high = fr_and(b, is_high, fr_not(b, fr_with_number(b, FR_EQ, rest, 0)));
+  fr_value excess = fr_cast(b, is_high, x->dtype);
+  if (!fr_is_float(x->dtype)) return fr_sub(b, quotient, excess);
+  fr_value whole = fr_unary(b, FR_ROUND, fr_div(b, fr_sub(b, x, rest), y));
+  whole = fr_sub(b, whole, excess);
+  return fr_select(b, fr_with_number(b, FR_EQ, y, 0), quotient, whole);
+}
+
 fr_value fr_floored_remainder(fr_builder *b, fr_value x, fr_value y) {
   fr_value rest = fr_binary(b, FR_REM, x, y);
   if (fr_is_integer(x->dtype) && !fr_is_signed(x->dtype)) return rest;

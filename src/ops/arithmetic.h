@@ -26,6 +26,8 @@ fr_value fr_clamp(fr_builder *b, fr_value x, double low, double high);
 fr_value fr_sign(fr_builder *b, fr_value x);
 fr_value fr_square(fr_builder *b, fr_value x);
 fr_value fr_reciprocal(fr_builder *b, fr_value x);
+// floor(x / y), as Python has it.
+fr_value fr_floored_quotient(fr_builder *b, fr_value x, fr_value y);
 // x - floor(x / y) * y, which has the sign of y.
 fr_value fr_floored_remainder(fr_builder *b, fr_value x, fr_value y);
 

@@ -59,6 +59,13 @@ fr_value fr_lp_norm(fr_builder *b, fr_value x, fr_axes axes, double p) {
   return fr_cast(b, fr_with_number(b, FR_POW, fr_sum(b, powers, axes), 1 / p), x->dtype);
 }
 
+fr_value fr_vector_norm(fr_builder *b, fr_value x, fr_axes axes, double p) {
+  if (isinf(p)) return (p > 0 ? fr_maximum : fr_minimum)(b, fr_abs(b, x), axes);
+  if (p == 0) return fr_sum(b, fr_cast(b, fr_cast(b, x, FR_BOOL), x->dtype), axes);
+  if (p > 0) return fr_lp_norm(b, x, axes, p);
+  return fr_reciprocal(b, fr_lp_norm(b, fr_reciprocal(b, x), axes, -p));
+}
+
 fr_value fr_log_sum(fr_builder *b, fr_value x, fr_axes axes) {
   return fr_cast(b, fr_log(b, fr_sum(b, as_float(b, x), axes)), x->dtype);
 }

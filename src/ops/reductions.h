@@ -15,6 +15,8 @@ fr_value fr_sum_of_squares(fr_builder *b, fr_value x, fr_axes axes);
 fr_value fr_l1_norm(fr_builder *b, fr_value x, fr_axes axes);
 fr_value fr_l2_norm(fr_builder *b, fr_value x, fr_axes axes);
 fr_value fr_lp_norm(fr_builder *b, fr_value x, fr_axes axes, double p);
+// The same for floats and any p. An infinite one gives an extreme, and 0 counts what is not zero.
+fr_value fr_vector_norm(fr_builder *b, fr_value x, fr_axes axes, double p);
 fr_value fr_log_sum(fr_builder *b, fr_value x, fr_axes axes);
 fr_value fr_log_sum_exp(fr_builder *b, fr_value x, fr_axes axes);
 

@@ -41,6 +41,25 @@ fr_value fr_flip(fr_builder *b, fr_value x, int axis) {
 
 fr_value fr_transpose_matrices(fr_builder *b, fr_value x) { return fr_move_axis(b, x, -1, -2); }
 
+fr_value fr_diagonal(fr_builder *b, fr_value x, int rows, int columns, fr_expr offset) {
+  if (rows == columns) fr_reject(b, FR_INVALID, "a diagonal needs two different axes");
+  if (!fr_need_rank(b, x, 2, FR_MAX_RANK, "the input")) return b->poison;
+  fr_shape shape = {0};
+  fr_expr map[FR_MAX_RANK];
+  for (int k = 0; k < x->shape.rank; k++) {
+    if (k == rows || k == columns) continue;
+    map[k] = fr_axis(shape.rank, x->shape.dim[k]);
+    fr_add_dim(b, &shape, x->shape.dim[k]);
+  }
+  fr_expr top = fr_greatest(fr_times(offset, -1), 0), left = fr_greatest(offset, 0);
+  fr_expr height = fr_minus(x->shape.dim[rows], top), width = fr_minus(x->shape.dim[columns], left);
+  fr_expr length = fr_greatest(fr_least(height, width), 0);
+  map[rows] = fr_plus(top, fr_axis(shape.rank, length));
+  map[columns] = fr_plus(left, fr_axis(shape.rank, length));
+  fr_add_dim(b, &shape, length);
+  return fr_view(b, x, &shape, map);
+}
+
 fr_value fr_tile(fr_builder *b, fr_value x, const fr_expr *repeats) {
   fr_shape shape = x->shape;
   fr_expr map[FR_MAX_RANK];

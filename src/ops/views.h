@@ -14,6 +14,9 @@ fr_value fr_slice_between(fr_builder *b, fr_value x, int axis, fr_expr start, fr
 fr_value fr_flip(fr_builder *b, fr_value x, int axis);
 // Swaps the last two axes.
 fr_value fr_transpose_matrices(fr_builder *b, fr_value x);
+// Two axes give way to a last one that runs along a diagonal, `offset` columns to the right of the
+// main one.
+fr_value fr_diagonal(fr_builder *b, fr_value x, int rows, int columns, fr_expr offset);
 // Repeats the whole of x, repeats[k] times along axis k.
 fr_value fr_tile(fr_builder *b, fr_value x, const fr_expr *repeats);
 // Repeats each element along one axis.

@@ -1,0 +1,269 @@
+// call.c: runs a row on a source op, and files what goes wrong. The in-place, out, copy and scatter
+// forms of an op have no rows: each comes from the functional op by one rule.
+#include "import/aten/arguments.h"
+#include "import/aten/types.h"
+
+#include <string.h>
+
+enum { MOST_ARGUMENTS_SHOWN = 8 };
+
+typedef enum {
+  PLAIN,
+  IN_PLACE, // add_.Tensor, __iand__.Tensor: writes the result to the first argument
+  OUT,      // add.out, add.Scalar_out: writes it to one more argument
+  COPY,     // permute_copy: a view op whose result has a storage of its own
+  SCATTER,  // slice_scatter: writes `src` through a view of a copy of the first argument
+} op_form;
+
+typedef struct {
+  const fr_aten_row *row;
+  op_form form;
+} resolved_op;
+
+// ---- From a name to a row
+
+static bool ends_with(const char *text, const char *end) {
+  return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+// The row for `base` less its last characters. A view's other forms often name another overload.
+static const fr_aten_row *find_shortened(fr_arena *arena, const char *base, size_t cut,
+                                         const char *overload) {
+  const char *const overloads[] = {overload, "", ".Tensor", ".int"};
+  int length = (int)(strlen(base) - cut);
+  const fr_aten_row *row = NULL;
+  for (size_t i = 0; !row && i < (*overload ? 1 : FR_COUNT(overloads)); i++)
+    row = fr_aten_find_row(fr_format(arena, "%.*s%s", length, base, overloads[i]));
+  return row;
+}
+
+static const fr_aten_row *if_aliasing(const fr_aten_row *row) {
+  return row && row->aliasing != FR_ATEN_FRESH ? row : NULL;
+}
+
+static resolved_op resolve(fr_arena *arena, const char *name) {
+  const fr_aten_row *row = fr_aten_find_row(name);
+  if (row || strncmp(name, "aten.", strlen("aten.")) != 0) return (resolved_op){row, PLAIN};
+  name += strlen("aten.");
+  const char *overload = name + strcspn(name, ".");
+  const char *base = fr_copy_string(arena, name, (size_t)(overload - name));
+  if (ends_with(overload, "out")) {
+    overload = fr_copy_string(arena, overload, strlen(overload) - strlen("_out"));
+    return (resolved_op){find_shortened(arena, base, 0, overload), OUT};
+  }
+  if (strncmp(base, "__i", strlen("__i")) == 0)
+    return (resolved_op){fr_aten_find_row(fr_format(arena, "__%s", name + strlen("__i"))),
+                         IN_PLACE};
+  if (ends_with(base, "_"))
+    return (resolved_op){find_shortened(arena, base, 1, overload), IN_PLACE};
+  if (ends_with(base, "_copy"))
+    return (resolved_op){if_aliasing(find_shortened(arena, base, strlen("_copy"), overload)), COPY};
+  if (ends_with(base, "_scatter"))
+    row = if_aliasing(find_shortened(arena, base, strlen("_scatter"), overload));
+  return (resolved_op){row, SCATTER};
+}
+
+bool fr_aten_knows(fr_arena *arena, const char *name) { return resolve(arena, name).row != NULL; }
+
+// ---- Running a row
+
+static fr_value apply_row(fr_builder *b, fr_aten_op *op) {
+  const fr_aten_row *row = op->row;
+  if (row->lower) return row->lower(b, op);
+  fr_value x = fr_self(op);
+  if (row->unary) return row->unary(b, x);
+  if (row->binary) return row->binary(b, x, fr_arg_at(op, 1));
+  if (fr_arity(row->op) == 1) return fr_unary(b, row->op, x);
+  return fr_binary(b, row->op, x, fr_arg_at(op, 1));
+}
+
+// As PyTorch does, an elementwise result follows the layout of its first operand of that shape.
+static void follow_layout(const fr_aten_op *op, fr_aten_tensor *result) {
+  FR_EACH (argument, &op->arguments) {
+    if (!argument->is_operand || argument->value.kind != FR_ATEN_TENSOR) continue;
+    if (!fr_same_shape(&argument->value.tensor->shape, &result->shape)) continue;
+    fr_aten_order order = fr_aten_order_of(argument->value.tensor);
+    fr_aten_lay_out(op->b, result, &order);
+    return;
+  }
+}
+
+static fr_aten_value fresh_result(const fr_aten_op *op, fr_value x) {
+  if (x->dtype == fr_aten_working_dtype(op)) x = fr_cast(op->b, x, op->dtype);
+  fr_aten_value result = fr_aten_new_tensor(op->b, x);
+  if (result.kind == FR_ATEN_TENSOR && fr_aten_is_elementwise(op->row))
+    follow_layout(op, result.tensor);
+  return result;
+}
+
+static fr_aten_value aliasing_result(const fr_aten_op *op, fr_value view) {
+  fr_aten_value result = fr_aten_view(op->b, op->arguments.items[0].value.tensor, view);
+  bool copies = result.kind == FR_ATEN_TENSOR && op->row->aliasing == FR_ATEN_RESHAPE &&
+                !fr_aten_is_strided(result.tensor);
+  return copies ? fr_aten_clone(op->b, result.tensor) : result;
+}
+
+// Returns all its results as a list.
+static fr_aten_value run_row(fr_aten_op *op) {
+  fr_builder *b = op->b;
+  fr_aten_promote(op);
+  bool aliases = op->row->aliasing != FR_ATEN_FRESH;
+  bool lifts = op->row->lifts_scalar && fr_self(op)->shape.rank == 0;
+  const fr_aten_tensor *base = aliases ? fr_self_tensor(op) : NULL;
+  if (base) op->arguments.items[0].converted = fr_aten_stand_in(b, base);
+  if (lifts) op->arguments.items[0].converted = fr_insert_axis(b, fr_self(op), 0);
+  fr_value first = b->status == FR_OK ? apply_row(b, op) : NULL;
+  if (op->has_value) return fr_aten_list(FR_COPY(b->arena, fr_aten_value, &op->value, 1), 1);
+
+  FR_VEC(fr_aten_value) results = {0};
+  for (int i = first ? -1 : 0; i < op->tensors.count && b->status == FR_OK; i++) {
+    fr_value x = i < 0 ? first : op->tensors.items[i];
+    if (lifts && fr_static_count(&x->shape) == 1) x = fr_as_scalar(b, x);
+    FR_PUSH(b->arena, &results, aliases ? aliasing_result(op, x) : fresh_result(op, x));
+  }
+  return fr_aten_list(results.items, results.count);
+}
+
+// ---- The other forms
+
+// Removes the argument of this name, or else the one at this position, and returns it.
+static fr_aten_value take_argument(fr_aten_argument *arguments, int *count, const char *name,
+                                   int position) {
+  if (position < 0 || position >= *count || arguments[position].name) position = -1;
+  for (int i = 0; i < *count; i++)
+    if (arguments[i].name && strcmp(arguments[i].name, name) == 0) position = i;
+  if (position < 0) return (fr_aten_value){0};
+  fr_aten_value value = arguments[position].value;
+  memmove(arguments + position, arguments + position + 1,
+          sizeof *arguments * (size_t)(--*count - position));
+  return value;
+}
+
+static bool are_tensors(fr_builder *b, fr_aten_value target, fr_aten_value results) {
+  if (target.kind != FR_ATEN_TENSOR || results.count != 1 || results.items->kind != FR_ATEN_TENSOR)
+    fr_reject(b, FR_UNSUPPORTED, "this form needs one result, and a tensor to write it to");
+  return b->status == FR_OK;
+}
+
+// An op such as unsqueeze_ changes the tensor's window, and not its storage. So does one whose
+// `out` is empty, and takes the result's shape.
+static void write_result(fr_builder *b, fr_aten_tensor *target, fr_aten_value result,
+                         op_form form) {
+  fr_value x = fr_aten_read(b, result);
+  if (form == IN_PLACE && result.tensor->storage == target->storage)
+    *target = *result.tensor;
+  else if (form == OUT && fr_is_empty(&target->shape))
+    result = fr_aten_new_tensor(b, fr_cast(b, x, target->storage->elements->dtype));
+  else
+    fr_aten_write(b, target, x);
+  if (form == OUT && fr_is_empty(&target->shape) && result.kind == FR_ATEN_TENSOR)
+    *target = *result.tensor;
+}
+
+static fr_aten_value copy_each(fr_builder *b, fr_aten_value results) {
+  fr_aten_value *copies = FR_NEW(b->arena, fr_aten_value, results.count);
+  for (int i = 0; i < results.count && b->status == FR_OK; i++)
+    copies[i] = fr_aten_clone(b, results.items[i].tensor);
+  return fr_aten_list(copies, results.count);
+}
+
+// Only as_strided can see the rest of the storage.
+static fr_aten_value scatter_target(fr_aten_op *op) {
+  fr_aten_tensor *self = fr_self_tensor(op);
+  if (!self) return (fr_aten_value){0};
+  bool sees_storage = fr_has_arg(op, "stride");
+  fr_aten_value copy =
+      sees_storage ? fr_aten_clone_storage(op->b, self) : fr_aten_clone(op->b, self);
+  return op->arguments.items[0].value = copy;
+}
+
+// ---- Calls
+
+static bool has_poison(fr_aten_value value) {
+  for (int i = 0; value.kind == FR_ATEN_LIST && i < value.count; i++)
+    if (has_poison(value.items[i])) return true;
+  return value.kind == FR_ATEN_POISON;
+}
+
+// Returns the results as a list, which means nothing if the builder has failed.
+static fr_aten_value build(fr_builder *b, resolved_op resolved, const fr_aten_argument *given,
+                           int count) {
+  op_form form = resolved.form;
+  for (int i = 0; i < count; i++)
+    if (has_poison(given[i].value)) fr_reject(b, FR_INVALID, "%s", "");
+  fr_aten_argument *arguments = FR_COPY(b->arena, fr_aten_argument, given, count);
+  fr_aten_value target = {0}, source = {0};
+  if (form == OUT) target = take_argument(arguments, &count, "out", count - 1);
+  if (form == SCATTER) source = take_argument(arguments, &count, "src", 1);
+  fr_aten_op op = {.b = b, .row = resolved.row};
+  fr_aten_bind(&op, arguments, count);
+  if (form == IN_PLACE && op.arguments.count > 0) target = op.arguments.items[0].value;
+  if (form == SCATTER) target = scatter_target(&op);
+  if (b->status != FR_OK) return fr_aten_list(NULL, 0);
+
+  fr_aten_value results = run_row(&op);
+  if (form == PLAIN) return results;
+  if (form == COPY) return copy_each(b, results);
+  if (!are_tensors(b, target, results)) return results;
+  if (form == SCATTER)
+    fr_aten_write(b, results.items->tensor, fr_aten_read(b, source));
+  else
+    write_result(b, target.tensor, results.items[0], form);
+  return fr_aten_list(FR_COPY(b->arena, fr_aten_value, &target, 1), 1);
+}
+
+// The ops inside a body are worth checking even though the op around them cannot be built.
+static void check_body(fr_builder *b, fr_body *body) {
+  fr_value *arguments = FR_NEW(b->arena, fr_value, body->parameter_count);
+  for (int k = 0; k < body->parameter_count; k++) arguments[k] = b->poison;
+  body->build(body, arguments, FR_NEW(b->arena, fr_value, body->result_count));
+  fr_builder_clear(b);
+}
+
+// Such as the random seed that an attention kernel keeps for its backward pass.
+static const fr_aten_value unbuilt_result = {FR_ATEN_UNSUPPORTED, .string = "<kept for training>"};
+
+static const char *argument_types(fr_builder *b, const fr_aten_argument *arguments, int count) {
+  fr_text text = {.arena = b->arena};
+  for (int i = 0; i < count && i < MOST_ARGUMENTS_SHOWN; i++)
+    fr_print(&text, "%s%s", i ? ", " : "", fr_aten_type_of(b, arguments[i].value));
+  if (count > MOST_ARGUMENTS_SHOWN) fr_print(&text, ", ...");
+  return text.bytes;
+}
+
+void fr_aten_call(fr_builder *b, const fr_source_op *source, const fr_aten_argument *arguments,
+                  int argument_count, fr_aten_value *results, int result_count,
+                  fr_problems *problems) {
+  fr_origin outer = b->origin;
+  b->origin = (fr_origin){1, FR_COPY(b->arena, const fr_source_op *, &source, 1)};
+  resolved_op resolved = resolve(b->arena, source->op);
+  fr_aten_value built = fr_aten_list(NULL, 0);
+  if (resolved.row)
+    built = build(b, resolved, arguments, argument_count);
+  else
+    fr_reject(b, FR_UNSUPPORTED, "is not supported");
+  if (resolved.row && resolved.row->gives_list && result_count == 1)
+    built = fr_aten_list(FR_COPY(b->arena, fr_aten_value, &built, 1), 1);
+  if (built.count < result_count && (built.count == 0 || resolved.row->gives_list))
+    fr_reject(b, FR_INVALID, "it has %d results, not %d", built.count, result_count);
+
+  bool has_failed = b->status != FR_OK, has_own_problem = has_failed && *b->message;
+  for (int i = 0; i < result_count; i++) {
+    results[i] = i < built.count ? built.items[i] : unbuilt_result;
+    if (has_failed) results[i] = (fr_aten_value){.kind = FR_ATEN_POISON};
+  }
+  if (has_own_problem) {
+    const char *message =
+        fr_format(b->arena, "%s%s %s", source->op, resolved.row ? ":" : "", b->message);
+    const char *hint = "export after run_decompositions(), or see docs/pytorch.md to add it";
+    fr_add_problem(problems, (fr_problem){b->status, message, source->place,
+                                          argument_types(b, arguments, argument_count),
+                                          source->scope, resolved.row ? NULL : hint});
+  }
+  fr_builder_clear(b);
+  bool was_skipped = !resolved.row;
+  for (int i = 0; i < argument_count; i++) was_skipped |= has_poison(arguments[i].value);
+  for (int i = 0; was_skipped && i < argument_count; i++)
+    if (arguments[i].value.kind == FR_ATEN_BODY) check_body(b, arguments[i].value.body);
+  b->origin = outer;
+}

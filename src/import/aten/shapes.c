@@ -1,0 +1,241 @@
+// shapes.c: the ops that join, repeat, pad or reorder elements into a new tensor.
+#include "import/aten/arguments.h"
+#include "ops/arithmetic.h"
+#include "ops/indexing.h"
+#include "ops/views.h"
+
+static int rank_of(const fr_aten_op *op) { return fr_self(op)->shape.rank; }
+
+static fr_value with_leading_axes(fr_builder *b, fr_value x, int rank) {
+  for (int k = x->shape.rank; k < rank && b->status == FR_OK; k++) x = fr_insert_axis(b, x, 0);
+  return x;
+}
+
+// ---- Joining
+
+// An empty vector may stand among tensors of any shape.
+static fr_value join(fr_builder *b, fr_values pieces, int64_t axis) {
+  if (pieces.count == 0) return fr_reject(b, FR_INVALID, "there is nothing to join");
+  fr_values kept = {0};
+  FR_EACH (piece, &pieces)
+    if ((*piece)->shape.rank != 1 || !fr_is_empty(&(*piece)->shape))
+      FR_PUSH(b->arena, &kept, *piece);
+  return kept.count ? fr_concat(b, kept.items, kept.count, axis) : pieces.items[0];
+}
+
+static fr_value cat(fr_builder *b, fr_aten_op *op) {
+  return join(b, fr_arg_tensors(op, "tensors"), fr_arg_integer(op, "dim"));
+}
+
+static fr_value stack(fr_builder *b, fr_aten_op *op) {
+  fr_values pieces = fr_arg_tensors(op, "tensors");
+  FR_EACH (piece, &pieces)
+    *piece = fr_insert_axis(b, *piece, fr_arg_axis(op, "dim", (*piece)->shape.rank + 1));
+  return join(b, pieces, fr_arg_integer(op, "dim"));
+}
+
+typedef enum { ROWS, HORIZONTAL, DEPTH, COLUMNS } stacking;
+
+static fr_value stack_along(fr_builder *b, fr_aten_op *op) {
+  stacking way = (stacking)op->row->variant;
+  fr_values pieces = fr_arg_tensors(op, "tensors");
+  FR_EACH (piece, &pieces) {
+    *piece = with_leading_axes(b, *piece, way == ROWS || way == DEPTH ? 2 : 1);
+    int rank = (*piece)->shape.rank;
+    if (rank == (way == DEPTH ? 2 : way == COLUMNS)) *piece = fr_insert_axis(b, *piece, rank);
+  }
+  bool are_vectors = pieces.count > 0 && pieces.items[0]->shape.rank == 1;
+  return join(b, pieces, way == DEPTH ? 2 : way != ROWS && !are_vectors);
+}
+
+static fr_value broadcast_together(fr_builder *b, fr_aten_op *op, fr_values tensors) {
+  fr_shape shape = {0};
+  FR_EACH (x, &tensors) shape = fr_broadcast_shapes(b, &shape, &(*x)->shape);
+  FR_EACH (x, &tensors) fr_aten_give(op, fr_broadcast(b, *x, &shape));
+  return NULL;
+}
+
+static fr_value broadcast_tensors(fr_builder *b, fr_aten_op *op) {
+  return broadcast_together(b, op, fr_arg_tensors(op, "tensors"));
+}
+
+static fr_value meshgrid(fr_builder *b, fr_aten_op *op) {
+  fr_values lines = fr_arg_tensors(op, "tensors");
+  bool swaps = fr_arg_choice(op, "indexing", "ij|xy") && lines.count > 1;
+  for (int i = 0; i < lines.count; i++)
+    lines.items[i] = fr_as_line(b, lines.items[i], lines.count, swaps && i < 2 ? 1 - i : i);
+  return broadcast_together(b, op, lines);
+}
+
+// ---- Repeating and reordering
+
+static fr_value repeat(fr_builder *b, fr_aten_op *op) {
+  fr_sizes given = fr_arg_sizes(op, "repeats");
+  fr_value x = with_leading_axes(b, fr_self(op), given.count);
+  if (b->status != FR_OK) return b->poison;
+  fr_expr repeats[FR_MAX_RANK];
+  for (int k = 0, i = given.count - x->shape.rank; k < x->shape.rank; k++, i++)
+    repeats[k] = i < 0 ? fr_size(b, 1) : given.at[i];
+  return fr_tile(b, x, repeats);
+}
+
+static fr_value flip(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  fr_axes axes = fr_has_arg(op, "dims") ? fr_arg_axes(op, "dims", x->shape.rank)
+                                        : fr_only_axis(op->row->variant);
+  for (int k = 0; k < FR_MAX_RANK; k++)
+    if (fr_has_axis(axes, k)) x = fr_flip(b, x, k);
+  return x;
+}
+
+static fr_value roll_axis(fr_builder *b, fr_value x, int axis, fr_expr shift) {
+  fr_expr size = fr_dim(b, x, axis), map[FR_MAX_RANK];
+  if (b->status != FR_OK || fr_is(size, 0)) return x;
+  fr_identity_index(&x->shape, map);
+  map[axis] = fr_modulo(fr_minus(map[axis], shift), size);
+  return fr_view(b, x, &x->shape, map);
+}
+
+static fr_value roll(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  fr_sizes axes = fr_arg_sizes(op, "dims");
+  const fr_expr *shifts = fr_arg_each(op, "shifts", axes.count ? axes.count : 1);
+  if (axes.count == 0)
+    return fr_reshape(b, roll_axis(b, fr_as_line(b, x, 1, 0), 0, shifts[0]), &x->shape);
+  for (int i = 0; i < axes.count; i++)
+    x = roll_axis(b, x, fr_normal_axis(b, fr_aten_known(op, "dims", axes.at[i]), x->shape.rank),
+                  shifts[i]);
+  return x;
+}
+
+// The variant says whether it goes from depth to space. Any number of axes may lead.
+static fr_value shuffle_pixels(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  if (!fr_need_rank(b, x, 3, FR_MAX_RANK, "the input")) return b->poison;
+  int leading = x->shape.rank - 3;
+  fr_value y = (op->row->variant ? fr_depth_to_space : fr_space_to_depth)(
+      b, fr_merge_axes(b, x, 0, leading), fr_arg_size(op, "factor"), FR_CHANNEL_THEN_BLOCK);
+  fr_shape shape = {0};
+  fr_add_dims(b, &shape, &x->shape, 0, leading);
+  fr_add_dims(b, &shape, &y->shape, 1, 4);
+  return fr_reshape(b, y, &shape);
+}
+
+static fr_value shuffle_channels(fr_builder *b, fr_aten_op *op) {
+  fr_value groups = fr_split_axis(b, fr_self(op), 1, fr_arg_size(op, "groups"));
+  return fr_merge_axes(b, fr_move_axis(b, groups, 1, 2), 1, 3);
+}
+
+// ---- Padding
+
+enum { CONSTANT_BORDER = -1 };
+
+// The counts come in pairs, from the last axis backward.
+static fr_value pad(fr_builder *b, fr_aten_op *op) {
+  static const int borders[] = {CONSTANT_BORDER, FR_BORDER_REFLECT, FR_BORDER_REPEAT,
+                                FR_BORDER_WRAP};
+  fr_value x = fr_self(op);
+  fr_sizes counts = fr_arg_sizes(op, "pad");
+  if (counts.count % 2 || counts.count > 2 * x->shape.rank)
+    return fr_reject(b, FR_INVALID, "%d counts do not fit rank %d", counts.count, x->shape.rank);
+  fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
+  for (int k = 0; k < x->shape.rank; k++) {
+    int i = 2 * (x->shape.rank - 1 - k);
+    before[k] = i < counts.count ? counts.at[i] : fr_size(b, 0);
+    after[k] = i < counts.count ? counts.at[i + 1] : fr_size(b, 0);
+  }
+  int border = op->row->variant;
+  if (fr_has_arg(op, "mode"))
+    border = borders[fr_arg_choice(op, "mode", "constant|reflect|replicate|circular")];
+  if (border == CONSTANT_BORDER)
+    return fr_pad(b, x, before, after, fr_arg_as(op, "value", x->dtype));
+  // Unlike fr_extend, PyTorch cuts last, so a border may repeat what is cut at the other end.
+  for (int k = 0; k < x->shape.rank && border != FR_BORDER_WRAP; k++) {
+    if (before[k]->low >= 0 && after[k]->low >= 0) continue;
+    fr_expr ahead[FR_MAX_RANK], behind[FR_MAX_RANK];
+    for (int j = 0; j < x->shape.rank; j++) {
+      ahead[j] = j == k ? fr_greatest(before[k], 0) : fr_size(b, 0);
+      behind[j] = j == k ? fr_greatest(after[k], 0) : fr_size(b, 0);
+    }
+    x = fr_extend(b, x, ahead, behind, (fr_border)border);
+    before[k] = fr_least(before[k], 0);
+    after[k] = fr_least(after[k], 0);
+  }
+  return fr_extend(b, x, before, after, (fr_border)border);
+}
+
+// ---- Matrices
+
+// The variant says whether it keeps the upper one.
+static fr_value triangle(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  fr_expr edge = fr_arg_size(op, "diagonal"), rows = fr_dim(b, x, -2), columns = fr_dim(b, x, -1);
+  bool is_upper = op->row->variant;
+  return fr_keep_where(b, fr_band(b, rows, columns, is_upper ? edge : NULL, is_upper ? NULL : edge),
+                       x, 0);
+}
+
+// The last axis becomes two, with its elements on a diagonal.
+static fr_value on_diagonal(fr_builder *b, fr_value x, fr_expr offset) {
+  if (!fr_need_rank(b, x, 1, FR_MAX_RANK - 1, "the input")) return b->poison;
+  int last = x->shape.rank - 1;
+  fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
+  for (int k = 0; k <= last; k++) {
+    before[k] = k == last ? fr_greatest(offset, 0) : fr_size(b, 0);
+    after[k] = k == last ? fr_greatest(fr_times(offset, -1), 0) : fr_size(b, 0);
+  }
+  fr_value row = fr_insert_axis(b, fr_pad(b, x, before, after, fr_integer(b, x->dtype, 0)), last);
+  fr_expr size = fr_dim(b, row, -1);
+  return fr_keep_where(b, fr_band(b, size, size, offset, offset), row, 0);
+}
+
+static fr_value embed_diagonal(fr_builder *b, fr_aten_op *op) {
+  int rank = rank_of(op) + 1, order[FR_MAX_RANK + 1] = {0};
+  int rows = fr_arg_axis(op, "dim1", rank), columns = fr_arg_axis(op, "dim2", rank);
+  for (int k = 0, next = 0; k < rank; k++)
+    order[k] = k == rows ? rank - 2 : k == columns ? rank - 1 : next++;
+  return fr_transpose(b, on_diagonal(b, fr_self(op), fr_arg_size(op, "offset")), order);
+}
+
+static fr_value diag(fr_builder *b, fr_aten_op *op) {
+  fr_expr offset = fr_arg_size(op, "diagonal");
+  if (rank_of(op) == 2 && !op->row->variant) return fr_diagonal(b, fr_self(op), 0, 1, offset);
+  return on_diagonal(b, fr_as_line(b, fr_self(op), 1, 0), offset);
+}
+
+#define EXACT .promotion = FR_ATEN_EXACT
+
+const fr_aten_row fr_aten_shapes[] = {
+    {"cat concat concatenate", "*tensors, dim=0", .lower = cat, EXACT},
+    {"stack", "*tensors, dim=0", .lower = stack, EXACT},
+    {"vstack row_stack", "*tensors", .lower = stack_along, .variant = ROWS, EXACT},
+    {"hstack", "*tensors", .lower = stack_along, .variant = HORIZONTAL, EXACT},
+    {"dstack", "*tensors", .lower = stack_along, .variant = DEPTH, EXACT},
+    {"column_stack", "*tensors", .lower = stack_along, .variant = COLUMNS, EXACT},
+    {"broadcast_tensors", "tensors", .lower = broadcast_tensors, .gives_list = true},
+    {"meshgrid meshgrid.indexing", "tensors, indexing=ij", .lower = meshgrid, .gives_list = true},
+
+    {"repeat tile", "self, repeats|dims", .lower = repeat},
+    {"flip", "self, dims", .lower = flip},
+    {"flipud", "self", .lower = flip, .variant = 0},
+    {"fliplr", "self", .lower = flip, .variant = 1},
+    {"roll", "self, shifts, dims?", .lower = roll},
+    {"pixel_shuffle", "self, factor|upscale_factor", .lower = shuffle_pixels, .variant = true},
+    {"pixel_unshuffle", "self, factor|downscale_factor", .lower = shuffle_pixels},
+    {"channel_shuffle native_channel_shuffle", "self, groups", .lower = shuffle_channels},
+
+    {"pad", "self, pad, mode=constant, value=0", .lower = pad},
+    {"constant_pad_nd", "self, pad, value=0", .lower = pad, .variant = CONSTANT_BORDER},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d", "self, pad|padding", .lower = pad,
+     .variant = FR_BORDER_REFLECT},
+    {"replication_pad1d replication_pad2d replication_pad3d", "self, pad|padding", .lower = pad,
+     .variant = FR_BORDER_REPEAT},
+    {"_pad_circular", "self, pad", .lower = pad, .variant = FR_BORDER_WRAP},
+
+    {"tril", "self, diagonal=0", .lower = triangle},
+    {"triu", "self, diagonal=0", .lower = triangle, .variant = true},
+    {"diag_embed", "self, offset=0, dim1=-2, dim2=-1", .lower = embed_diagonal},
+    {"diag", "self, diagonal=0", .lower = diag},
+    {"diagflat", "self, diagonal|offset=0", .lower = diag, .variant = true},
+    {0},
+};

@@ -1,0 +1,55 @@
+// tensor.h: which tensors share a storage, and where in it each one's elements lie.
+// A storage holds one value of the graph. A write through any tensor gives it a new value, and the
+// others read that through their own index maps, so the graph itself stays pure.
+#ifndef FR_IMPORT_ATEN_TENSOR_H
+#define FR_IMPORT_ATEN_TENSOR_H
+
+#include "import/aten/aten.h"
+
+typedef struct {
+  fr_value elements; // in memory's order, which is this value's row-major one
+  int writes;
+} fr_aten_storage;
+
+struct fr_aten_tensor {
+  fr_aten_storage *storage;
+  fr_shape shape;
+  fr_expr address; // of each element in the storage, as a formula of its index
+  bool is_view;
+  fr_value value; // the elements, as they were after `writes` writes to the storage
+  int writes;
+  fr_value scale, zero_point; // both broadcast to the shape; NULL unless it is quantised
+};
+
+// Axes from the outermost in memory to the innermost.
+typedef struct {
+  int axis[FR_MAX_RANK];
+} fr_aten_order;
+
+fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor);
+// Lays a tensor out densely in that order. Only for one that nothing shares a storage with yet.
+void fr_aten_lay_out(fr_builder *b, fr_aten_tensor *tensor, const fr_aten_order *order);
+bool fr_aten_is_dense_in(fr_builder *b, const fr_aten_tensor *tensor, const fr_aten_order *order);
+// NULL if it is not the same for every step, and 0 for an axis of size 1.
+fr_expr fr_aten_stride_of(const fr_aten_tensor *tensor, int axis);
+// Whether a step along each axis moves the address by a fixed stride.
+bool fr_aten_is_strided(const fr_aten_tensor *tensor);
+fr_expr fr_aten_offset_of(fr_builder *b, const fr_aten_tensor *tensor);
+
+// A value of the tensor's shape that nothing simplifies, so that views of it keep their whole maps.
+fr_value fr_aten_stand_in(fr_builder *b, const fr_aten_tensor *tensor);
+// The tensor that is to `base` as `view` is to base's stand-in.
+fr_aten_value fr_aten_view(fr_builder *b, fr_aten_tensor *base, fr_value view);
+// A tensor at these addresses in base's storage.
+fr_aten_value fr_aten_view_at(fr_builder *b, const fr_aten_tensor *base, const fr_shape *shape,
+                              fr_expr address);
+
+// A contiguous copy.
+fr_aten_value fr_aten_clone(fr_builder *b, fr_aten_tensor *tensor);
+// A tensor at the same addresses in a copy of the whole storage.
+fr_aten_value fr_aten_clone_storage(fr_builder *b, const fr_aten_tensor *tensor);
+
+// `x` is cast to the tensor's type and broadcast to its shape.
+void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x);
+
+#endif

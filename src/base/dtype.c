@@ -38,6 +38,7 @@ fr_dtype fr_dtype_named(const char *name, size_t length) {
   int dtype = FR_LAST_DTYPE;
   for (; dtype > 0; dtype--)
     if (strlen(rows[dtype].name) == length && memcmp(rows[dtype].name, name, length) == 0) break;
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): 0 stands for no type.
   return (fr_dtype)dtype;
 }
 

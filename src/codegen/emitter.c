@@ -55,7 +55,7 @@ LLVMValueRef fr_steps(const fr_emitter *e, LLVMTypeRef type, int lanes, int64_t 
                       int64_t step) {
   LLVMValueRef *values = FR_NEW(e->arena, LLVMValueRef, lanes);
   for (int i = 0; i < lanes; i++)
-    values[i] = LLVMConstInt(type, (unsigned long long)(first + i * step), true);
+    values[i] = LLVMConstInt(type, (uint64_t)first + (uint64_t)i * (uint64_t)step, true);
   return LLVMConstVector(values, (unsigned)lanes);
 }
 

@@ -38,7 +38,7 @@ static LLVMValueRef extreme(fr_emitter *e, const char *name, LLVMValueRef a, LLV
 
 // floor(a / b) = ~(~a / b) for a < 0, so an unsigned division does for both signs.
 static LLVMValueRef divide(fr_emitter *e, fr_expr x, LLVMValueRef a, LLVMValueRef b) {
-  if (x->b->low < 1) b = extreme(e, "llvm.smax", b, like(e, b, 1));
+  b = extreme(e, "llvm.smax", b, like(e, b, 1)); // LLVM folds this for a constant
   LLVMValueRef quotient;
   if (x->a->low >= 0) {
     quotient = LLVMBuildUDiv(e->builder, a, b, "");

@@ -99,7 +99,7 @@ static void open_bracket(fr_emitter *e, brackets *open, const fr_step *step) {
 }
 
 static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
-  bracket inner = open->count ? open->items[open->count - 1] : (bracket){0};
+  bracket inner = open->items && open->count ? open->items[open->count - 1] : (bracket){0};
   LLVMValueRef number = fr_i32(e, step->number), slot = fr_i32(e, step->slot);
   switch (step->kind) {
   case FR_STEP_SET: set_slot(e, step->slot, fr_emit_expr(e, step->size)); break;

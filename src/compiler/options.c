@@ -87,9 +87,12 @@ static fr_status set_shape(const change *c) {
   const char *rest = "";
   fr_pinned_shape pin = {.input = split_pin(c, &rest)};
   bool is_valid = pin.input != NULL;
-  while (is_valid && *rest)
-    is_valid = pin.rank < FR_MAX_RANK && (pin.rank == 0 || *rest++ == 'x') &&
-               read_size(&rest, &pin.sizes[pin.rank++]);
+  for (; is_valid && *rest; pin.rank++) {
+    bool has_separator = pin.rank > 0 && *rest == 'x';
+    rest += has_separator;
+    is_valid = (has_separator || pin.rank == 0) && pin.rank < FR_MAX_RANK &&
+               read_size(&rest, &pin.sizes[pin.rank]);
+  }
   if (!is_valid)
     return fr_fail(c->report, FR_INVALID, "", "shape '%s' is not of the form INPUT=1x3x224x224",
                    c->value);

@@ -50,9 +50,9 @@ static bool holds_sizes(fr_dtype dtype) {
 }
 
 fr_expr fr_apply_to_formulas(fr_builder *b, const fr_node *node, const fr_expr *operands) {
-  fr_expr x = operands[0], y = operands[node->input_count > 1];
+  fr_expr x = operands[0], y = operands[1], z = operands[2];
   if (!holds_sizes(node->dtype) || !holds_sizes(node->in[0]->dtype)) return NULL;
-  if (node->op == FR_SELECT && fr_is_constant(x)) return x->constant ? y : operands[2];
+  if (node->op == FR_SELECT && fr_is_constant(x)) return x->constant ? y : z;
   if (node->op == FR_MIN) return fr_least(x, y);
   if (node->op == FR_MAX) return fr_greatest(x, y);
   // Large numbers are hashes or "no limit", and comparing them by subtraction would overflow.
@@ -76,7 +76,7 @@ fr_expr fr_apply_to_formulas(fr_builder *b, const fr_node *node, const fr_expr *
   case FR_EQ: return fr_equal(x, y);
   case FR_LT: return fr_unless(fr_at_least(x, y));
   case FR_LE: return fr_at_least(y, x);
-  case FR_SELECT: return fr_choose(x, y, operands[2]);
+  case FR_SELECT: return fr_choose(x, y, z);
   default: return NULL;
   }
 }
@@ -114,7 +114,7 @@ static fr_expr element_of_reduction(fr_builder *b, const fr_node *node) {
   fr_node step = {fr_combine_op(node->is.combine), x->dtype, .input_count = 2, .in = node->in};
   fr_expr total = x->elements[0];
   for (int64_t i = 1; total && i < fr_static_count(&x->shape); i++)
-    total = fr_apply_to_formulas(b, &step, (fr_expr[]){total, x->elements[i]});
+    total = fr_apply_to_formulas(b, &step, (fr_expr[]){total, x->elements[i], total});
   return total;
 }
 
@@ -133,8 +133,9 @@ static fr_expr element_at(fr_builder *b, const fr_node *node, int64_t position) 
   default: break;
   }
   if (!fr_is_elementwise(node->op)) return NULL;
-  fr_expr operands[3] = {0};
-  for (int i = 0; i < node->input_count; i++) operands[i] = node->in[i]->elements[position];
+  fr_expr operands[3];
+  for (int i = 0; i < 3; i++)
+    operands[i] = node->in[i < node->input_count ? i : 0]->elements[position];
   return fr_apply_to_formulas(b, node, operands);
 }
 

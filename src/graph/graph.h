@@ -17,8 +17,8 @@ typedef struct {
 
 // Bit k stands for axis k.
 typedef uint32_t fr_axes;
-static inline fr_axes fr_only_axis(int axis) { return (fr_axes)1 << axis; }
-static inline bool fr_has_axis(fr_axes axes, int axis) { return (axes >> axis) & 1; }
+static inline fr_axes fr_only_axis(int axis) { return (fr_axes)1 << (axis & 31); }
+static inline bool fr_has_axis(fr_axes axes, int axis) { return (axes & fr_only_axis(axis)) != 0; }
 
 // Floats follow IEEE 754, and each op rounds to its own type. Integers wrap.
 typedef enum {

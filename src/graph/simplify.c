@@ -146,10 +146,11 @@ static fr_value merge_formulas(fr_builder *b, const fr_node *node) {
   fr_expr operands[3] = {0};
   bool has_iota = false;
   if (node->dtype != FR_I64 && node->dtype != FR_BOOL) return NULL;
-  for (int i = 0; i < node->input_count; i++) {
-    operands[i] = fr_formula_of(b, node->in[i]);
+  for (int i = 0; i < 3; i++) {
+    fr_value x = node->in[i < node->input_count ? i : 0];
+    operands[i] = fr_formula_of(b, x);
     if (!operands[i]) return NULL;
-    has_iota |= node->in[i]->op == FR_IOTA;
+    has_iota |= x->op == FR_IOTA;
   }
   fr_expr formula = has_iota ? fr_apply_to_formulas(b, node, operands) : NULL;
   if (!formula) return NULL;
@@ -174,9 +175,9 @@ static fr_value hoist_from_broadcast(fr_builder *b, const fr_node *node) {
 }
 
 static fr_value simplify_elementwise(fr_builder *b, const fr_node *node) {
-  fr_value simpler = drop_neutral(node);
-  if (!simpler) simpler = expand_power(b, node);
+  fr_value simpler = expand_power(b, node);
   if (!simpler) simpler = merge_formulas(b, node);
+  if (!simpler) simpler = drop_neutral(node);
   return simpler ? simpler : hoist_from_broadcast(b, node);
 }
 

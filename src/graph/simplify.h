@@ -14,7 +14,8 @@ fr_value fr_simplify(fr_builder *b, const fr_node *node);
 const fr_expr *fr_track_elements(fr_builder *b, const fr_node *node);
 // Each element of an integer or bool tensor as one formula of its index, or NULL.
 fr_expr fr_formula_of(fr_builder *b, fr_value x);
-// An elementwise op on formulas, or NULL if no formula is sure to equal it.
+// An elementwise op on formulas, or NULL if no formula is sure to equal it. There are three
+// `operands`, of which those that the op does not take repeat another.
 fr_expr fr_apply_to_formulas(fr_builder *b, const fr_node *node, const fr_expr *operands);
 
 // A constant, in no region, with the tracked elements of a fixed tensor. For the folder alone.

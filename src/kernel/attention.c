@@ -107,8 +107,14 @@ static fr_reg finish_scores(attention *a, fr_expr row) {
   return fr_gen_across(g, FR_MAX, fr_gen_get(g, greatest));
 }
 
+// The greatest weight is 1, so one that would be subnormal adds nothing and may be 0. Many are,
+// where scores are masked, and some processors take a hundred times as long to underflow.
 static fr_reg exp_of_difference(fr_gen *g, fr_reg x, fr_reg y) {
-  return fr_gen_function(g, FR_EXP, fr_gen_op(g, FR_SUB, x, y), NULL);
+  fr_reg least = fr_gen_number(g, x->dtype, x->dtype == FR_F64 ? -708 : -87);
+  fr_reg difference = fr_gen_op(g, FR_SUB, x, y);
+  fr_reg power = fr_gen_function(g, FR_EXP, fr_gen_op(g, FR_MAX, least, difference), NULL);
+  fr_reg is_negligible = fr_gen_op(g, FR_LT, difference, least);
+  return fr_gen_select(g, is_negligible, fr_gen_number(g, x->dtype, 0), power);
 }
 
 // Turns a row of scores into weights, and brings the row's sums to the same scale.

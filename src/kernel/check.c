@@ -70,7 +70,7 @@ static bool lanes_differ(const fr_access *access, fr_expr lane) {
     fr_expr step = fr_slope(index->kind == FR_EXPR_WITHIN ? index->a : index, lane);
     if (step && (step->low > 0 || step->high < 0)) return true;
   }
-  return lane->a->high <= 1;
+  return lane->high == 0;
 }
 
 static void check_store(checker *c, scope *here, fr_reg store, fr_expr lane) {
@@ -113,17 +113,18 @@ static void walk(checker *c, scope *here, const fr_block *block, fr_expr lane, b
     if (instruction->kind == FR_DO_LOAD) check_load(c, here, instruction);
     if (instruction->kind == FR_DO_STORE) check_store(c, here, instruction, lane);
     if (instruction->kind < FR_DO_TASKS) continue;
-    bool is_tasks = instruction->kind == FR_DO_TASKS, is_lanes = instruction->kind == FR_DO_LANES;
+    bool is_tasks = instruction->kind == FR_DO_TASKS;
     if (is_tasks && (!is_top || block->count > 1))
-      flag(c, NULL, "there is work outside the parallel loop '%s', which every task would repeat",
-           instruction->expr->name);
-    fr_expr extent = instruction->expr ? instruction->expr->a : NULL;
-    if (is_lanes &&
-        (lane || !fr_proves(here->facts, fr_times(fr_minus(extent, instruction->lanes), -1))))
-      flag(c, NULL, "'%s' may have more lanes than its vector", instruction->expr->name);
+      flag(c, NULL, "there is work outside the parallel loop, which every task would repeat");
     scope inside = {.facts = here->facts, .outer = here};
-    if (extent) inside.facts = fr_assume(inside.facts, fr_minus(extent, 1));
-    walk(c, &inside, &instruction->body, is_lanes ? instruction->expr : lane, is_tasks);
+    fr_expr variable = instruction->expr, inner_lane = lane;
+    if (variable) inside.facts = fr_assume(inside.facts, fr_minus(variable->a, 1));
+    if (variable && instruction->kind == FR_DO_LANES) {
+      if (lane || !fr_proves(here->facts, fr_times(fr_minus(variable->a, instruction->lanes), -1)))
+        flag(c, NULL, "'%s' may have more lanes than its vector", variable->name);
+      inner_lane = variable;
+    }
+    walk(c, &inside, &instruction->body, inner_lane, is_tasks);
     FR_EACH (box, &inside.written) leave_body(c, here, instruction, *box);
   }
 }

@@ -54,7 +54,7 @@ static const fr_condition *and_also(reading *s, const fr_condition *where, fr_ex
 
 static fr_reg padded(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
   const fr_condition *inside = where;
-  fr_expr source[FR_MAX_RANK];
+  fr_expr source[FR_MAX_RANK] = {0};
   for (int k = 0; k < x->shape.rank; k++) {
     fr_expr size = x->in[0]->shape.dim[k], before = x->is.before[k];
     source[k] = fr_minus(index[k], before);
@@ -83,7 +83,7 @@ static fr_reg compute(reading *s, fr_value x, const fr_expr *index, const fr_con
   const int *leaf = fr_map_get_pointer(&s->reader->group->leaf_numbers, x);
   if (leaf)
     return fr_gen_load_where(g, s->reader->g->kernel->buffers.items[*leaf], index, where, s->asked);
-  fr_expr source[FR_MAX_RANK];
+  fr_expr source[FR_MAX_RANK] = {0};
   uint64_t bits = 0;
   switch (x->op) {
   case FR_CONSTANT: // only a scalar may not be stored

@@ -50,6 +50,18 @@ static int matmul_panel(const fr_rewriter *r, fr_value matmul) {
   return panel_for(r, matmul, known(matmul->shape.dim[matmul->shape.rank - 1]));
 }
 
+// A left operand is read once for each panel. If there are many, and its rows are scattered, as the
+// heads of an attention are, gathering them first pays. Windows overlap, and stay where they are.
+static fr_value with_whole_rows(fr_builder *b, fr_value x, fr_expr columns) {
+  enum { FEWEST_COLUMNS = 256 };
+  if (x->op != FR_VIEW || columns->low < FEWEST_COLUMNS ||
+      fr_shape_count(b->pool, &x->shape) != fr_shape_count(b->pool, &x->in[0]->shape))
+    return x;
+  fr_expr along = fr_axis(x->shape.rank - 1, fr_dim(b, x, -1));
+  fr_expr step = fr_is_constant(along) ? fr_size(b, 1) : fr_slope(fr_view_address(x), along);
+  return step && fr_is(step, 1) ? x : fr_copy(b, x);
+}
+
 // ---- Tied weights
 
 // The constant matrix whose transpose `matmul` multiplies by, or NULL.
@@ -105,6 +117,7 @@ fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
   node.in = operands;
   if (old->op == FR_MATMUL && !old->is.panel) {
     node.is.panel = matmul_panel(r, old);
+    operands[0] = with_whole_rows(b, operands[0], fr_dim(b, old, -1));
     operands[1] = pack(b, operands[1], node.is.panel);
   } else if (old->op == FR_ATTENTION && !old->is.panel) {
     node.is.panel = panel_for(r, old, known(old->shape.dim[old->shape.rank - 1]));

@@ -22,7 +22,7 @@ static bool fits(fr_builder *b, fr_value x, fr_dtype dtype) {
 }
 
 static fr_value through(fr_builder *b, fr_value view, fr_value x) {
-  return x ? fr_emit(b, &(fr_node){FR_VIEW, x->dtype, view->shape, 1, &x, .is = view->is}) : NULL;
+  return fr_emit(b, &(fr_node){FR_VIEW, x->dtype, view->shape, 1, &x, .is = view->is});
 }
 
 static bool read_parts(fr_rewriter *r, fr_value old, int steps_left, fr_quantised *parts) {
@@ -41,7 +41,7 @@ static bool read_parts(fr_rewriter *r, fr_value old, int steps_left, fr_quantise
   switch (old->op) {
   case FR_VIEW:
     *parts = (fr_quantised){through(b, old, parts->steps), through(b, old, parts->zero),
-                            through(b, old, parts->scale)};
+                            parts->scale ? through(b, old, parts->scale) : NULL};
     return true;
   case FR_SUB:
     if (parts->scale || !fr_is_splat(parts->zero, &zero) || zero != 0 ||

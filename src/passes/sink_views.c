@@ -148,7 +148,7 @@ static fr_value sink(fr_rewriter *r, const fr_node *node, fr_value leader) {
 }
 
 static fr_value sink_refined(fr_rewriter *r, const fr_node *node, fr_value leader) {
-  int from[FR_MAX_RANK];
+  int from[FR_MAX_RANK] = {0};
   fr_shape refined = refined_shape(r->b, leader, from);
   bool can_split = fr_is_elementwise(node->op) || node->op == FR_REDUCE;
   if (!can_split || refined.rank == leader->shape.rank) return sink(r, node, leader);

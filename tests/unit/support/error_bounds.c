@@ -6,8 +6,9 @@
 #include <float.h>
 #include <math.h>
 
-// In units of a type's epsilon: what one op may be off by, and a sum, of the size of its terms.
-enum { OP_ERROR = 4, SUM_ERROR = 32 };
+// In units of a type's epsilon: what one op may be off by, and a short sum, of the size of its
+// terms.
+enum { OP_ERROR = 4, SUM_ERROR = 16 };
 
 typedef struct {
   fr_value value;
@@ -176,9 +177,17 @@ static bool any_error(const bounded *in, int count) {
   return false;
 }
 
-// Of sums in `sum_dtype` whose terms have this total size.
-static fr_value sum_rounding(fr_builder *b, fr_value node, fr_dtype sum_dtype, fr_value size) {
-  return fr_add(b, rounding(b, sum_dtype, size, SUM_ERROR), rounding(b, node->dtype, size, 1));
+static fr_value one_each(fr_builder *b, bounded x) {
+  return fr_broadcast(b, number(b, 1), &x.value->shape);
+}
+
+// Of sums in `sum_dtype` of so many terms, which have this total size. Equal terms round the same
+// way at each step, so the error can grow with their number.
+static fr_value sum_rounding(fr_builder *b, fr_value node, fr_dtype sum_dtype, fr_value terms,
+                             fr_value size) {
+  fr_value growth = fr_add(b, scaled(b, terms, 0.5 / SUM_ERROR), number(b, 1));
+  fr_value error = fr_mul(b, rounding(b, sum_dtype, size, SUM_ERROR), growth);
+  return fr_add(b, error, rounding(b, node->dtype, size, 1));
 }
 
 // Reduce, scan and scatter. The first `count` operands hold what is combined.
@@ -195,7 +204,8 @@ static fr_value combining_error(fr_builder *b, fr_value node, const bounded *in,
       redo_on(b, node, combine, in, count, combine == FR_COMBINE_ADD ? term_size : factor_size);
   if (combine == FR_COMBINE_MUL) carried = fr_mul(b, carried, size);
   fr_dtype sum_dtype = node->op == FR_SCATTER ? node->dtype : fr_compute_dtype(node->dtype);
-  return fr_add(b, carried, sum_rounding(b, node, sum_dtype, size));
+  fr_value terms = redo_on(b, node, FR_COMBINE_ADD, in, count, one_each);
+  return fr_add(b, carried, sum_rounding(b, node, sum_dtype, terms, size));
 }
 
 static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
@@ -211,7 +221,8 @@ static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
   }
   if (!is_float) return doubt(b, error);
   fr_value size = redo_on(b, node, 0, in, 2, term_size);
-  return plus(b, error, sum_rounding(b, node, fr_compute_dtype(node->dtype), size));
+  fr_value terms = redo_on(b, node, 0, in, 2, one_each);
+  return plus(b, error, sum_rounding(b, node, fr_compute_dtype(node->dtype), terms, size));
 }
 
 // If each score is off by at most e, each weight is off by a factor of at most exp(2 e).
@@ -229,7 +240,7 @@ static fr_value attention_error(fr_builder *b, fr_value node, const bounded *in)
   fr_value at_most =
       fr_mul(b, fr_matmul(b, largest[FR_QUERY], fr_move_axis(b, largest[FR_KEY], -1, -2)),
              largest[FR_SCALE]);
-  fr_value score_error = rounding(b, sum_dtype, fr_add(b, at_most, sizes[FR_BIAS]), SUM_ERROR);
+  fr_value score_error = rounding(b, sum_dtype, fr_add(b, at_most, sizes[FR_BIAS]), 4 * SUM_ERROR);
   score_error = plus(b, fr_add(b, score_error, fr_sub(b, at_most, product)), in[FR_BIAS].error);
   score_error = plus(b, plus(b, score_error, in[FR_FILL].error), doubt(b, in[FR_KEEP].error));
   fr_value row_error =
@@ -245,8 +256,9 @@ static fr_value attention_error(fr_builder *b, fr_value node, const bounded *in)
   fr_value all_values =
       fr_reduce(b, largest[FR_VALUE], fr_only_axis(node->shape.rank - 2), FR_COMBINE_ADD);
   carried = fr_add(b, carried, scaled(b, all_values, SUM_ERROR * formats[sum_dtype].tiny));
-  return fr_add(b, fr_add(b, carried, fr_mul(b, size, drift)),
-                sum_rounding(b, node, sum_dtype, size));
+  carried = fr_add(b, carried, fr_mul(b, size, drift));
+  fr_value keys = wide(b, fr_size_scalar(b, fr_dim(b, in[FR_KEY].value, -2)));
+  return fr_add(b, carried, sum_rounding(b, node, sum_dtype, keys, size));
 }
 
 static fr_value moving_error(fr_builder *b, fr_value node, const bounded *in) {

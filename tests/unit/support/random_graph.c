@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 12000, LARGEST_COMPUTED_SIZE = 24 };
+enum { MOST_ELEMENTS = 12000, MOST_IF_LARGE = 80000, LARGEST_COMPUTED_SIZE = 24 };
 
 static uint64_t next_bits(fr_maker *m) {
   uint64_t bits = m->state += 0x9e3779b97f4a7c15;
@@ -20,10 +20,12 @@ fr_dtype fr_draw_dtype(fr_maker *m) {
   return fr_one_in(m, 2) ? m->usual_dtype : (fr_dtype)(FR_BOOL + fr_draw(m, FR_LAST_DTYPE));
 }
 
-// Around the widths of vectors and tiles.
+// Around the widths of vectors and tiles, and in a large graph around those of blocks and tasks.
 static int64_t pick_number(fr_maker *m) {
   static const int64_t small[] = {1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8};
   static const int64_t large[] = {9, 12, 13, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 130, 300};
+  static const int64_t huge[] = {37, 128, 197, 256, 257, 384, 512, 513, 600, 1024, 1100, 4100};
+  if (m->is_large && fr_one_in(m, 2)) return FR_DRAW_FROM(m, huge);
   return fr_one_in(m, 60) ? 0 : fr_one_in(m, 3) ? FR_DRAW_FROM(m, large) : FR_DRAW_FROM(m, small);
 }
 
@@ -56,7 +58,7 @@ bool fr_is_affordable(fr_maker *m, const fr_shape *shape) {
       int64_t size = fr_evaluate(shape->dim[k], size_in_call, &(binding){m, call});
       count = fr_saturating_mul(count, fr_max64(size, 1));
     }
-    if (count > MOST_ELEMENTS) return false;
+    if (count > (m->is_large ? MOST_IF_LARGE : MOST_ELEMENTS)) return false;
   }
   return true;
 }
@@ -110,14 +112,16 @@ static void start(fr_maker *m, fr_program *program) {
   m->usual_dtype = FR_F32;
   m->usual_dtype = fr_one_in(m, 3) ? FR_F32 : fr_draw_dtype(m);
   m->is_dynamic = fr_one_in(m, 2);
+  m->is_large = fr_one_in(m, 8);
   m->has_special_values = fr_one_in(m, 3);
   fr_shape every_symbol = {0};
   for (int i = 0; i < FR_RANDOM_SYMBOLS; i++) {
     m->symbols[i] = fr_symbol(b->pool, (char[]){(char)('a' + i), 0}, 0, FR_MAX_SIZE);
     fr_add_dim(b, &every_symbol, m->symbols[i]);
     for (int call = 0; call < FR_RANDOM_CALLS; call++)
-      m->sizes[call][i] = fr_one_in(m, 16) ? 0 : fr_min64(pick_number(m), 70);
+      m->sizes[call][i] = fr_one_in(m, 16) ? 0 : fr_min64(pick_number(m), m->is_large ? 600 : 70);
   }
+  fr_add_dim(b, &every_symbol, fr_size(b, 0)); // an input that only defines the symbols
   if (m->is_dynamic) fr_parameter(b, FR_BOOL, &every_symbol);
 }
 

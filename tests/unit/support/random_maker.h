@@ -11,7 +11,7 @@ typedef struct {
   fr_builder builder;
   uint64_t state;
   fr_dtype usual_dtype;
-  bool is_dynamic, has_special_values;
+  bool is_dynamic, is_large, has_special_values;
   fr_expr symbols[FR_RANDOM_SYMBOLS];
   int64_t sizes[FR_RANDOM_CALLS][FR_RANDOM_SYMBOLS];
   fr_values values; // the results of the steps so far that are in scope

@@ -258,6 +258,14 @@ static fr_value layer_norm(fr_maker *m, fr_value x) {
   return fr_div(b, centred, fr_sqrt(b, fr_add(b, variance, fr_number(b, x->dtype, 0.125))));
 }
 
+static fr_value gelu(fr_maker *m, fr_value x) {
+  fr_builder *b = &m->builder;
+  x = as_float(m, x);
+  fr_value curve = fr_unary(b, FR_ERF, fr_div(b, x, fr_number(b, x->dtype, M_SQRT2)));
+  fr_value product = fr_mul(b, x, fr_add(b, curve, fr_number(b, x->dtype, 1)));
+  return fr_mul(b, product, fr_number(b, x->dtype, 0.5));
+}
+
 static fr_value spell_out_attention(fr_builder *b, const fr_value *in) {
   fr_value scores = fr_matmul(b, in[FR_QUERY], fr_move_axis(b, in[FR_KEY], -1, -2));
   if (in[FR_SCALE]) scores = fr_mul(b, scores, in[FR_SCALE]);
@@ -355,10 +363,11 @@ fr_value fr_random_step(fr_maker *m, fr_value x) {
     fr_value (*take)(fr_maker *m, fr_value x);
     int weight;
   } steps[] = {
-      {unary, 6},   {binary, 10},    {choose, 2},    {cast, 4},      {add_iota, 1}, {transpose, 4},
-      {reshape, 4}, {slice, 3},      {add_axis, 2},  {pad, 2},       {concat, 3},   {gather, 2},
-      {scatter, 2}, {copy, 1},       {reduce, 6},    {scan, 2},      {matmul, 7},   {conv, 8},
-      {softmax, 1}, {layer_norm, 1}, {attention, 4}, {take_some, 1}, {branch, 1},   {loop, 2},
+      {unary, 6},     {binary, 10},   {choose, 2},    {cast, 4},     {add_iota, 1},
+      {transpose, 4}, {reshape, 4},   {slice, 3},     {add_axis, 2}, {pad, 2},
+      {concat, 3},    {gather, 2},    {scatter, 2},   {copy, 1},     {reduce, 6},
+      {scan, 2},      {matmul, 7},    {conv, 8},      {softmax, 1},  {layer_norm, 1},
+      {gelu, 1},      {attention, 4}, {take_some, 1}, {branch, 1},   {loop, 2},
   };
   if (m->builder.status != FR_OK) return x;
   int total = 0;

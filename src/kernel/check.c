@@ -165,8 +165,10 @@ const char *fr_check_kernel(const fr_kernel *kernel) {
   scope top = {0};
   if (fr_is(kernel->tasks, 0)) return NULL;
   FR_EACH (buffer, &kernel->buffers) {
-    for (int k = 0; (*buffer)->role == FR_BUFFER_OUTPUT && k < (*buffer)->shape.rank; k++)
-      top.facts = fr_assume(top.facts, fr_minus((*buffer)->shape.dim[k], 1));
+    // Guards keep every size from being negative, and a kernel with an empty output does not run.
+    int least_size = (*buffer)->role == FR_BUFFER_OUTPUT;
+    for (int k = 0; k < (*buffer)->shape.rank; k++)
+      top.facts = fr_assume(top.facts, fr_minus((*buffer)->shape.dim[k], least_size));
     if ((*buffer)->role == FR_BUFFER_UPDATED && kernel->tasks->high > 1)
       flag(&c, *buffer, "several tasks update it");
   }

@@ -76,7 +76,7 @@ fr_value fr_sample(fr_builder *b, fr_value x, const fr_value *coordinates, const
   bool is_cast = how->method != FR_NEAREST && !fr_is_float(x->dtype);
   sampler s = {is_cast ? fr_cast(b, x, FR_F64) : x, .rank = x->shape.rank - 2,
                .tap_count = tap_counts[how->method]};
-  for (int k = 0; k < s.rank; k++) {
+  for (int k = 0; k < s.rank && k < FR_MAX_SPATIAL; k++) {
     s.shape = fr_broadcast_shapes(b, &s.shape, &coordinates[k]->shape);
     find_taps(b, &s, k, coordinates[k], how);
   }
@@ -96,7 +96,8 @@ fr_value fr_grid_sample(fr_builder *b, fr_value x, fr_value grid, const fr_sampl
   shape.dim[0] = x->shape.dim[0];
   shape.dim[rank + 1] = fr_size(b, rank);
   grid = fr_insert_axis(b, fr_conform(b, grid, &shape), 1);
-  fr_value coordinates[FR_MAX_SPATIAL] = {b->poison, b->poison, b->poison};
+  fr_value coordinates[FR_MAX_SPATIAL];
+  for (int k = 0; k < FR_MAX_SPATIAL; k++) coordinates[k] = b->poison;
   for (int k = 0; k < rank; k++) {
     fr_value from_start = fr_shift(b, fr_pick(b, grid, rank + 2, fr_size(b, rank - 1 - k)), 1);
     fr_value span = fr_size_as(b, fr_minus(x->shape.dim[2 + k], how->aligns_corners), grid->dtype);

@@ -3,6 +3,7 @@
 // carried values, and a stack for each yielded value.
 #include "ops/loop.h"
 
+#include "base/integer.h"
 #include "ops/arithmetic.h"
 
 enum { GOES_ON, NUMBER, CARRIED };
@@ -147,4 +148,8 @@ void fr_build_loop(fr_builder *b, const fr_loop *loop, fr_value *results) {
   fr_while(b, values, count, body, last);
   for (int i = CARRIED; i < count; i++)
     results[i - CARRIED] = b->status == FR_OK ? last[i] : b->poison;
+}
+
+fr_expr fr_step_as_size(fr_builder *b, fr_value number, fr_expr steps) {
+  return fr_read_size(b, number, 0, fr_min64(fr_max64(steps->high, 2), FR_MAX_SIZE) - 1);
 }

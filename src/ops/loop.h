@@ -22,4 +22,7 @@ typedef struct {
 // `results` takes the last carried values, then each yielded value stacked along a new first axis.
 void fr_build_loop(fr_builder *b, const fr_loop *loop, fr_value *results);
 
+// A step's number as a size, inside a loop of at most `steps` steps.
+fr_expr fr_step_as_size(fr_builder *b, fr_value number, fr_expr steps);
+
 #endif

@@ -16,7 +16,9 @@ typedef struct {
 } fr_mlir_syntax;
 
 // Each table ends with a row that has no name. syntax_table.c lists them.
-extern const fr_mlir_syntax fr_mlir_function_syntax[], fr_mlir_torch_syntax[];
+extern const fr_mlir_syntax fr_mlir_function_syntax[], fr_mlir_torch_syntax[],
+    fr_mlir_arith_syntax[], fr_mlir_control_syntax[], fr_mlir_flow_syntax[],
+    fr_mlir_linalg_syntax[], fr_mlir_tensor_syntax[];
 
 fr_arena *fr_mlir_arena(const fr_mlir_parser *p);
 // Reports an error at the next token.

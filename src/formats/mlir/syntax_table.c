@@ -2,8 +2,8 @@
 #include "formats/mlir/parser.h"
 
 static const fr_mlir_syntax *const dialects[] = {
-    fr_mlir_function_syntax,
-    fr_mlir_torch_syntax,
+    fr_mlir_function_syntax, fr_mlir_torch_syntax,  fr_mlir_arith_syntax,  fr_mlir_control_syntax,
+    fr_mlir_flow_syntax,     fr_mlir_linalg_syntax, fr_mlir_tensor_syntax,
 };
 
 const fr_mlir_syntax *fr_mlir_find_syntax(const char *name) {

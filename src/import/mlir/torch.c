@@ -106,6 +106,16 @@ static void copy(fr_mlir_importer *m, const fr_mlir_op *op) {
   if (has_counts(m, op, 1, 1)) give_as_declared(m, op, fr_mlir_operand(m, op, 0));
 }
 
+// Builtin integers are signless, so the same bits take the sign of the new type.
+static void convert_tensor(fr_mlir_importer *m, const fr_mlir_op *op) {
+  if (!has_counts(m, op, 1, 1)) return;
+  fr_value x = fr_mlir_operand(m, op, 0);
+  fr_dtype dtype = op->results.items[0]->type->dtype;
+  bool changes_sign = dtype && fr_is_integer(dtype) && fr_is_integer(x->dtype) &&
+                      fr_dtype_bits(dtype) == fr_dtype_bits(x->dtype);
+  give_as_declared(m, op, changes_sign ? fr_cast(m->b, x, dtype) : x);
+}
+
 static void to_size(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_mlir_give_item(m, op, 0, fr_size_item(fr_mlir_operand_size(m, op, 0)));
 }
@@ -195,11 +205,11 @@ const fr_mlir_row fr_mlir_torch_rows[] = {
     {"torch.overwrite.tensor.contents", .lower = overwrite},
     {"torch.symbolic_int", .lower = annotation},
     {"torch.bind_symbolic_shape", .lower = annotation},
-    {"torch_c.from_builtin_tensor", .lower = copy},
+    {"torch_c.from_builtin_tensor", .lower = convert_tensor},
     {"torch_c.from_i1", .lower = copy},
     {"torch_c.from_i64", .lower = copy},
     {"torch_c.from_f64", .lower = copy},
-    {"torch_c.to_builtin_tensor", .lower = copy},
+    {"torch_c.to_builtin_tensor", .lower = convert_tensor},
     {"torch_c.to_i1", .lower = copy},
     {"torch_c.to_i64", .lower = to_size},
     {"torch_c.to_f64", .lower = copy},

@@ -130,6 +130,12 @@ ROWS = {
         "y = Conv <group=3, dilations=[2,1], pads=[2,0,1,1]> (x, w)",
         "map matmul map",
     ),
+    "convolution_with_weights_of_any_size": row(
+        "float[1,n,9,9] x, float[2,n,n,n] w_given",
+        "y = Conv <pads=[1,1,1,1]> (x, w_given)",
+        "map map matmul map",
+        sizes=({"n": 1}, {"n": 3}),
+    ),
     "convolution_in_passes": row(
         "float[1,1100,6,6] x, float[40,1100,3,3] w",
         "y = Conv <pads=[1,1,1,1]> (x, w)",

@@ -38,12 +38,12 @@ fr_dtype fr_dtype_named(const char *name, size_t length) {
   int dtype = FR_LAST_DTYPE;
   for (; dtype > 0; dtype--)
     if (strlen(rows[dtype].name) == length && memcmp(rows[dtype].name, name, length) == 0) break;
-  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): 0 stands for no type.
   return (fr_dtype)dtype;
 }
 
 fr_dtype fr_compute_dtype(fr_dtype dtype) {
-  return fr_is_float(dtype) && fr_dtype_bits(dtype) < 32 ? FR_F32 : dtype;
+  if (fr_is_float(dtype) && fr_dtype_bits(dtype) < 32) return FR_F32;
+  return dtype;
 }
 
 int64_t fr_dtype_min(fr_dtype dtype) { return fr_is_signed(dtype) ? -fr_dtype_max(dtype) - 1 : 0; }

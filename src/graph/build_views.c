@@ -67,7 +67,7 @@ static void find_matching_runs(fr_builder *b, const fr_shape *from, int *from_en
 
 // Maps each run of axes by itself, so that an axis which the reshape leaves alone has a plain
 // index.
-void fr_reshape_map(fr_builder *b, const fr_shape *from, const fr_shape *to, fr_expr *map) {
+static void reshape_map(fr_builder *b, const fr_shape *from, const fr_shape *to, fr_expr *map) {
   fr_expr index[FR_MAX_RANK];
   fr_identity_index(to, index);
   for (int i = 0, j = 0; i < from->rank;) {
@@ -85,8 +85,10 @@ fr_value fr_reshape(fr_builder *b, fr_value x, const fr_shape *shape) {
   fr_expr have = fr_shape_count(b->pool, &x->shape), want = fr_shape_count(b->pool, shape);
   fr_require(b, fr_equal(have, want), "cannot reshape {} elements to {}", have, want);
   fr_expr map[FR_MAX_RANK];
-  fr_reshape_map(b, &x->shape, shape, map);
-  return fr_view(b, x, shape, map);
+  reshape_map(b, &x->shape, shape, map);
+  // Equal counts keep every index in bounds, whether or not the prover can see it.
+  for (int k = 0; k < x->shape.rank; k++) map[k] = fr_within(map[k], x->shape.dim[k]);
+  return fr_emit(b, &(fr_node){FR_VIEW, x->dtype, *shape, 1, &x, .is.map = map});
 }
 
 fr_value fr_transpose(fr_builder *b, fr_value x, const int *order) {

@@ -132,8 +132,6 @@ fr_value fr_view(fr_builder *b, fr_value x, const fr_shape *shape, const fr_expr
 // Guards a map as fr_view does, and gives it in a form that is provably in bounds. NULLs stay.
 void fr_bound_map(fr_builder *b, const fr_shape *source, const fr_shape *shape, const fr_expr *map,
                   fr_expr *bounded);
-// The map of a view that reshapes `from` to `to`.
-void fr_reshape_map(fr_builder *b, const fr_shape *from, const fr_shape *to, fr_expr *map);
 fr_value fr_reshape(fr_builder *b, fr_value x, const fr_shape *shape);
 // Axis k of the result is axis order[k] of x.
 fr_value fr_transpose(fr_builder *b, fr_value x, const int *order);

@@ -43,7 +43,7 @@ static fr_expr least_multiple(fr_expr quotient) {
 
 // a % d as a - d * (a / d)
 static fr_expr as_difference(fr_expr remainder) {
-  fr_expr quotient = fr_raw_atom(FR_EXPR_DIV, remainder->a, remainder->b);
+  fr_expr quotient = fr_over(remainder->a, remainder->b);
   return fr_minus(remainder->a, fr_times(remainder->b, quotient));
 }
 

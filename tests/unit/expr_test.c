@@ -127,14 +127,24 @@ static void tiles_stay_in_range(fr_arena *arena) {
   assert_false(fr_proves(NULL, fr_minus(last, fr_plus(start, w->j))));
 }
 
+static void tails_of_halved_sizes_stay_in_range(fr_arena *arena) {
+  world *w = make_world(arena);
+  fr_expr size = fr_times(fr_over(fr_plus(w->n, 1), 2), 2);
+  fr_expr at = fr_plus(fr_times(fr_over(size, 8), 8), fr_variable("lane", fr_modulo(size, 8)));
+  assert_true(fr_proves(NULL, fr_minus(fr_minus(size, 1), at)));
+}
+
 static void limits_do_not_overflow(fr_arena *arena) {
   world *w = make_world(arena);
   assert_ptr_equal(fr_least(w->n, INT64_MAX), w->n);
   assert_true(fr_is(fr_greatest(fr_plus(w->n, INT64_MIN), 0), 0));
 }
 
-static const fr_check checks[] = {
-    FR_CHECK(simplifying_keeps_values), FR_CHECK(proofs_have_no_counterexample),
-    FR_CHECK(reshapes_cancel), FR_CHECK(tiles_stay_in_range), FR_CHECK(limits_do_not_overflow)};
+static const fr_check checks[] = {FR_CHECK(simplifying_keeps_values),
+                                  FR_CHECK(proofs_have_no_counterexample),
+                                  FR_CHECK(reshapes_cancel),
+                                  FR_CHECK(tiles_stay_in_range),
+                                  FR_CHECK(tails_of_halved_sizes_stay_in_range),
+                                  FR_CHECK(limits_do_not_overflow)};
 
 int main(void) { return FR_RUN_ROWS(checks, fr_run_check); }

@@ -29,6 +29,8 @@ if(FERRULE_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 minizip zlib)
 include(cmake/llvm.cmake)
 
 # An object library of every C file in some folders of src/.
@@ -48,7 +50,7 @@ target_link_libraries(ferrule_runtime PRIVATE m Threads::Threads)
 
 # LLVM is linked in and hidden: the library starts fast, and another LLVM in the process is safe.
 add_library(ferrule SHARED $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:compiler_objects>)
-target_link_libraries(ferrule PRIVATE ${FERRULE_LLVM_STATIC} m Threads::Threads)
+target_link_libraries(ferrule PRIVATE ${FERRULE_LLVM_STATIC} PkgConfig::archives m Threads::Threads)
 target_link_options(ferrule PRIVATE LINKER:--exclude-libs,ALL)
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli)
@@ -71,7 +73,8 @@ file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*_test.c)
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
-  target_link_libraries(${name} PRIVATE ferrule_internals ${FERRULE_LLVM_SHARED} cmocka m
+  target_link_libraries(${name} PRIVATE ferrule_internals ${FERRULE_LLVM_SHARED} PkgConfig::archives
+                        cmocka m
                         Threads::Threads)
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -107,7 +107,7 @@ def test_a_declared_type_that_contradicts_inference_is_a_warning(check):
         (b"", 2, "the file is empty"),
         (b"just some words\n", 2, "this is not an ONNX model"),
         (b"version https://git-lfs.github.com/spec/v1\n", 2, "Git LFS pointer"),
-        (b"PK\3\4" + bytes(40), 3, "such as a .pt2 file"),
+        (b"PK\3\4" + bytes(40), 2, "zip archive is cut short"),
         (b"// saved\nmodule {\n  func.func @main() {\n", 2, "expected an op, but the file ends"),
         (b"ML\xefR\x0d", 3, "MLIR bytecode"),
         (parse_model(ADD).SerializeToString()[:30], 2, "cut short or damaged"),

@@ -47,14 +47,10 @@ bool fr_aten_is_strided(const fr_aten_tensor *tensor) {
   return true;
 }
 
-// An axis without a stride of its own keeps its place.
-fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor) {
+fr_aten_order fr_aten_order_by(const int64_t *strides, int rank) {
   fr_aten_order order = row_major();
-  if (!fr_aten_is_strided(tensor)) return order;
-  int64_t strides[FR_MAX_RANK];
-  for (int k = 0; k < tensor->shape.rank; k++) strides[k] = fr_likely(fr_aten_stride_of(tensor, k));
-  for (int i = 0; i < tensor->shape.rank; i++) {
-    for (int j = i + 1; j < tensor->shape.rank; j++) {
+  for (int i = 0; i < rank; i++) {
+    for (int j = i + 1; j < rank; j++) {
       int outer = order.axis[i], inner = order.axis[j];
       if (strides[outer] == 0 || strides[outer] >= strides[inner]) continue;
       order.axis[i] = inner;
@@ -62,6 +58,13 @@ fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor) {
     }
   }
   return order;
+}
+
+fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor) {
+  if (!fr_aten_is_strided(tensor)) return row_major();
+  int64_t strides[FR_MAX_RANK];
+  for (int k = 0; k < tensor->shape.rank; k++) strides[k] = fr_likely(fr_aten_stride_of(tensor, k));
+  return fr_aten_order_by(strides, tensor->shape.rank);
 }
 
 void fr_aten_lay_out(fr_builder *b, fr_aten_tensor *tensor, const fr_aten_order *order) {

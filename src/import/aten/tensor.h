@@ -26,6 +26,8 @@ typedef struct {
   int axis[FR_MAX_RANK];
 } fr_aten_order;
 
+// An axis whose stride is 0 keeps its place.
+fr_aten_order fr_aten_order_by(const int64_t *strides, int rank);
 fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor);
 // Lays a tensor out densely in that order. Only for one that nothing shares a storage with yet.
 void fr_aten_lay_out(fr_builder *b, fr_aten_tensor *tensor, const fr_aten_order *order);

@@ -1,0 +1,81 @@
+// model.c: the model's edge. Its results are the user's outputs, and a change to an input or a
+// buffer is refused, since no caller could see it.
+#include "import/pt2/model.h"
+
+#include "base/report.h"
+#include "import/pt2/inputs.h"
+
+static void refuse_change(fr_pt2_importer *importer, const char *role, const char *name) {
+  fr_pt2_complain(importer, FR_UNSUPPORTED, "change a clone, and return it as an output",
+                  "the model changes its %s '%s' in place, which is not supported", role, name);
+}
+
+static void check_unchanged(fr_pt2_importer *importer, const json_t *specs,
+                            const fr_aten_value *inputs) {
+  for (size_t i = 0; i < json_array_size(specs); i++) {
+    const json_t *spec = json_array_get(specs, i), *argument = fr_json_at(spec, "user_input.arg");
+    if (!fr_aten_was_written(inputs[i])) continue;
+    refuse_change(importer, argument ? "input" : "buffer",
+                  argument ? fr_pt2_name_in(argument) : fr_pt2_weight_name(spec));
+  }
+}
+
+// A functional graph gives the new value of what it changes as one more output.
+static void check_output_spec(fr_pt2_importer *importer, const json_t *spec) {
+  static const struct {
+    const char *path, *role;
+  } changes[] = {{"buffer_mutation.buffer_name", "buffer"},
+                 {"parameter_mutation.parameter_name", "parameter"},
+                 {"user_input_mutation.user_input_name", "input"}};
+  for (size_t i = 0; i < FR_COUNT(changes); i++)
+    if (*fr_json_text(spec, changes[i].path))
+      refuse_change(importer, changes[i].role, fr_json_text(spec, changes[i].path));
+}
+
+static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr_aten_value outputs,
+                              fr_function *function) {
+  fr_builder *b = importer->b;
+  fr_values results = {0};
+  for (int i = 0; i < outputs.count; i++) {
+    const json_t *spec = json_array_get(specs, (size_t)i),
+                 *argument = fr_json_at(spec, "user_output.arg");
+    check_output_spec(importer, spec);
+    if (!argument || outputs.items[i].kind == FR_ATEN_NONE) continue;
+    const char *name = fr_pt2_name_in(argument);
+    if (!*name) name = fr_format(b->arena, "output_%d", results.count);
+    FR_PUSH(b->arena, &results, fr_aten_read(b, outputs.items[i]));
+    FR_PUSH(b->arena, &function->result_names, name);
+    if (b->status != FR_OK && *b->message)
+      fr_pt2_complain(importer, b->status, NULL, "output '%s': %s", name, b->message);
+    fr_builder_clear(b);
+  }
+  if (results.count == 0) fr_pt2_complain(importer, FR_INVALID, NULL, "the model has no outputs");
+  return results;
+}
+
+fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, const char *name,
+                        const fr_import_options *options, fr_report *report) {
+  const json_t *graph = fr_json_at(archive->program, "graph_module.graph");
+  const json_t *input_specs = fr_json_at(archive->program, "graph_module.signature.input_specs");
+  const json_t *output_specs = fr_json_at(archive->program, "graph_module.signature.output_specs");
+  if (!graph || json_array_size(input_specs) != json_array_size(fr_json_at(graph, "inputs")) ||
+      json_array_size(output_specs) != json_array_size(fr_json_at(graph, "outputs")))
+    return fr_fail(report, FR_INVALID, name, "the program's graph does not fit its signature");
+
+  fr_builder builder, *b = &builder;
+  fr_builder_start(b, program);
+  fr_function function = {"main", .body = b->region};
+  fr_pt2_importer importer = {b, .problems = {.arena = b->arena, .file = name}};
+  const fr_aten_value *inputs = fr_make_pt2_inputs(&importer, archive, options, &function);
+  fr_aten_value outputs = fr_walk_pt2_graph(&importer, graph, inputs);
+  check_unchanged(&importer, input_specs, inputs);
+  fr_values results = user_outputs(&importer, output_specs, outputs, &function);
+  FR_TRY(fr_report_problems(&importer.problems, report));
+  if (fr_has_failed(b, results.items, results.count))
+    return fr_fail(report, FR_INTERNAL, name, "an output could not be built");
+
+  fr_close_region(b, results.items, results.count);
+  fr_remove_dead_nodes(program, function.body);
+  FR_PUSH(b->arena, &program->functions, function);
+  return FR_OK;
+}

@@ -12,12 +12,20 @@ typedef struct {
   fr_expr atom, coefficient, rest;
 } linear_form;
 
+// A variable goes before any size, since its extent may cancel with one; and a remainder goes
+// before a quotient, since it may cancel with that.
+static bool goes_before(fr_expr a, fr_expr b) {
+  if (a->has_variable != b->has_variable) return a->has_variable;
+  if (a->kind == FR_EXPR_MOD && b->kind == FR_EXPR_DIV && !fr_mentions(b, a)) return true;
+  if (a->kind == FR_EXPR_DIV && b->kind == FR_EXPR_MOD && !fr_mentions(a, b)) return false;
+  return a->id > b->id;
+}
+
 static fr_expr newest_atom(fr_expr e) {
   fr_expr newest = NULL;
-  for (int i = 0; i < e->term_count; i++) {
-    fr_expr atom = fr_first_atom(e->terms[i].factor);
-    if (!newest || atom->id > newest->id) newest = atom;
-  }
+  for (int i = 0; i < e->term_count; i++)
+    for (fr_expr rest = e->terms[i].factor; rest; rest = fr_other_atoms(rest))
+      if (!newest || goes_before(fr_first_atom(rest), newest)) newest = fr_first_atom(rest);
   return newest;
 }
 
@@ -173,9 +181,18 @@ static bool prove(int *budget, const fr_facts *facts, fr_expr e) {
 }
 
 // A point at which to try a claim: every size is ordinary, and every variable is at one end.
-static int64_t sample(fr_expr leaf, void *at_far_end) {
-  if (leaf->kind == FR_EXPR_VARIABLE)
-    return *(const bool *)at_far_end ? fr_evaluate(leaf->a, sample, at_far_end) - 1 : 0;
+typedef struct {
+  bool at_far_end;
+  bool is_outside; // some variable has no value there
+} point;
+
+static int64_t sample(fr_expr leaf, void *state) {
+  point *at = state;
+  if (leaf->kind == FR_EXPR_VARIABLE) {
+    int64_t extent = fr_evaluate(leaf->a, sample, at);
+    at->is_outside |= extent < 1;
+    return at->at_far_end && extent > 0 ? extent - 1 : 0;
+  }
   int64_t ordinary = 360 + leaf->id % 7;
   return ordinary < leaf->low ? leaf->low : ordinary > leaf->high ? leaf->high : ordinary;
 }
@@ -183,8 +200,10 @@ static int64_t sample(fr_expr leaf, void *at_far_end) {
 bool fr_proves(const fr_facts *facts, fr_expr e) {
   if (e->low >= 0) return true;
   // Most claims that the simplifier tries are false, and a sample shows that far sooner.
-  for (int end = 0; end < 2 && !facts && !e->has_within; end++)
-    if (fr_evaluate(e, sample, &(bool){end}) < 0) return false;
+  for (int end = 0; end < 2 && !facts && !e->has_within; end++) {
+    point at = {.at_far_end = end};
+    if (fr_evaluate(e, sample, &at) < 0 && !at.is_outside) return false;
+  }
   int budget = STEP_BUDGET;
   return prove(&budget, facts, e);
 }

@@ -11,7 +11,7 @@
 
 enum {
   PIECE_BYTES = 4 << 20, // of text that is held at a time
-  BLOCK_BYTES = 32,      // that are decoded together, in a loop that compilers vectorise
+  BLOCK_BYTES = 256,     // that are decoded together, in a loop that compilers vectorise
   ALIGNMENT_DIGITS = 8,  // that start a resource blob, and are no part of its data
 };
 
@@ -170,30 +170,30 @@ void fr_mlir_parse_resources(fr_mlir_parser *p) {
 
 // ---- Decoding
 
-// A digit's value, or something above 15 for any other character.
-static inline unsigned char digit_value(unsigned char c) {
-  unsigned char digit = c - '0', letter = (c | ' ') - 'a';
-  return digit < 10 ? digit : letter < 6 ? letter + 10 : UINT8_MAX;
+// These two have no branches, which would keep the loop below from being vectorised.
+static inline unsigned char digit_value(unsigned char c) { return (c & 15) + 9 * (c >> 6); }
+static inline unsigned char is_no_digit(unsigned char c) {
+  return ((unsigned char)(c - '0') > 9) & ((unsigned char)((c | ' ') - 'a') > 5);
 }
 
-// Returns the bits of all the digits' values together.
-static inline unsigned char decode_run(const unsigned char *restrict digits,
-                                       unsigned char *restrict bytes, size_t count) {
-  unsigned char seen = 0;
+// Returns whether any character is no digit.
+static inline bool decode_run(const unsigned char *restrict digits, unsigned char *restrict bytes,
+                              size_t count) {
+  unsigned char has_fault = 0;
   for (size_t i = 0; i < count; i++) {
-    unsigned char high = digit_value(digits[2 * i]), low = digit_value(digits[2 * i + 1]);
-    seen |= high | low;
-    bytes[i] = (unsigned char)(high << 4 | low);
+    unsigned char high = digits[2 * i], low = digits[2 * i + 1];
+    has_fault |= is_no_digit(high) | is_no_digit(low);
+    bytes[i] = (unsigned char)(digit_value(high) << 4 | digit_value(low));
   }
-  return seen;
+  return has_fault;
 }
 
 static bool decode_piece(fr_bytes digits, unsigned char *bytes) {
-  unsigned char seen = 0;
+  bool has_fault = false;
   size_t count = digits.size / 2, done = 0;
   for (; done + BLOCK_BYTES <= count; done += BLOCK_BYTES)
-    seen |= decode_run(digits.data + 2 * done, bytes + done, BLOCK_BYTES);
-  return (seen | decode_run(digits.data + 2 * done, bytes + done, count - done)) < 16;
+    has_fault |= decode_run(digits.data + 2 * done, bytes + done, BLOCK_BYTES);
+  return !has_fault && !decode_run(digits.data + 2 * done, bytes + done, count - done);
 }
 
 static bool decode_hex(fr_arena *arena, hex_string *hex) {

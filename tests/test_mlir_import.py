@@ -116,7 +116,7 @@ def imported(ferrule, text):
     """The graph's operations, without the places that they came from."""
     process = ferrule("inspect", "-", "--stage=import", input=text.encode(), text=False)
     assert process.returncode == 0, process.stderr
-    return [line.partition(b"#")[0] for line in process.stdout.splitlines()]
+    return [line for line in process.stdout.splitlines() if not line.startswith(b"source ")]
 
 
 @pytest.mark.parametrize(
@@ -238,10 +238,10 @@ def test_one_run_lists_every_problem(ferrule):
           with {{ %b }} : {T}
       %y = torch.operator "torch.acme.first"(%c#1) : ({T}) -> {T}"""
     errors = ferrule("check", "-", input=function_of(body)).stderr
-    assert "<stdin>:2:8: error: acme.first is not supported (2 uses" in errors
+    assert ":2:8: error: acme.first is not supported (2 uses" in errors
     assert "in encoder.layer0" in errors
-    assert "<stdin>:4:12: error: aten.squeeze.dim: " in errors
-    assert "<stdin>:5:14: error: acme.second is not supported" in errors
+    assert ":4:12: error: aten.squeeze.dim: " in errors
+    assert ":5:14: error: acme.second is not supported" in errors
     assert errors.count("error:") == 3
 
 

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -93,16 +94,33 @@ static bool write_and_close(int descriptor, const fr_bytes *pieces, size_t count
   return written && closed;
 }
 
-// Creates a file beside `path`, under a name that no other writer has.
-static int create_beside(const char *path, char name[static PATH_MAX]) {
+// Makes a name beside `path` that no other writer has: that of a new file, or, if there is a
+// `source` to link to, of that. Returns what open or linkat does.
+static int name_beside(const char *path, const char *source, char name[static PATH_MAX]) {
   for (unsigned attempt = 0;; attempt++) {
     if (snprintf(name, PATH_MAX, "%s.%ld-%u.part", path, (long)getpid(), attempt) >= PATH_MAX) {
       errno = ENAMETOOLONG;
       return -1;
     }
-    int descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+    int result = source ? linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
+                        : open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (result >= 0 || errno != EEXIST) return result;
   }
+}
+
+// Writes a file that gets its name only once it is whole, so that a killed process leaves nothing.
+// Not every file system can.
+static bool write_then_name(const char *path, const fr_bytes *pieces, size_t count,
+                            char name[static PATH_MAX]) {
+  char folder[PATH_MAX], source[32];
+  (void)snprintf(folder, sizeof folder, "%s", path);
+  int descriptor = open(dirname(folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor < 0) return false;
+  (void)snprintf(source, sizeof source, "/proc/self/fd/%d", descriptor);
+  bool is_named = write_pieces(descriptor, pieces, count) && name_beside(path, source, name) == 0;
+  if (close(descriptor) == 0) return is_named;
+  if (is_named) unlink(name);
+  return false;
 }
 
 fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, fr_report *report) {
@@ -114,9 +132,13 @@ fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, 
   }
   char resolved[PATH_MAX], temporary[PATH_MAX];
   const char *target = realpath(path, resolved) ? resolved : path; // a link stays a link
-  int descriptor = create_beside(target, temporary);
-  if (descriptor < 0) return fail_with_errno(report, path, "write");
-  if (write_and_close(descriptor, pieces, count) && rename(temporary, target) == 0) return FR_OK;
+  bool is_written = write_then_name(target, pieces, count, temporary);
+  if (!is_written) {
+    int descriptor = name_beside(target, NULL, temporary);
+    if (descriptor < 0) return fail_with_errno(report, path, "write");
+    is_written = write_and_close(descriptor, pieces, count);
+  }
+  if (is_written && rename(temporary, target) == 0) return FR_OK;
   fr_status status = fail_with_errno(report, path, "write");
   unlink(temporary);
   return status;

@@ -27,8 +27,8 @@ static const char *name_of(const fr_group *group) {
   return group->reductions.count > 1 ? "layer_norm" : "norm";
 }
 
-static const fr_kernel *generate(fr_expr_pool *pool, const fr_machine *machine,
-                                 const fr_group *group, bool is_plain) {
+const fr_kernel *fr_schedule(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group,
+                             bool is_plain) {
   fr_gen g;
   fr_gen_start(&g, pool, name_of(group));
   fr_reader reader = {.g = &g, .machine = machine, .group = group, .is_plain = is_plain};
@@ -50,13 +50,13 @@ fr_status fr_generate_kernel(fr_expr_pool *pool, const fr_machine *machine, cons
   if (group->anchor && group->anchor->is.panel % fr_vector_lanes(machine, group->anchor->dtype))
     return fr_fail(report, FR_UNSUPPORTED, place, "panels of %d columns do not suit target %s",
                    group->anchor->is.panel, machine->name);
-  *kernel = generate(pool, machine, group, false);
+  *kernel = fr_schedule(pool, machine, group, false);
   const char *flaw = fr_check_kernel(*kernel);
   if (!flaw) return FR_OK;
   fr_remark(report, FR_WARNING, place,
             "the checker rejected the schedule of a %s kernel, so a slower one is used\n  %s",
             (*kernel)->name, flaw);
-  *kernel = generate(pool, machine, group, true);
+  *kernel = fr_schedule(pool, machine, group, true);
   flaw = fr_check_kernel(*kernel);
   if (!flaw) return FR_OK;
   return fr_fail(report, FR_INTERNAL, place, "no schedule of a %s kernel passes the checker\n  %s",

@@ -30,6 +30,9 @@ typedef struct {
 
 fr_group *fr_collect_group(fr_arena *arena, const fr_job *job);
 
+// The group's tuned schedule, or the simplest one. It has not been checked.
+const fr_kernel *fr_schedule(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group,
+                             bool is_plain);
 // If the checker rejects the tuned schedule, warns and gives the plain one.
 fr_status fr_generate_kernel(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group,
                              const fr_kernel **kernel, fr_report *report);

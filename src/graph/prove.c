@@ -249,6 +249,18 @@ static span span_of_atom(fr_expr atom) {
 static span span_of(fr_expr e) {
   if (!e->has_variable) return (span){e, e};
   if (e->kind != FR_EXPR_SUM) return span_of_atom(e);
+  // The terms of i * (n - 3) move together, so they are bounded together.
+  for (int i = 0; i < e->term_count; i++) {
+    for (fr_expr rest = e->terms[i].factor; rest; rest = fr_other_atoms(rest)) {
+      linear_form form = {.atom = fr_first_atom(rest)};
+      if (!form.atom->has_variable) continue;
+      fr_split_on(e, form.atom, &form.coefficient, &form.rest);
+      if (form.coefficient->has_variable || fr_is_constant(form.coefficient)) continue;
+      span part = multiply_spans(span_of(form.atom), span_of(form.coefficient));
+      span others = span_of(form.rest);
+      return (span){fr_plus(part.low, others.low), fr_plus(part.high, others.high)};
+    }
+  }
   span sum = {fr_int(e->pool, e->constant), fr_int(e->pool, e->constant)};
   for (int i = 0; i < e->term_count; i++) {
     span factor = span_of(e->terms[i].factor);

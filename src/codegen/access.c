@@ -101,7 +101,9 @@ static LLVMValueRef load_neighbours(const access *a) {
   if (fr_lanes_of(a->mask) == 1)
     return plain_load(a, a->whole,
                       LLVMBuildSelect(e->builder, a->mask, a->pointer, spare_memory(e), ""));
-  LLVMValueRef arguments[] = {a->pointer, fr_i32(e, 1), a->mask, LLVMConstNull(a->whole)};
+  // LLVM 19 can split a mask that is partly constant, and then load all of a half that is all off.
+  LLVMValueRef mask = LLVMBuildFreeze(e->builder, a->mask, "");
+  LLVMValueRef arguments[] = {a->pointer, fr_i32(e, 1), mask, LLVMConstNull(a->whole)};
   return fr_intrinsic(e, "llvm.masked.load", (LLVMTypeRef[]){a->whole, e->pointer}, 2, arguments,
                       4);
 }

@@ -201,6 +201,12 @@ static void check_seed(const void *row, fr_arena *arena) {
   if (problem) fail_on(graph, problem);
 }
 
+// These once found faults. They find them again only while the generator stays as it is.
+static const seed_row past_faults[] = {
+    {"a reshape whose sizes are differences", 2535},
+    {"a masked load of which half is masked off", 2730},
+};
+
 // Bounds that allowed nearly anything would let every graph pass.
 static void most_elements_are_judged(fr_arena *arena) {
   (void)arena;
@@ -219,6 +225,7 @@ int main(int argc, char **argv) {
   int failures = fr_run_rows("seeds", rows, count, sizeof *rows, check_seed);
   fr_arena_free(&arena);
   const fr_check checks[] = {FR_CHECK(most_elements_are_judged)};
+  if (argc == 1) failures += FR_RUN_ROWS(past_faults, check_seed);
   if (count >= USUAL_SEEDS) failures += FR_RUN_ROWS(checks, fr_run_check);
   return failures != 0;
 }

@@ -21,6 +21,18 @@ static bool has_shape(const fr_mlir_type *type, const fr_shape *shape) {
   return true;
 }
 
+// As the file would write it, with "?" for a dynamic size, whose formula may be long.
+static const char *inferred_type(fr_arena *arena, fr_value x) {
+  fr_text text = {.arena = arena};
+  fr_print(&text, "%s[", fr_dtype_name(x->dtype));
+  for (int k = 0; k < x->shape.rank; k++) {
+    fr_expr size = x->shape.dim[k];
+    fr_print(&text, "%s%s", k ? "," : "", fr_is_constant(size) ? fr_expr_text(size) : "?");
+  }
+  fr_print(&text, "]");
+  return fr_text_string(&text);
+}
+
 void fr_mlir_compare_type(fr_mlir_importer *m, const fr_mlir_value *result) {
   const fr_mlir_type *type = result->type;
   if (type->kind != FR_MLIR_TENSOR_TYPE && type->kind != FR_MLIR_TORCH_TENSOR_TYPE) return;
@@ -30,7 +42,7 @@ void fr_mlir_compare_type(fr_mlir_importer *m, const fr_mlir_value *result) {
   if (m->walk->contradiction_count++) return;
   m->walk->contradiction_place = m->source->place;
   m->walk->contradiction = fr_format(m->b->arena, "the result of %s is declared as %s, but is %s",
-                                     m->source->op, type->text, fr_type_of(m->b, x));
+                                     m->source->op, type->text, inferred_type(m->b->arena, x));
 }
 
 // Only for float tensors: integers often decide shapes, and made-up ones would lead to problems

@@ -112,7 +112,7 @@ static fr_reg finish_scores(attention *a, fr_expr row) {
 static fr_reg exp_of_difference(fr_gen *g, fr_reg x, fr_reg y) {
   fr_reg least = fr_gen_number(g, x->dtype, x->dtype == FR_F64 ? -708 : -87);
   fr_reg difference = fr_gen_op(g, FR_SUB, x, y);
-  fr_reg power = fr_gen_function(g, FR_EXP, fr_gen_op(g, FR_MAX, least, difference), NULL);
+  fr_reg power = fr_gen_exp_nonpositive(g, fr_gen_op(g, FR_MAX, least, difference));
   fr_reg is_negligible = fr_gen_op(g, FR_LT, difference, least);
   return fr_gen_select(g, is_negligible, fr_gen_number(g, x->dtype, 0), power);
 }

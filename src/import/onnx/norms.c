@@ -3,7 +3,7 @@
 
 #include "import/onnx/table.h"
 #include "ops/arithmetic.h"
-#include "ops/indexing.h"
+#include "ops/losses.h"
 #include "ops/reductions.h"
 
 static fr_value input(const fr_call *call) { return fr_get_tensor(call, "X"); }
@@ -130,24 +130,14 @@ static fr_value local_response_norm(fr_builder *b, fr_call *call) {
 
 static fr_value loss_of(fr_builder *b, const fr_call *call, fr_value log_probabilities) {
   enum { NONE, SUM, MEAN };
-  fr_value target = fr_cast(b, fr_get_tensor(call, "target"), FR_I64);
-  fr_value counts = fr_broadcast(b, fr_integer(b, FR_BOOL, true), &target->shape);
-  if (fr_has(call, "ignore_index"))
-    counts =
-        fr_not(b, fr_eq(b, target, fr_integer(b, FR_I64, fr_get_integer(call, "ignore_index"))));
-  if (!fr_need_rank(b, log_probabilities, 2, FR_MAX_RANK, "the input")) return b->poison;
-  target = fr_keep_where(b, counts, target, 0);
-  fr_value picked = fr_take_along(b, log_probabilities, 1, fr_insert_axis(b, target, 1));
-  picked = fr_drop_axes(b, picked, fr_only_axis(1));
-  fr_value classes = fr_get_tensor(call, "weight");
-  fr_value weights = classes ? fr_take(b, classes, 0, target) : fr_number(b, picked->dtype, 1);
-  fr_value losses = fr_keep_where(b, counts, fr_neg(b, fr_mul(b, picked, weights)), 0);
+  fr_expr ignored = fr_has(call, "ignore_index") ? fr_get_size(call, "ignore_index") : NULL;
+  fr_class_losses each = fr_likelihood_losses(b, log_probabilities, fr_get_tensor(call, "target"),
+                                              fr_get_tensor(call, "weight"), ignored);
   int reduction = fr_get_choice(call, "reduction", "none|sum|mean");
-  if (reduction == NONE) return losses;
-  fr_axes all = fr_axis_range(0, losses->shape.rank);
-  fr_value total = fr_sum(b, losses, all);
-  if (reduction == MEAN)
-    total = fr_div(b, total, fr_sum(b, fr_keep_where(b, counts, weights, 0), all));
+  if (reduction == NONE) return each.losses;
+  fr_axes all = fr_axis_range(0, each.losses->shape.rank);
+  fr_value total = fr_sum(b, each.losses, all);
+  if (reduction == MEAN) total = fr_div(b, total, fr_sum(b, each.weights, all));
   return fr_as_scalar(b, total);
 }
 

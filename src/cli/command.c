@@ -60,7 +60,8 @@ static const cli_command commands[] = {
     {.name = "compile",
      .usage = "MODEL -o OUT.frl",
      .summary = "Compile a model into a module of native code and weights",
-     .details = "The module appears whole or not at all. MODEL may be - for standard input.\n",
+     .details = "MODEL is a .onnx, .pt2 or .mlir file, or - for standard input.\nThe module "
+                "appears whole or not at all.\n",
      .flags = MODEL_FLAGS | CLI_BIT(CLI_OUTPUT_FILE),
      .run = cli_compile},
     {.name = "run",

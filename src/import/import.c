@@ -34,5 +34,6 @@ fr_status fr_import(fr_program *program, fr_bytes file, const char *name,
   if (starts_with(file, "version https://git-lfs"))
     return fr_fail(report, FR_INVALID, name,
                    "this is a Git LFS pointer, not a model\n  hint: run git lfs pull");
-  return fr_fail(report, FR_INVALID, name, "this is not an ONNX model");
+  return fr_fail(report, FR_INVALID, name,
+                 "this is not an ONNX model, a .pt2 archive or MLIR text");
 }

@@ -24,18 +24,25 @@ static int parse_groups(fr_mlir_parser *p, fr_mlir_op *op) {
   return (int)counts[0];
 }
 
-// Attributes in any of their spellings: "{...}", "name = value", "name(value)", "name", "<kind>".
+// "name = value", "name(value)" or "name"
+static void parse_setting(fr_mlir_parser *p, fr_mlir_op *op) {
+  const char *name = fr_mlir_parse_word(p);
+  bool is_bracketed = fr_mlir_accept(p, "(");
+  bool has_value = is_bracketed || fr_mlir_accept(p, "=");
+  fr_mlir_set(p, op, name,
+              has_value ? fr_mlir_parse_attribute(p) : fr_mlir_new_attribute(p, FR_MLIR_UNIT));
+  if (is_bracketed) fr_mlir_expect(p, ")");
+}
+
+// The attributes ahead of "ins": bare, in braces or in angle brackets.
 static void parse_settings(fr_mlir_parser *p, fr_mlir_op *op) {
-  for (;;) {
-    fr_mlir_accept_attributes(p, op);
-    if (fr_mlir_peek(p, "<")) fr_mlir_skip_brackets(p);
-    if (fr_mlir_peek(p, "ins") || fr_mlir_peek(p, "outs")) return;
-    const char *name = fr_mlir_parse_word(p);
-    bool is_bracketed = fr_mlir_accept(p, "(");
-    bool has_value = is_bracketed || fr_mlir_accept(p, "=");
-    fr_mlir_set(p, op, name,
-                has_value ? fr_mlir_parse_attribute(p) : fr_mlir_new_attribute(p, FR_MLIR_UNIT));
-    if (is_bracketed) fr_mlir_expect(p, ")");
+  while (!fr_mlir_peek(p, "ins") && !fr_mlir_peek(p, "outs")) {
+    if (fr_mlir_peek(p, "{"))
+      fr_mlir_accept_attributes(p, op);
+    else if (fr_mlir_peek(p, "<"))
+      FR_MLIR_LIST (p, "<", ">") parse_setting(p, op);
+    else
+      parse_setting(p, op);
   }
 }
 

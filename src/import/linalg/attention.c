@@ -12,6 +12,7 @@
 enum { QUERY, KEY, VALUE, SCALE, MASK, PART_COUNT };
 
 static fr_value apply_mask(fr_builder *b, fr_value scores, fr_value mask) {
+  mask = fr_broadcast(b, mask, &scores->shape);
   if (fr_is_float(mask->dtype)) return fr_add(b, scores, fr_cast(b, mask, scores->dtype));
   return fr_keep_where(b, fr_cast(b, mask, FR_BOOL), scores, -INFINITY);
 }
@@ -25,6 +26,12 @@ static fr_value attend(fr_mlir_importer *m, const fr_mlir_op *op, fr_value parts
     if (!fr_need_rank(b, parts[i], 2, FR_MAX_RANK, "an operand")) return b->poison;
     parts[i] = fr_cast(b, parts[i], dtype);
   }
+  // Equal sizes get one name, as a view between the steps would hide them from the pass.
+  fr_shape keys = parts[QUERY]->shape;
+  keys.dim[keys.rank - 2] = fr_dim(b, parts[KEY], -2);
+  parts[KEY] = fr_conform(b, parts[KEY], &keys);
+  keys.dim[keys.rank - 1] = fr_dim(b, parts[VALUE], -1);
+  parts[VALUE] = fr_conform(b, parts[VALUE], &keys);
   fr_value scale = parts[SCALE];
   if (!scale) scale = fr_reciprocal(b, fr_sqrt(b, fr_size_as(b, fr_dim(b, parts[KEY], -1), dtype)));
   fr_value scores = fr_matmul(b, parts[QUERY], fr_transpose_matrices(b, parts[KEY]));
@@ -35,9 +42,9 @@ static fr_value attend(fr_mlir_importer *m, const fr_mlir_op *op, fr_value parts
   }
   if (parts[MASK]) scores = apply_mask(b, scores, parts[MASK]);
   if (b->status != FR_OK) return b->poison;
-  fr_axes keys = fr_only_axis(scores->shape.rank - 1);
-  fr_value weights = fr_softmax(b, scores, keys);
-  fr_value sees_none = fr_minimum(b, fr_with_number(b, FR_EQ, scores, -INFINITY), keys);
+  fr_axes row = fr_only_axis(scores->shape.rank - 1);
+  fr_value weights = fr_softmax(b, scores, row);
+  fr_value sees_none = fr_minimum(b, fr_with_number(b, FR_EQ, scores, -INFINITY), row);
   fr_value result = fr_matmul(b, fr_fill_where(b, sees_none, weights, 0), parts[VALUE]);
   return fr_cast(b, result, fr_linalg_result_dtype(m, op));
 }

@@ -94,9 +94,14 @@ static void lower_subspan(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_builder *b = m->b;
   const dispatch *d = present_dispatch(m);
   const fr_mlir_type *type = fr_linalg_result_type(m, op);
+  if (type->kind != FR_MLIR_BINDING_TYPE)
+    fr_reject(b, FR_UNSUPPORTED,
+              "a binding of type %s is not supported; dump the dispatch with "
+              "--iree-hal-dump-executable-sources-to",
+              type->name);
   fr_value *contents = b->status ? NULL : fr_map_get_pointer(&d->contents, op->results.items[0]);
   if (!contents) {
-    fr_reject(b, FR_UNSUPPORTED, "only a tensor that is bound outside any loop is supported");
+    fr_reject(b, FR_UNSUPPORTED, "a subspan inside a loop or a branch is not supported");
     return;
   }
   fr_shape shape = fr_linalg_declared_shape(m, op, type);

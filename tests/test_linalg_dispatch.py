@@ -181,6 +181,12 @@ FAULTS = [
     (copying("i, j: i, 0; i + j"), 2, "no operand gives loop 1 a size"),
     (copying("i: 0, i + 1; i"), 2, "index 4 is out of range for an axis of size 3"),
     (copying("i: 0, 0; i", "linalg.yield"), 2, "its body does not fit"),
+    (copying("i: 0, 2 mod i; i"), 2, "an affine map divides by an index"),
+    (
+        copying("i: 0, 0; i", "%t = tensor.splat %a : tensor<4xf32>\n linalg.yield %a : f32"),
+        3,
+        "its body may compute only scalars",
+    ),
     (function("%y = linalg.index 0 : index"), 2, "axis 0 is out of range for rank 0"),
     (function("%y = arith.cmpi less, %i, %i : index"), 2, "arith.cmpi has no predicate 'less'"),
     (function("%y = arith.index_cast %i : index to i4"), 3, "the type i4 is not supported"),

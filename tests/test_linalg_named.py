@@ -94,12 +94,18 @@ def pool(op):
     def expected(x, window, o):
         x, total = (x.view("B"), o.view("B")) if unsigned else (x, o)
         for taps in np.ndindex(window.shape):
-            steps = {a: slice(2 * t, 2 * (t + PLACES[a]), 2) for a, t in zip(space, taps, strict=True)}
+            steps = {
+                a: slice(2 * t, 2 * (t + PLACES[a]), 2) for a, t in zip(space, taps, strict=True)
+            }
             total = combine(total, x[tuple(steps.get(axis, slice(None)) for axis in image)])
         return total.view(o.dtype)
 
     element = "i8" if unsigned else "f32"
-    types = [tensor(image, element, **IMAGE), tensor(space, "f32"), tensor(image, element, **PLACES)]
+    types = [
+        tensor(image, element, **IMAGE),
+        tensor(space, "f32"),
+        tensor(image, element, **PLACES),
+    ]
     return named(op, types, expected, STEPS.format(len(space)))
 
 

@@ -19,7 +19,9 @@ def single(maps, ins, outs, body, expected, **options):
     types = [operand.split(": ")[1] for operand in outs.split(", ")]
     names = ", ".join(f"%y#{k}" for k in range(len(types)))
     text = generic(maps, ins, outs, body, f"%y:{len(types)}")
-    return Case(f"{ins}, {outs}", f"{text} return {names} : {', '.join(types)}", expected, **options)
+    return Case(
+        f"{ins}, {outs}", f"{text} return {names} : {', '.join(types)}", expected, **options
+    )
 
 
 def along_rows(element, steps, combine, shape="nxm", **options):
@@ -35,7 +37,9 @@ def along_rows(element, steps, combine, shape="nxm", **options):
 
 
 def with_nans(steps, combine):
-    return along_rows("f32", steps, combine, "6x4", given={"x": ROWS, "o": [0, 0, NAN, NAN, NAN, 9]})
+    return along_rows(
+        "f32", steps, combine, "6x4", given={"x": ROWS, "o": [0, 0, NAN, NAN, NAN, 9]}
+    )
 
 
 def argmax_by_steps(x, best, where):

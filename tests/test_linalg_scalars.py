@@ -111,7 +111,9 @@ CASES = {
             *unary("f32", **{name: getattr(np, name) for name in SAME_NAMES}),
             *unary("f32", erf=from_torch(torch.erf), erfc=from_torch(torch.erfc), absf=np.abs),
             *unary("f32", rsqrt=from_torch(torch.rsqrt), roundeven=np.rint),
-            *unary("f32", round=lambda x: np.trunc(x + np.copysign(0.5, x, dtype=float)).astype("f")),
+            *unary(
+                "f32", round=lambda x: np.trunc(x + np.copysign(0.5, x, dtype=float)).astype("f")
+            ),
             *unary("i1", isnan=np.isnan, isinf=np.isinf, isfinite=np.isfinite),
         ],
     ),

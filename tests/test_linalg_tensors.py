@@ -152,7 +152,10 @@ CASES = {
         %2 = tensor.concat dim(0) %0, %1 : (tensor<nxmxf32>, tensor<2xmxf32>) -> tensor<nxmxf32>
         %rank = tensor.rank %x : tensor<nxmxf32>
         return %2, %rank : tensor<nxmxf32>, index""",
-        lambda x: (np.pad(changed(x, (0, 0), x[-1, 0]), ((0, 2), (0, 0)), constant_values=x[-1, 0]), 2),
+        lambda x: (
+            np.pad(changed(x, (0, 0), x[-1, 0]), ((0, 2), (0, 0)), constant_values=x[-1, 0]),
+            2,
+        ),
     ),
     "padded_and_generated": on_matrix(
         """%0 = tensor.pad %x low[%m, 0] high[1, 2] {
@@ -185,7 +188,8 @@ CASES = {
             : tensor<nxmxf32>{%n, %m} -> tensor<1xmxf32>{%m}
         %e = flow.tensor.load %row[%c0, %c0] : tensor<1xmxf32>{%m}
         %all = flow.tensor.splat %e : tensor<3xmxf32>{%m}
-        %0 = flow.tensor.update %row, %all[%c1, %c0] : tensor<1xmxf32>{%m} -> %all as tensor<3xmxf32>{%m}
+        %0 = flow.tensor.update %row, %all[%c1, %c0]
+            : tensor<1xmxf32>{%m} -> %all as tensor<3xmxf32>{%m}
         %1 = flow.tensor.store %e, %x[%c0, %c0] : tensor<nxmxf32>{%n, %m}
         %2 = flow.tensor.bitcast %x : tensor<nxmxf32>{%n, %m} -> tensor<nxmxi32>{%n, %m}
         %3 = flow.tensor.constant dense<[1, 2]> : tensor<2xi64>
@@ -261,7 +265,9 @@ CASES = {
     "running_difference": scan("iree_linalg_ext", True, "arith.subi %a, %b", np.subtract),
     "scatter_sum": scatter("tm_tensor", "arith.addf %b, %a", np.add, [3, 0, 3]),
     "scatter_in_order": scatter("iree_linalg_ext", "arith.subf %a, %b", np.subtract, [3, 0, 3]),
-    "scatter_unique": scatter("iree_linalg_ext", "arith.subf %a, %b", np.subtract, [3, 0, 1], "true"),
+    "scatter_unique": scatter(
+        "iree_linalg_ext", "arith.subf %a, %b", np.subtract, [3, 0, 1], "true"
+    ),
     "scatter_elements": Case(
         "%u: tensor<3xf32>, %i: tensor<3x2xi64>, %x: tensor<2x4xf32>",
         """%y = iree_linalg_ext.scatter dimension_map = [0, 1] unique_indices(true)
@@ -276,7 +282,8 @@ CASES = {
     "sort_descending": sort("tm_tensor", "sge", -1, has_inputs=False),
     "sort_ascending": sort("iree_linalg_ext", "slt", 1, has_inputs=True),
     "attention_with_a_mask": Case(
-        "%q: tensor<2xnx8xf32>, %k: tensor<2xmx8xf32>, %v: tensor<2xmx8xf32>, %keep: tensor<2xnxmxi1>",
+        "%q: tensor<2xnx8xf32>, %k: tensor<2xmx8xf32>, %v: tensor<2xmx8xf32>, "
+        "%keep: tensor<2xnxmxi1>",
         """%y = tm_tensor.attention ins(%q, %k, %v, %keep
             : tensor<2xnx8xf32>, tensor<2xmx8xf32>, tensor<2xmx8xf32>, tensor<2xnxmxi1>)
             outs(%q : tensor<2xnx8xf32>) -> tensor<2xnx8xf32>
@@ -285,7 +292,8 @@ CASES = {
         is_current=False,
     ),
     "attention_with_maps": Case(
-        "%q: tensor<5x2x8xf32>, %k: tensor<2x7x8xf32>, %v: tensor<2x4x7xf32>, %bias: tensor<5x7xf32>",
+        "%q: tensor<5x2x8xf32>, %k: tensor<2x7x8xf32>, %v: tensor<2x4x7xf32>, "
+        "%bias: tensor<5x7xf32>",
         """%scale = arith.constant 0.25 : f32
         %o = tensor.empty() : tensor<2x5x4xf32>
         %y = iree_linalg_ext.attention <indexing_maps = [

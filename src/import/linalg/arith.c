@@ -172,7 +172,7 @@ static void lower_rounding(fr_mlir_importer *m, const fr_mlir_op *op) {
 
 static fr_expr formula_of_operand(fr_mlir_importer *m, const fr_mlir_op *op, int operand) {
   fr_value x = fr_mlir_operand(m, op, operand);
-  if (x->shape.rank == 0) return fr_mlir_operand_size(m, op, operand);
+  if (x->shape.rank == 0 || !fr_present_lanes(m)) return fr_mlir_operand_size(m, op, operand);
   fr_expr formula = fr_formula_of(m->b, x);
   if (!formula)
     fr_reject(m->b, FR_UNSUPPORTED, "an affine formula of a tensor's elements is not supported");

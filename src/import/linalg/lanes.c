@@ -25,9 +25,20 @@ fr_value fr_where_active(fr_mlir_importer *m, fr_value x, int64_t harmless) {
   return fr_select(m->b, lanes->mask, x, fr_integer(m->b, x->dtype, harmless));
 }
 
+// Each point would need a tensor of its own.
+static void refuse_tensors(fr_builder *b, const fr_mlir_block *body) {
+  FR_EACH (op, &body->ops)
+    FR_EACH (result, &(*op)->results)
+      if ((*result)->type->kind == FR_MLIR_TENSOR_TYPE && (*op)->operands.count > 0)
+        fr_reject(b, FR_UNSUPPORTED, "its body may compute only scalars, but %s gives a tensor",
+                  (*op)->name);
+}
+
 fr_value *fr_run_body(fr_mlir_importer *m, const fr_mlir_op *op, int region, const fr_lanes *lanes,
                       const fr_value *arguments, int argument_count, int result_count) {
   fr_builder *b = m->b;
+  const fr_mlir_block *body = fr_mlir_only_block(op, region);
+  if (lanes && body) refuse_tensors(b, body);
   fr_item *items = FR_NEW(b->arena, fr_item, argument_count + 1);
   for (int i = 0; i < argument_count; i++) items[i] = fr_tensor_item(arguments[i]);
   const fr_lanes *before = fr_switch_lanes(m, lanes);

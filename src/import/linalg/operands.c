@@ -51,11 +51,14 @@ int64_t fr_linalg_integer(fr_mlir_importer *m, const fr_mlir_op *op, const char 
   return attribute ? attribute->integer : 0;
 }
 
-int fr_linalg_axis(fr_mlir_importer *m, const fr_mlir_op *op, const char *name, int rank) {
-  int64_t axis = fr_linalg_integer(m, op, name);
+static int check_axis(fr_builder *b, int64_t axis, int rank) {
   if (axis >= 0 && axis < rank) return (int)axis;
-  fr_reject(m->b, FR_INVALID, "axis %" PRId64 " is out of range for rank %d", axis, rank);
+  fr_reject(b, FR_INVALID, "axis %" PRId64 " is out of range for rank %d", axis, rank);
   return 0;
+}
+
+int fr_linalg_axis(fr_mlir_importer *m, const fr_mlir_op *op, const char *name, int rank) {
+  return check_axis(m->b, fr_linalg_integer(m, op, name), rank);
 }
 
 static bool read_dense(fr_mlir_importer *m, const fr_mlir_attribute *dense, fr_linalg_list *list) {
@@ -86,7 +89,7 @@ fr_linalg_list fr_linalg_integers(fr_mlir_importer *m, const fr_mlir_op *op, con
 fr_axes fr_linalg_axes(fr_mlir_importer *m, const fr_mlir_op *op, const char *name, int rank) {
   fr_linalg_list list = fr_linalg_integers(m, op, name);
   fr_axes axes = 0;
-  for (int k = 0; k < list.count; k++) axes |= fr_only_axis(fr_normal_axis(m->b, list.at[k], rank));
+  for (int k = 0; k < list.count; k++) axes |= fr_only_axis(check_axis(m->b, list.at[k], rank));
   return axes;
 }
 

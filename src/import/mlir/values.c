@@ -110,6 +110,10 @@ fr_expr fr_mlir_affine_value(fr_mlir_importer *m, const fr_mlir_affine *formula,
   fr_expr y = fr_mlir_affine_value(m, formula->b, dims, symbols);
   if (formula->kind == FR_MLIR_AFFINE_ADD) return fr_plus(x, y);
   if (formula->kind == FR_MLIR_AFFINE_MUL) return fr_times(x, y);
+  if (y->has_variable) {
+    fr_reject(m->b, FR_INVALID, "an affine map divides by an index");
+    return x;
+  }
   fr_require(m->b, fr_at_least(y, 1), "an affine map divides by {}", y, NULL);
   y = fr_greatest(y, 1);
   if (formula->kind == FR_MLIR_AFFINE_FLOORDIV) return fr_over(x, y);

@@ -2,7 +2,6 @@
 #include "base/file.h"
 
 #include "base/report.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,9 +15,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { FIRST_READ_BYTES = 16 << 10 };
+
 typedef struct {
   int descriptor;
   fr_bytes mapping;
+  unsigned char *copy; // of what cannot be mapped
 } open_file;
 
 static fr_status fail_with_errno(fr_report *report, const char *path, const char *action) {
@@ -31,16 +33,24 @@ static void release_file(void *resource) {
   const open_file *file = resource;
   if (file->mapping.data) munmap((void *)file->mapping.data, file->mapping.size);
   if (file->descriptor >= 0) close(file->descriptor);
+  free(file->copy);
 }
 
-static bool read_to_end(fr_arena *arena, int descriptor, fr_bytes *bytes) {
-  fr_text text = {.arena = arena};
-  char chunk[16384];
-  for (ssize_t got; (got = read(descriptor, chunk, sizeof chunk)) != 0;) {
+// Not into the arena, where every smaller copy would stay: a model in a pipe may be gigabytes long.
+static bool read_to_end(open_file *file, fr_bytes *bytes) {
+  size_t size = 0, capacity = 0;
+  for (ssize_t got = -1; got != 0;) {
+    if (size == capacity) {
+      capacity = 2 * capacity + FIRST_READ_BYTES;
+      unsigned char *larger = realloc(file->copy, capacity);
+      if (!larger) return false;
+      file->copy = larger;
+    }
+    got = read(file->descriptor, file->copy + size, capacity - size);
     if (got < 0 && errno != EINTR) return false;
-    if (got > 0) fr_append(&text, chunk, (size_t)got);
+    if (got > 0) size += (size_t)got;
   }
-  *bytes = (fr_bytes){(const unsigned char *)fr_text_string(&text), text.length};
+  *bytes = (fr_bytes){file->copy, size};
   return true;
 }
 
@@ -55,7 +65,7 @@ fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_rep
     void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
     if (data == MAP_FAILED) return fail_with_errno(report, path, "map");
     *bytes = file->mapping = (fr_bytes){data, (size_t)facts.st_size};
-  } else if (!read_to_end(arena, file->descriptor, bytes)) {
+  } else if (!read_to_end(file, bytes)) {
     return fail_with_errno(report, path, "read");
   }
   close(file->descriptor); // a model may have more files than a process may hold open

@@ -19,14 +19,12 @@ static int whole_width(const char *text) {
 }
 
 static fr_dtype integer_dtype(int bits, bool is_unsigned) {
-  switch (bits) {
-  case 1: return FR_BOOL;
-  case 8: return is_unsigned ? FR_U8 : FR_I8;
-  case 16: return is_unsigned ? FR_U16 : FR_I16;
-  case 32: return is_unsigned ? FR_U32 : FR_I32;
-  case 64: return is_unsigned ? FR_U64 : FR_I64;
-  default: return 0;
-  }
+  static const fr_dtype by_width[][2] = {[1] = {FR_BOOL, FR_BOOL},
+                                         [8] = {FR_I8, FR_U8},
+                                         [16] = {FR_I16, FR_U16},
+                                         [32] = {FR_I32, FR_U32},
+                                         [64] = {FR_I64, FR_U64}};
+  return by_width[bits < (int)FR_COUNT(by_width) ? bits : 0][is_unsigned];
 }
 
 // Fills in a type whose name is that of a builtin scalar, or returns false.
@@ -80,7 +78,7 @@ static int64_t parse_size(fr_mlir_parser *p) {
 
 static void parse_element(fr_mlir_parser *p, fr_mlir_type *type) {
   type->element = fr_mlir_parse_type(p);
-  type->dtype = type->element->element ? 0 : type->element->dtype;
+  if (!type->element->element) type->dtype = type->element->dtype;
 }
 
 static void skip_times_sign(fr_mlir_parser *p) {

@@ -149,13 +149,12 @@ static bool is_within_limits(fr_mlir_importer *m) {
 
 static const fr_mlir_block *block_to_run(fr_builder *b, const fr_mlir_op *op, int region,
                                          int argument_count) {
-  static const fr_mlir_block empty = {.label = ""};
   if (region >= op->regions.count) {
     fr_reject(b, FR_INVALID, "it has too few regions");
     return NULL;
   }
   const fr_mlir_block *block =
-      op->regions.items[region]->blocks.count ? fr_mlir_only_block(op, region) : &empty;
+      op->regions.items[region]->blocks.count ? fr_mlir_only_block(op, region) : FR_NEW(b->arena, fr_mlir_block, 1);
   if (!block)
     fr_reject(b, FR_UNSUPPORTED, "branches between blocks are not supported; use the scf dialect");
   else if (block->arguments.count != argument_count)

@@ -27,9 +27,13 @@ fr_aten_value fr_torch_value(fr_mlir_importer *m, const fr_mlir_value *value) {
 }
 
 fr_dtype fr_torch_scalar_dtype(const fr_mlir_type *type) {
-  if (strcmp(type->name, "torch.int") == 0) return FR_I64;
-  if (strcmp(type->name, "torch.float") == 0) return FR_F64;
-  return strcmp(type->name, "torch.bool") == 0 ? FR_BOOL : 0;
+  static const struct {
+    const char *name;
+    fr_dtype dtype;
+  } scalars[] = {{"torch.int", FR_I64}, {"torch.float", FR_F64}, {"torch.bool", FR_BOOL}, {0}};
+  size_t i = 0;
+  while (scalars[i].name && strcmp(scalars[i].name, type->name) != 0) i++;
+  return scalars[i].dtype;
 }
 
 static fr_aten_value scalar_of(fr_builder *b, fr_value x) {

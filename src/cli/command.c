@@ -86,7 +86,7 @@ static const cli_command commands[] = {
     {.name = "test",
      .usage = "DIR...",
      .summary = "Run every case folder below some folders",
-     .details = "A case folder has a model (model.onnx) and one or more run_module_io_flags*.txt.\n"
+     .details = "A case folder has model.onnx, .mlir or .pt2, and some run_module_io_flags*.txt.\n"
                 "Each of those holds the --input and --expected_output flags of one run.\n",
      .flags = TEST_FLAGS,
      .many_operands = true,

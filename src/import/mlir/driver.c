@@ -153,8 +153,9 @@ static const fr_mlir_block *block_to_run(fr_builder *b, const fr_mlir_op *op, in
     fr_reject(b, FR_INVALID, "it has too few regions");
     return NULL;
   }
-  const fr_mlir_block *block =
-      op->regions.items[region]->blocks.count ? fr_mlir_only_block(op, region) : FR_NEW(b->arena, fr_mlir_block, 1);
+  const fr_mlir_block *block = op->regions.items[region]->blocks.count
+                                   ? fr_mlir_only_block(op, region)
+                                   : FR_NEW(b->arena, fr_mlir_block, 1);
   if (!block)
     fr_reject(b, FR_UNSUPPORTED, "branches between blocks are not supported; use the scf dialect");
   else if (block->arguments.count != argument_count)

@@ -30,7 +30,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 minizip zlib)
+pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 zlib)
 include(cmake/llvm.cmake)
 
 # An object library of every C file in some folders of src/.

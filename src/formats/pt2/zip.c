@@ -1,96 +1,111 @@
-// zip.c: lets minizip read from memory, and asks it where each member's bytes start.
+// zip.c: reads the central directory, which alone has the sizes, with its zip64 extensions.
+// The minizip of Debian 12 misreads those on 64-bit machines, and large models need them.
 #include "formats/pt2/zip.h"
 
 #include "base/map.h"
 #include "base/vec.h"
 
-#include <minizip/unzip.h>
+#include <stdint.h>
 #include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
-enum { LONGEST_NAME = 4096, GREATEST_DEFLATE_RATIO = 1032, READ_AT_ONCE = 1 << 24 };
+enum {
+  END_BYTES = 22,
+  LOCATOR_BYTES = 20,
+  ENTRY_BYTES = 46,
+  LOCAL_HEADER_BYTES = 30,
+  LONGEST_COMMENT = 0xffff,
+  ZIP64_FIELD = 1,
+  GREATEST_DEFLATE_RATIO = 1032,
+};
 
 typedef struct {
   const char *name;
-  unz64_file_pos place;
-  unz_file_info64 info;
+  uint64_t method, checksum, size, packed_size, header;
   const unsigned char *data; // once it has been read
 } member;
 
 struct fr_zip {
   fr_arena *arena;
   fr_bytes file;
-  size_t position;
-  unzFile handle;
   FR_VEC(member *) members;
   fr_map by_name;
 };
 
-// ---- The file, as minizip wants it
-
-static voidpf open_memory(voidpf zip, const void *name, int mode) {
-  (void)name;
-  (void)mode;
-  return zip;
+static bool holds(const fr_zip *zip, uint64_t start, uint64_t length) {
+  return start <= zip->file.size && length <= zip->file.size - start;
 }
 
-static uLong read_memory(voidpf opaque, voidpf stream, void *buffer, uLong size) {
-  (void)stream;
-  fr_zip *zip = opaque;
-  if (size > zip->file.size - zip->position) size = zip->file.size - zip->position;
-  memcpy(buffer, zip->file.data + zip->position, size);
-  zip->position += size;
-  return size;
+// A little-endian number, or 0 outside the file.
+static uint64_t number_at(const fr_zip *zip, uint64_t start, int width) {
+  uint64_t value = 0;
+  if (!holds(zip, start, (uint64_t)width)) return 0;
+  for (int i = width - 1; i >= 0; i--) value = value << 8 | zip->file.data[start + (uint64_t)i];
+  return value;
 }
 
-static ZPOS64_T tell_memory(voidpf opaque, voidpf stream) {
-  (void)stream;
-  return ((fr_zip *)opaque)->position;
+static bool has_record(const fr_zip *zip, uint64_t start, const char *mark, uint64_t length) {
+  return holds(zip, start, length) && memcmp(zip->file.data + start, mark, strlen(mark)) == 0;
 }
 
-static long seek_memory(voidpf opaque, voidpf stream, ZPOS64_T offset, int origin) {
-  (void)stream;
-  fr_zip *zip = opaque;
-  if (origin != ZLIB_FILEFUNC_SEEK_SET)
-    offset += origin == ZLIB_FILEFUNC_SEEK_END ? zip->file.size : zip->position;
-  if (offset > zip->file.size) return -1;
-  zip->position = offset;
-  return 0;
+// ---- The directory
+
+// The zip64 field has, in this order, those of the three numbers that did not fit into 32 bits.
+static void read_wide_numbers(const fr_zip *zip, uint64_t field, uint64_t end, member *entry) {
+  while (field < end && number_at(zip, field, 2) != ZIP64_FIELD)
+    field += 4 + number_at(zip, field + 2, 2);
+  uint64_t *numbers[] = {&entry->size, &entry->packed_size, &entry->header}, next = field + 4;
+  for (size_t i = 0; i < FR_COUNT(numbers) && field < end; i++) {
+    if (*numbers[i] != UINT32_MAX) continue;
+    *numbers[i] = number_at(zip, next, 8);
+    next += 8;
+  }
 }
 
-static int succeed(voidpf opaque, voidpf stream) {
-  (void)opaque;
-  (void)stream;
-  return 0;
-}
-
-static void close_zip(void *handle) { unzClose(handle); }
-
-// ---- Members
-
-static bool note_member(fr_zip *zip) {
-  char name[LONGEST_NAME] = {0};
+// Moves `*start` past the entry.
+static bool read_entry(fr_zip *zip, uint64_t *start) {
+  uint64_t at = *start, name_length = number_at(zip, at + 28, 2);
+  if (!has_record(zip, at, "PK\1\2", ENTRY_BYTES + name_length)) return false;
   member *entry = FR_NEW(zip->arena, member, 1);
-  if (unzGetCurrentFileInfo64(zip->handle, &entry->info, name, sizeof name - 1, NULL, 0, NULL, 0) !=
-          UNZ_OK ||
-      unzGetFilePos64(zip->handle, &entry->place) != UNZ_OK)
-    return false;
-  entry->name = fr_copy_string(zip->arena, name, strlen(name));
+  *entry = (member){
+      .name =
+          fr_copy_string(zip->arena, (const char *)zip->file.data + at + ENTRY_BYTES, name_length),
+      .method = number_at(zip, at + 10, 2),
+      .checksum = number_at(zip, at + 16, 4),
+      .packed_size = number_at(zip, at + 20, 4),
+      .size = number_at(zip, at + 24, 4),
+      .header = number_at(zip, at + 42, 4),
+  };
+  uint64_t fields = at + ENTRY_BYTES + name_length, comment = fields + number_at(zip, at + 30, 2);
+  read_wide_numbers(zip, fields, comment, entry);
   FR_PUSH(zip->arena, &zip->members, entry);
   fr_map_put_name(zip->arena, &zip->by_name, entry->name, entry);
+  *start = comment + number_at(zip, at + 32, 2);
   return true;
+}
+
+static bool read_directory(fr_zip *zip, uint64_t end) {
+  uint64_t count = number_at(zip, end + 10, 2), start = number_at(zip, end + 16, 4);
+  if (has_record(zip, end - LOCATOR_BYTES, "PK\6\7", LOCATOR_BYTES)) {
+    uint64_t wide_end = number_at(zip, end - LOCATOR_BYTES + 8, 8);
+    count = number_at(zip, wide_end + 32, 8);
+    start = number_at(zip, wide_end + 48, 8);
+  }
+  while (count > 0 && read_entry(zip, &start)) count--;
+  return count == 0;
 }
 
 fr_zip *fr_open_zip(fr_arena *arena, fr_bytes file) {
   fr_zip *zip = FR_NEW(arena, fr_zip, 1);
   *zip = (fr_zip){arena, .file = file};
-  zlib_filefunc64_def functions = {open_memory, read_memory, NULL,    tell_memory,
-                                   seek_memory, succeed,     succeed, zip};
-  zip->handle = unzOpen2_64("", &functions);
-  if (!zip->handle) return NULL;
-  fr_arena_defer(arena, close_zip, zip->handle);
-  int status = unzGoToFirstFile(zip->handle);
-  while (status == UNZ_OK && note_member(zip)) status = unzGoToNextFile(zip->handle);
-  return status == UNZ_END_OF_LIST_OF_FILE ? zip : NULL;
+  for (size_t comment = 0; comment <= LONGEST_COMMENT && comment + END_BYTES <= file.size;
+       comment++) {
+    uint64_t end = file.size - END_BYTES - comment;
+    if (has_record(zip, end, "PK\5\6", END_BYTES) && number_at(zip, end + 20, 2) == comment)
+      return read_directory(zip, end) ? zip : NULL;
+  }
+  return NULL;
 }
 
 const char *fr_find_member(const fr_zip *zip, const char *suffix) {
@@ -102,37 +117,44 @@ const char *fr_find_member(const fr_zip *zip, const char *suffix) {
   return NULL;
 }
 
-static const unsigned char *stored_bytes(fr_zip *zip, const unz_file_info64 *info, bool verifies) {
-  ZPOS64_T start = unzGetCurrentFileZStreamPos64(zip->handle);
-  if (start > zip->file.size || info->uncompressed_size > zip->file.size - start) return NULL;
-  const unsigned char *data = zip->file.data + start;
-  return !verifies || crc32_z(0, data, info->uncompressed_size) == info->crc ? data : NULL;
+// ---- Members
+
+// As much as zlib takes at once.
+static uInt portion(uint64_t left) { return left < UINT32_MAX ? (uInt)left : UINT32_MAX; }
+
+static const unsigned char *inflated(fr_arena *arena, const member *entry,
+                                     const unsigned char *packed) {
+  if (entry->method != Z_DEFLATED || entry->size / GREATEST_DEFLATE_RATIO > entry->packed_size)
+    return NULL;
+  unsigned char *data = fr_allocate(arena, entry->size + 1, 1);
+  z_stream stream = {.next_in = packed, .next_out = data};
+  int status = inflateInit2(&stream, -MAX_WBITS);
+  while (status == Z_OK) {
+    stream.avail_in = portion(entry->packed_size - stream.total_in);
+    stream.avail_out = portion(entry->size + 1 - stream.total_out);
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  bool is_whole = status == Z_STREAM_END && stream.total_out == entry->size;
+  inflateEnd(&stream);
+  return is_whole ? data : NULL;
 }
 
-static const unsigned char *inflated_bytes(fr_zip *zip, const unz_file_info64 *info) {
-  size_t size = info->uncompressed_size;
-  if (size / GREATEST_DEFLATE_RATIO > zip->file.size) return NULL;
-  unsigned char *data = fr_allocate(zip->arena, size + 1, 1);
-  for (size_t done = 0; done < size;) {
-    unsigned wanted = size - done < READ_AT_ONCE ? (unsigned)(size - done) : READ_AT_ONCE;
-    int count = unzReadCurrentFile(zip->handle, data + done, wanted);
-    if (count <= 0) return NULL;
-    done += (size_t)count;
-  }
-  return data;
+static const unsigned char *contents_of(const fr_zip *zip, const member *entry, bool verifies) {
+  if (!has_record(zip, entry->header, "PK\3\4", LOCAL_HEADER_BYTES)) return NULL;
+  uint64_t start = entry->header + LOCAL_HEADER_BYTES + number_at(zip, entry->header + 26, 2) +
+                   number_at(zip, entry->header + 28, 2);
+  if (!holds(zip, start, entry->packed_size)) return NULL;
+  const unsigned char *data = zip->file.data + start;
+  bool is_stored = entry->method == 0 && entry->size == entry->packed_size;
+  if (is_stored && !verifies) return data;
+  if (!is_stored) data = inflated(zip->arena, entry, data);
+  return data && crc32_z(0, data, entry->size) == entry->checksum ? data : NULL;
 }
 
 bool fr_read_member(fr_zip *zip, const char *name, bool verifies, fr_bytes *bytes) {
   member *entry = fr_map_get_name(&zip->by_name, name);
   if (!entry) return false;
-  if (!entry->data) {
-    if (unzGoToFilePos64(zip->handle, &entry->place) != UNZ_OK ||
-        unzOpenCurrentFile(zip->handle) != UNZ_OK)
-      return false;
-    entry->data = entry->info.compression_method ? inflated_bytes(zip, &entry->info)
-                                                 : stored_bytes(zip, &entry->info, verifies);
-    if (unzCloseCurrentFile(zip->handle) != UNZ_OK) entry->data = NULL;
-  }
-  *bytes = (fr_bytes){entry->data, entry->info.uncompressed_size};
+  if (!entry->data) entry->data = contents_of(zip, entry, verifies);
+  *bytes = (fr_bytes){entry->data, entry->size};
   return entry->data != NULL;
 }

@@ -26,14 +26,17 @@ static bool ends_with(const char *text, const char *end) {
   return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-// The row for `base` less its last characters. A view's other forms often name another overload.
+// The row for `base` less its last characters. The forms of an op do not all call its main overload
+// by the same name.
 static const fr_aten_row *find_shortened(fr_arena *arena, const char *base, size_t cut,
                                          const char *overload) {
-  const char *const overloads[] = {overload, "", ".Tensor", ".int"};
+  const char *const overloads[] = {".Tensor", ".Tensor_Tensor", "", ".int"};
+  bool is_main = !*overload || strcmp(overload, ".Tensor") == 0;
   int length = (int)(strlen(base) - cut);
   const fr_aten_row *row = NULL;
-  for (size_t i = 0; !row && i < (*overload ? 1 : FR_COUNT(overloads)); i++)
-    row = fr_aten_find_row(fr_format(arena, "%.*s%s", length, base, overloads[i]));
+  for (size_t i = 0; !row && i < (is_main ? FR_COUNT(overloads) : 1); i++)
+    row = fr_aten_find_row(
+        fr_format(arena, "%.*s%s", length, base, is_main ? overloads[i] : overload));
   return row;
 }
 
@@ -150,14 +153,13 @@ static bool are_tensors(fr_builder *b, fr_aten_value target, fr_aten_value resul
 static void write_result(fr_builder *b, fr_aten_tensor *target, fr_aten_value result,
                          op_form form) {
   fr_value x = fr_aten_read(b, result);
-  if (form == IN_PLACE && result.tensor->storage == target->storage)
+  bool is_resized = form == OUT && fr_is_empty(&target->shape);
+  if (is_resized) result = fr_aten_new_tensor(b, fr_cast(b, x, target->storage->elements->dtype));
+  if (b->status != FR_OK) return;
+  if (is_resized || (form == IN_PLACE && result.tensor->storage == target->storage))
     *target = *result.tensor;
-  else if (form == OUT && fr_is_empty(&target->shape))
-    result = fr_aten_new_tensor(b, fr_cast(b, x, target->storage->elements->dtype));
   else
     fr_aten_write(b, target, x);
-  if (form == OUT && fr_is_empty(&target->shape) && result.kind == FR_ATEN_TENSOR)
-    *target = *result.tensor;
 }
 
 static fr_aten_value copy_each(fr_builder *b, fr_aten_value results) {
@@ -174,6 +176,8 @@ static fr_aten_value scatter_target(fr_aten_op *op) {
   bool sees_storage = fr_has_arg(op, "stride");
   fr_aten_value copy =
       sees_storage ? fr_aten_clone_storage(op->b, self) : fr_aten_clone(op->b, self);
+  fr_aten_order order = fr_aten_order_of(self);
+  if (!sees_storage && copy.kind == FR_ATEN_TENSOR) fr_aten_lay_out(op->b, copy.tensor, &order);
   return op->arguments.items[0].value = copy;
 }
 
@@ -187,7 +191,7 @@ static bool has_poison(fr_aten_value value) {
 
 // Returns the results as a list, which means nothing if the builder has failed.
 static fr_aten_value build(fr_builder *b, resolved_op resolved, const fr_aten_argument *given,
-                           int count) {
+                           int count, int result_count) {
   op_form form = resolved.form;
   for (int i = 0; i < count; i++)
     if (has_poison(given[i].value)) fr_reject(b, FR_INVALID, "%s", "");
@@ -195,7 +199,7 @@ static fr_aten_value build(fr_builder *b, resolved_op resolved, const fr_aten_ar
   fr_aten_value target = {0}, source = {0};
   if (form == OUT) target = take_argument(arguments, &count, "out", count - 1);
   if (form == SCATTER) source = take_argument(arguments, &count, "src", 1);
-  fr_aten_op op = {.b = b, .row = resolved.row};
+  fr_aten_op op = {.b = b, .row = resolved.row, .result_count = result_count};
   fr_aten_bind(&op, arguments, count);
   if (form == IN_PLACE && op.arguments.count > 0) target = op.arguments.items[0].value;
   if (form == SCATTER) target = scatter_target(&op);
@@ -239,7 +243,7 @@ void fr_aten_call(fr_builder *b, const fr_source_op *source, const fr_aten_argum
   resolved_op resolved = resolve(b->arena, source->op);
   fr_aten_value built = fr_aten_list(NULL, 0);
   if (resolved.row)
-    built = build(b, resolved, arguments, argument_count);
+    built = build(b, resolved, arguments, argument_count, result_count);
   else
     fr_reject(b, FR_UNSUPPORTED, "is not supported");
   if (resolved.row && resolved.row->gives_list && result_count == 1)

@@ -77,8 +77,10 @@ static fr_value empty_strided(fr_builder *b, fr_aten_op *op) {
   return fr_aten_return(op, fr_aten_view_at(b, storage.tensor, &shape, address));
 }
 
+// The variant says whether it keeps the number's own type.
 static fr_value scalar_tensor(fr_builder *b, fr_aten_op *op) {
-  return fr_cast(b, fr_self(op), fr_arg_dtype(op, "dtype", FR_F32));
+  fr_value x = fr_self(op);
+  return fr_cast(b, x, fr_arg_dtype(op, "dtype", op->row->variant ? x->dtype : FR_F32));
 }
 
 static fr_value stack_numbers(fr_builder *b, fr_aten_value data, fr_dtype *natural) {
@@ -137,6 +139,15 @@ static fr_value eye(fr_builder *b, fr_aten_op *op) {
   fr_expr rows = fr_checked_size(b, fr_arg_size(op, "n")), zero = fr_size(b, 0);
   fr_expr columns = fr_has_arg(op, "m") ? fr_checked_size(b, fr_arg_size(op, "m")) : rows;
   return fr_cast(b, fr_band(b, rows, columns, zero, zero), fr_arg_dtype(op, "dtype", FR_F32));
+}
+
+// The variant says whether it is the upper one.
+static fr_value triangle_indices(fr_builder *b, fr_aten_op *op) {
+  fr_expr rows = fr_checked_size(b, fr_arg_size(op, "row")), edge = fr_arg_size(op, "offset");
+  fr_expr columns = fr_checked_size(b, fr_arg_size(op, "col"));
+  fr_value band =
+      fr_band(b, rows, columns, op->row->variant ? edge : NULL, op->row->variant ? NULL : edge);
+  return fr_cast(b, fr_nonzero(b, band), fr_arg_dtype(op, "dtype", FR_I64));
 }
 
 // ---- Copies and conversions
@@ -198,16 +209,20 @@ const fr_aten_row fr_aten_creation[] = {
     {"scalar_tensor", "s, " OPTIONS, .lower = scalar_tensor},
     {"tensor tensor.int tensor.float tensor.bool", "data|t, dtype?, device?, requires_grad?",
      .lower = tensor_of_numbers},
-    {"prim.NumToTensor.Scalar prim.NumToTensor.bool", "data|a", .lower = tensor_of_numbers},
+    {"prim.NumToTensor.Scalar prim.NumToTensor.bool", "a", .lower = scalar_tensor, .variant = true},
 
     {"arange", "end, " OPTIONS, .lower = arange},
     {"arange.start", "start, end, " OPTIONS, .lower = arange},
     {"arange.start_step", "start, end, step=1, " OPTIONS, .lower = arange},
     {"prims.iota", "length, start, step, dtype, device, requires_grad", .lower = iota},
-    {"linspace", "start, end, steps, " OPTIONS, .lower = linspace},
-    {"logspace", "start, end, steps, base=10.0, " OPTIONS, .lower = linspace},
+    {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
+     "start, end, steps, " OPTIONS, .lower = linspace},
+    {"logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor",
+     "start, end, steps, base=10.0, " OPTIONS, .lower = linspace},
     {"eye", "n, " OPTIONS, .lower = eye},
     {"eye.m", "n, m, " OPTIONS, .lower = eye},
+    {"tril_indices", "row, col, offset=0, " OPTIONS, .lower = triangle_indices},
+    {"triu_indices", "row, col, offset=0, " OPTIONS, .lower = triangle_indices, .variant = true},
 
     {"clone", "self, memory_format?", .lower = clone, .takes_quantized = true},
     {"_to_copy", "self, " OPTIONS ", non_blocking?, memory_format?", .lower = clone},

@@ -160,7 +160,10 @@ static fr_value logit(fr_builder *b, fr_aten_op *op) {
 // Works in f64, so that the squares of narrower floats cannot overflow.
 static fr_value hypotenuse(fr_builder *b, fr_value x, fr_value y) {
   fr_value first = fr_square(b, fr_cast(b, x, FR_F64));
-  return fr_cast(b, fr_sqrt(b, fr_add(b, first, fr_square(b, fr_cast(b, y, FR_F64)))), x->dtype);
+  fr_value sum = fr_add(b, first, fr_square(b, fr_cast(b, y, FR_F64)));
+  fr_value length = fr_cast(b, fr_sqrt(b, sum), x->dtype);
+  length = fr_fill_where(b, is_infinite(b, x), length, INFINITY);
+  return fr_fill_where(b, is_infinite(b, y), length, INFINITY);
 }
 
 // max(x, y) + log1p(exp(-|x - y|)), where equal infinities have a difference of 0.

@@ -77,18 +77,22 @@ static fr_value masked_select(fr_builder *b, fr_value x, fr_value mask) {
   return fr_take(b, flat(b, fr_broadcast(b, x, &shape)), 0, positions);
 }
 
-// Position i of the vector, repeats[i] times. A mark where each run ends, summed, counts the runs.
+// For each position below `count`, how many of the marks lie at or before it.
+static fr_value count_marks(fr_builder *b, fr_value marks, fr_expr count) {
+  fr_value zeros = fr_broadcast(b, fr_integer(b, FR_I64, 0), &(fr_shape){1, {fr_plus(count, 1)}});
+  fr_value ones = fr_broadcast(b, fr_integer(b, FR_I64, 1), &marks->shape);
+  fr_value at_each = fr_scatter(b, zeros, ones, (fr_expr[]){NULL}, &marks, FR_COMBINE_ADD);
+  return fr_span(b, fr_scan(b, at_each, 0, FR_COMBINE_ADD), 0, fr_size(b, 0), count);
+}
+
+// Position i of the vector, repeats[i] times.
 static fr_value repeated_positions(fr_builder *b, const fr_aten_op *op, fr_value repeats) {
   repeats = fr_cast(b, repeats, FR_I64);
   fr_expr total = fr_has_arg(op, "output_size")
                       ? fr_arg_size(op, "output_size")
                       : fr_scalar_as_size(b, fr_sum(b, repeats, fr_only_axis(0)));
   total = fr_checked_size(b, total);
-  fr_value ends = fr_scan(b, repeats, 0, FR_COMBINE_ADD);
-  fr_value zeros = fr_broadcast(b, fr_integer(b, FR_I64, 0), &(fr_shape){1, {fr_plus(total, 1)}});
-  fr_value ones = fr_broadcast(b, fr_integer(b, FR_I64, 1), &ends->shape);
-  fr_value marks = fr_scatter(b, zeros, ones, (fr_expr[]){NULL}, &ends, FR_COMBINE_ADD);
-  return fr_span(b, fr_scan(b, marks, 0, FR_COMBINE_ADD), 0, fr_size(b, 0), total);
+  return count_marks(b, fr_scan(b, repeats, 0, FR_COMBINE_ADD), total);
 }
 
 static fr_value repeat_positions(fr_builder *b, fr_aten_op *op) {
@@ -107,6 +111,41 @@ static fr_value repeat_interleave(fr_builder *b, fr_aten_op *op) {
   return fr_take(b, x, axis, repeated_positions(b, op, repeats));
 }
 
+// ---- Bags of embeddings
+
+// The bag of each of `count` indices, from where each bag starts.
+static fr_value bag_numbers(fr_builder *b, fr_value starts, fr_expr count) {
+  return fr_shift(b, count_marks(b, fr_cast(b, starts, FR_I64), count), -1);
+}
+
+// What belongs to no bag goes to a spare one. An empty bag gives zeros.
+static fr_value embedding_bag(fr_builder *b, fr_aten_op *op) {
+  enum { SUM, MEAN, MAX };
+  int64_t mode = fr_arg_integer(op, "mode");
+  fr_value indices = fr_cast(b, flat(b, fr_arg_tensor(op, "indices")), FR_I64);
+  fr_value starts = flat(b, fr_arg_tensor(op, "offsets")),
+           rows = fr_take(b, fr_self(op), 0, indices);
+  if (fr_has_arg(op, "per_sample_weights"))
+    rows = fr_mul(b, rows, fr_as_line(b, fr_arg_as(op, "per_sample_weights", rows->dtype), 2, 0));
+  fr_expr bags =
+      fr_checked_size(b, fr_minus(fr_dim(b, starts, 0), fr_arg_flag(op, "include_last_offset")));
+  fr_value bag = bag_numbers(b, starts, fr_dim(b, indices, 0));
+  fr_value is_padding = fr_eq(b, indices, fr_arg_as(op, "padding_idx", FR_I64));
+  bag = fr_as_line(b, fr_select(b, is_padding, fr_size_scalar(b, bags), bag), 2, 0);
+
+  fr_combine combine = mode == MAX ? FR_COMBINE_MAX : FR_COMBINE_ADD;
+  fr_shape shape = {2, {fr_plus(bags, 1), fr_dim(b, rows, 1)}},
+           column = {2, {shape.dim[0], fr_size(b, 1)}};
+  fr_value y = fr_broadcast(b, fr_combine_identity(b, combine, rows->dtype), &shape);
+  y = fr_put_along(b, y, 0, fr_broadcast(b, bag, &rows->shape), rows, combine);
+  fr_value ones = fr_broadcast(b, fr_number(b, rows->dtype, 1), &bag->shape);
+  fr_value sizes = fr_put_along(b, fr_broadcast(b, fr_number(b, rows->dtype, 0), &column), 0, bag,
+                                ones, FR_COMBINE_ADD);
+  if (mode == MEAN) y = fr_div(b, y, sizes);
+  y = fr_fill_where(b, fr_with_number(b, FR_EQ, sizes, 0), y, 0);
+  return fr_span(b, y, 0, fr_size(b, 0), bags);
+}
+
 const fr_aten_row fr_aten_indexing[] = {
     {"index.Tensor index.Tensor_hacked_twin _unsafe_index.Tensor", "self, indices",
      .lower = index_tensor},
@@ -123,5 +162,9 @@ const fr_aten_row fr_aten_indexing[] = {
     {"repeat_interleave.Tensor", "repeats, output_size?", .lower = repeat_positions},
     {"repeat_interleave.self_int repeat_interleave.self_Tensor",
      "self, repeats, dim?, output_size?", .lower = repeat_interleave},
+    {"embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only",
+     "*weight, indices, offsets, scale_grad_by_freq?, mode=0, sparse?, per_sample_weights?, "
+     "include_last_offset?, padding_idx=-1",
+     .lower = embedding_bag},
     {0},
 };

@@ -3,8 +3,11 @@
 
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
+#include "ops/indexing.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
+
+#include <math.h>
 
 static fr_value linear(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op), weight = fr_arg_tensor(op, "weight");
@@ -13,8 +16,9 @@ static fr_value linear(fr_builder *b, fr_aten_op *op) {
 }
 
 static fr_value add_product_of(fr_builder *b, const fr_aten_op *op, fr_value x, fr_value y) {
-  return fr_scaled_product(b, x, y, fr_self(op), fr_arg_number(op, "alpha"),
-                           fr_arg_number(op, "beta"));
+  double alpha = fr_arg_number(op, "alpha"), beta = fr_arg_number(op, "beta");
+  if (fr_is_float(x->dtype)) return fr_scaled_product(b, x, y, fr_self(op), alpha, beta);
+  return fr_scaled_product(b, x, y, fr_self(op), trunc(alpha), trunc(beta));
 }
 
 static fr_value add_product(fr_builder *b, fr_aten_op *op) {
@@ -150,6 +154,17 @@ static fr_value all_distances(fr_builder *b, fr_aten_op *op) {
   return norm_of_last_axis(b, op, fr_sub(b, x, fr_insert_axis(b, y, y->shape.rank - 2)));
 }
 
+// Between each row and every later one.
+static fr_value distances_of_pairs(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  if (!fr_need_rank(b, x, 2, 2, "the input")) return b->poison;
+  fr_expr rows = x->shape.dim[0],
+          count = fr_over(fr_times(rows, fr_greatest(fr_minus(rows, 1), 0)), 2);
+  fr_value all = norm_of_last_axis(b, op, fr_sub(b, fr_insert_axis(b, x, 1), x));
+  fr_value later = fr_nonzero_positions(b, fr_band(b, rows, rows, fr_size(b, 1), NULL));
+  return fr_take(b, fr_as_line(b, all, 1, 0), 0, fr_conform(b, later, &(fr_shape){1, {count}}));
+}
+
 #define EXACT .promotion = FR_ATEN_EXACT
 #define SCALES ", beta=1, alpha=1"
 
@@ -172,8 +187,10 @@ const fr_aten_row fr_aten_linear[] = {
     {"linalg_cross", "*self, *other, dim=-1", .lower = cross_product},
     {"cross", "*self, *other, dim?", .lower = cross_product},
     {"cosine_similarity", "*x1, *x2, dim=1, eps=1e-8", .lower = cosine_similarity},
-    {"pairwise_distance", "*x1, *x2, p=2, eps=1e-6, keepdim?", .lower = pairwise_distance},
+    {"pairwise_distance", "*x1, *x2, p=2, eps=1e-6, keepdim?", .lower = pairwise_distance,
+     .promotion = FR_ATEN_TO_FLOAT},
     {"dist", "*self, *other, p=2", .lower = distance},
     {"cdist _cdist_forward", "*x1, *x2, p=2, compute_mode?", .lower = all_distances},
+    {"pdist _pdist_forward", "*self, p=2", .lower = distances_of_pairs},
     {0},
 };

@@ -109,6 +109,16 @@ static fr_value weight_norm(fr_builder *b, fr_aten_op *op) {
   return fr_mul(b, v, fr_div(b, fr_arg_tensor(op, "g"), norm));
 }
 
+// Scales down each slice along `dim` whose norm is too large.
+static fr_value limit_norms(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  fr_axes axes = fr_axis_range(0, x->shape.rank) & ~fr_arg_axes(op, "dim", x->shape.rank);
+  double limit = fr_arg_number(op, "maxnorm");
+  fr_value norm = fr_vector_norm(b, x, axes, fr_arg_number(op, "p"));
+  fr_value factor = fr_number_with(b, FR_DIV, limit, fr_shift(b, norm, 1e-7));
+  return fr_mul(b, x, fr_keep_where(b, fr_number_with(b, FR_LT, limit, norm), factor, 1));
+}
+
 #define AFFINE "*input, weight?, bias?, "
 #define RUNNING AFFINE "running_mean?, running_var?, "
 
@@ -134,5 +144,6 @@ const fr_aten_row fr_aten_norms[] = {
     {"instance_norm", RUNNING "training|use_input_stats, momentum, eps, cudnn_enabled",
      .lower = batch_norm, .variant = true},
     {"_weight_norm _weight_norm_interface", "*v, *g, dim=0", .lower = weight_norm},
+    {"renorm", "*self, p, dim, maxnorm", .lower = limit_norms},
     {0},
 };

@@ -23,7 +23,7 @@ static fr_value sort_keys(fr_builder *b, fr_value x) {
   return fr_select(b, fr_eq(b, x, x), keys, greatest);
 }
 
-static fr_value best_positions(fr_builder *b, const fr_aten_op *op) {
+static fr_value argsort(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
   int axis = axis_of(op);
   fr_expr count =
@@ -32,10 +32,8 @@ static fr_value best_positions(fr_builder *b, const fr_aten_op *op) {
   return fr_top_positions(b, sort_keys(b, x), axis, count, extreme);
 }
 
-static fr_value argsort(fr_builder *b, fr_aten_op *op) { return best_positions(b, op); }
-
 static fr_value sort(fr_builder *b, fr_aten_op *op) {
-  fr_value positions = best_positions(b, op);
+  fr_value positions = argsort(b, op);
   fr_aten_give(op, positions);
   return fr_take_along(b, fr_self(op), axis_of(op), positions);
 }

@@ -216,7 +216,7 @@ const fr_aten_row fr_aten_reductions[] = {
     VARIANCE("std", ROOT),
     VARIANCE("var_mean", WITH_MEAN),
     VARIANCE("std_mean", ROOT | WITH_MEAN),
-    {"prims.var", "*inp, dim|dims?, correction=1", .lower = variance},
+    {"prims.var", "*inp, dim|dims?, correction=1, output_dtype?", .lower = variance},
     {"linalg_vector_norm norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype",
      "self, ord|p=2, dim?, keepdim?, dtype?", .lower = vector_norm},
     {"linalg_norm linalg_norm.ord_str", "self, ord?, dim?, keepdim?, dtype?", .lower = any_norm},

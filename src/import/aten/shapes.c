@@ -1,4 +1,5 @@
 // shapes.c: the ops that join, repeat, pad or reorder elements into a new tensor.
+#include "base/integer.h"
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
 #include "ops/indexing.h"
@@ -67,6 +68,35 @@ static fr_value meshgrid(fr_builder *b, fr_aten_op *op) {
   return broadcast_together(b, op, lines);
 }
 
+static fr_value cartesian_product(fr_builder *b, fr_aten_op *op) {
+  fr_values lines = fr_arg_tensors(op, "tensors");
+  if (lines.count == 1) return lines.items[0];
+  fr_shape shape = {0};
+  FR_EACH (line, &lines) fr_add_dim(b, &shape, fr_dim(b, *line, 0));
+  for (int i = 0; i < lines.count; i++) {
+    fr_value grid = fr_broadcast(b, fr_as_line(b, lines.items[i], lines.count, i), &shape);
+    lines.items[i] = fr_as_line(b, grid, 2, 0);
+  }
+  return join(b, lines, 1);
+}
+
+static fr_value block_diagonal(fr_builder *b, fr_aten_op *op) {
+  fr_values blocks = fr_arg_tensors(op, "tensors");
+  fr_expr zero = fr_size(b, 0), before[] = {zero, zero}, after[] = {zero, zero};
+  FR_EACH (block, &blocks) {
+    *block = with_leading_axes(b, *block, 2);
+    if (!fr_need_rank(b, *block, 2, 2, "a block")) return b->poison;
+    after[1] = fr_plus(after[1], (*block)->shape.dim[1]);
+  }
+  FR_EACH (block, &blocks) {
+    fr_expr width = (*block)->shape.dim[1];
+    after[1] = fr_minus(after[1], width);
+    *block = fr_pad(b, *block, before, after, fr_integer(b, (*block)->dtype, 0));
+    before[1] = fr_plus(before[1], width);
+  }
+  return join(b, blocks, 0);
+}
+
 // ---- Repeating and reordering
 
 static fr_value repeat(fr_builder *b, fr_aten_op *op) {
@@ -106,6 +136,29 @@ static fr_value roll(fr_builder *b, fr_aten_op *op) {
     x = roll_axis(b, x, fr_normal_axis(b, fr_aten_known(op, "dims", axes.at[i]), x->shape.rank),
                   shifts[i]);
   return x;
+}
+
+static fr_value rotate_quarters(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  int plane[] = {0, 1}, order[FR_MAX_RANK];
+  for (int i = 0; i < 2 && fr_has_arg(op, "dims"); i++)
+    plane[i] =
+        fr_normal_axis(b, fr_aten_known(op, "dims", fr_arg_each(op, "dims", 2)[i]), x->shape.rank);
+  for (int k = 0; k < FR_MAX_RANK; k++)
+    order[k] = k == plane[0] ? plane[1] : k == plane[1] ? plane[0] : k;
+  for (int64_t turns = fr_floor_mod(fr_arg_integer(op, "k"), 4); turns > 0; turns--)
+    x = fr_transpose(b, fr_flip(b, x, plane[1]), order);
+  return x;
+}
+
+// Along each axis, x's elements are repeated one by one and y's as a whole.
+static fr_value kronecker_product(fr_builder *b, fr_value x, fr_value y) {
+  x = with_leading_axes(b, x, y->shape.rank);
+  y = with_leading_axes(b, y, x->shape.rank);
+  if (b->status != FR_OK) return b->poison;
+  fr_value tiled = fr_tile(b, y, x->shape.dim);
+  for (int k = 0; k < y->shape.rank; k++) x = fr_repeat_each(b, x, k, y->shape.dim[k]);
+  return fr_mul(b, x, tiled);
 }
 
 // The variant says whether it goes from depth to space. Any number of axes may lead.
@@ -212,6 +265,8 @@ const fr_aten_row fr_aten_shapes[] = {
     {"hstack", "*tensors", .lower = stack_along, .variant = HORIZONTAL, EXACT},
     {"dstack", "*tensors", .lower = stack_along, .variant = DEPTH, EXACT},
     {"column_stack", "*tensors", .lower = stack_along, .variant = COLUMNS, EXACT},
+    {"cartesian_prod", "tensors", .lower = cartesian_product},
+    {"block_diag", "*tensors", .lower = block_diagonal, EXACT},
     {"broadcast_tensors", "tensors", .lower = broadcast_tensors, .gives_list = true},
     {"meshgrid meshgrid.indexing", "tensors, indexing=ij", .lower = meshgrid, .gives_list = true},
 
@@ -220,6 +275,8 @@ const fr_aten_row fr_aten_shapes[] = {
     {"flipud", "self", .lower = flip, .variant = 0},
     {"fliplr", "self", .lower = flip, .variant = 1},
     {"roll", "self, shifts, dims?", .lower = roll},
+    {"rot90", "self, k=1, dims?", .lower = rotate_quarters},
+    {"kron", "*self, *other", .binary = kronecker_product},
     {"pixel_shuffle", "self, factor|upscale_factor", .lower = shuffle_pixels, .variant = true},
     {"pixel_unshuffle", "self, factor|downscale_factor", .lower = shuffle_pixels},
     {"channel_shuffle native_channel_shuffle", "self, groups", .lower = shuffle_channels},

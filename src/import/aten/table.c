@@ -4,10 +4,11 @@
 #include <string.h>
 
 static const fr_aten_row *const families[] = {
-    fr_aten_views,       fr_aten_elementwise, fr_aten_linear,   fr_aten_norms,     fr_aten_creation,
-    fr_aten_activations, fr_aten_shapes,      fr_aten_windows,  fr_aten_scalars,   fr_aten_indexing,
-    fr_aten_reductions,  fr_aten_attention,   fr_aten_scatters, fr_aten_resample,  fr_aten_quantize,
-    fr_aten_control,     fr_aten_ordering,    fr_aten_losses,   fr_aten_recurrent,
+    fr_aten_views,    fr_aten_elementwise, fr_aten_linear,     fr_aten_norms,
+    fr_aten_creation, fr_aten_activations, fr_aten_shapes,     fr_aten_windows,
+    fr_aten_scalars,  fr_aten_indexing,    fr_aten_reductions, fr_aten_attention,
+    fr_aten_scatters, fr_aten_resample,    fr_aten_quantize,   fr_aten_control,
+    fr_aten_ordering, fr_aten_losses,      fr_aten_recurrent,  fr_aten_detection,
 };
 
 static bool has_word(const char *words, const char *word, size_t length) {

@@ -19,7 +19,8 @@ typedef struct {
   fr_builder *b;
   const fr_aten_row *row;
   FR_VEC(fr_aten_binding) arguments;
-  fr_dtype dtype; // that the operands promote to, or 0 if there are none
+  fr_dtype dtype;   // that the operands promote to, or 0 if there are none
+  int result_count; // that the caller asks for
   fr_values tensors;
   bool has_value;
   fr_aten_value value;
@@ -83,6 +84,6 @@ extern const fr_aten_row fr_aten_scalars[], fr_aten_elementwise[], fr_aten_activ
     fr_aten_views[], fr_aten_creation[], fr_aten_shapes[], fr_aten_indexing[], fr_aten_scatters[],
     fr_aten_reductions[], fr_aten_norms[], fr_aten_linear[], fr_aten_attention[], fr_aten_windows[],
     fr_aten_resample[], fr_aten_quantize[], fr_aten_control[], fr_aten_ordering[], fr_aten_losses[],
-    fr_aten_recurrent[];
+    fr_aten_recurrent[], fr_aten_detection[];
 
 #endif

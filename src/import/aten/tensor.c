@@ -26,7 +26,7 @@ static fr_aten_value keep(fr_builder *b, fr_aten_tensor tensor) {
 fr_aten_value fr_aten_new_tensor(fr_builder *b, fr_value x) {
   if (x->op == FR_POISON) return (fr_aten_value){.kind = FR_ATEN_POISON};
   fr_aten_storage *storage = FR_NEW(b->arena, fr_aten_storage, 1);
-  storage->elements = x;
+  *storage = (fr_aten_storage){x, .region = b->region};
   fr_aten_order order = row_major();
   return keep(b,
               (fr_aten_tensor){storage, x->shape, dense_address(b, &x->shape, &order), .value = x});
@@ -70,8 +70,9 @@ fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor) {
 void fr_aten_lay_out(fr_builder *b, fr_aten_tensor *tensor, const fr_aten_order *order) {
   fr_expr address = dense_address(b, &tensor->shape, order);
   if (address == tensor->address) return;
+  fr_value x = fr_aten_read(b, (fr_aten_value){FR_ATEN_TENSOR, .tensor = tensor});
   tensor->address = address;
-  tensor->storage->elements = fr_transpose(b, tensor->value, order->axis);
+  tensor->storage->elements = fr_transpose(b, x, order->axis);
 }
 
 bool fr_aten_is_dense_in(fr_builder *b, const fr_aten_tensor *tensor, const fr_aten_order *order) {
@@ -105,8 +106,7 @@ static fr_value read_storage(fr_builder *b, const fr_aten_tensor *tensor) {
 static fr_value read_tensor(fr_builder *b, fr_aten_tensor *tensor) {
   if (tensor->value && tensor->writes == tensor->storage->writes && is_in_reach(b, tensor->value))
     return tensor->value;
-  if (!is_in_reach(b, tensor->storage->elements))
-    return fr_reject(b, FR_UNSUPPORTED, "a tensor is changed in place inside a branch or a loop");
+
   fr_value x = read_storage(b, tensor);
   if (b->status != FR_OK) return b->poison;
   tensor->writes = tensor->storage->writes;
@@ -131,6 +131,8 @@ fr_value fr_aten_read(fr_builder *b, fr_aten_value value) {
 void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x) {
   fr_aten_storage *storage = tensor->storage;
   fr_value old = storage->elements, new;
+  if (storage->region != b->region)
+    fr_reject(b, FR_UNSUPPORTED, "a branch or a loop changes a tensor from outside it in place");
   x = fr_broadcast(b, fr_cast(b, x, old->dtype), &tensor->shape);
   if (b->status != FR_OK || fr_is_empty(&tensor->shape)) return;
   fr_aten_order order = fr_aten_order_of(tensor);
@@ -145,7 +147,7 @@ void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x) {
     new = fr_scatter(b, old, x, map, NULL, FR_COMBINE_REPLACE);
   }
   if (b->status != FR_OK) return;
-  *storage = (fr_aten_storage){new, storage->writes + 1};
+  *storage = (fr_aten_storage){new, b->region, storage->writes + 1};
   tensor->value = x;
   tensor->writes = storage->writes;
 }
@@ -217,6 +219,7 @@ fr_aten_value fr_aten_clone(fr_builder *b, fr_aten_tensor *tensor) {
 fr_aten_value fr_aten_clone_storage(fr_builder *b, const fr_aten_tensor *tensor) {
   fr_aten_tensor copy = *tensor;
   copy.storage = FR_COPY(b->arena, fr_aten_storage, tensor->storage, 1);
+  copy.storage->region = b->region;
   copy.is_view = true;
   return keep(b, copy);
 }

@@ -7,7 +7,8 @@
 #include "import/aten/aten.h"
 
 typedef struct {
-  fr_value elements; // in memory's order, which is this value's row-major one
+  fr_value elements;       // in memory's order, which is this value's row-major one
+  const fr_region *region; // where it was made, and where alone it may be written
   int writes;
 } fr_aten_storage;
 

@@ -178,7 +178,13 @@ static fr_value as_strided(fr_builder *b, fr_aten_op *op) {
 
 // ---- Splits
 
+// Where sizes decide it, it must turn out to be what the exporter saw.
 static int piece_count(const fr_aten_op *op, fr_expr count) {
+  if (!fr_is_constant(count) && op->result_count > 1) {
+    fr_expr seen = fr_size(op->b, op->result_count);
+    fr_require(op->b, fr_equal(count, seen), "there are {} pieces, but must be {}", count, seen);
+    count = seen;
+  }
   if (!fr_is_constant(count))
     fr_reject(op->b, FR_UNSUPPORTED, "the number of pieces must be known at compile time");
   else if (count->constant < 0 || count->constant > MOST_PIECES)
@@ -277,7 +283,8 @@ const fr_aten_row fr_aten_views[] = {
     {"expand", "self, size, implicit?", .lower = expand, VIEW},
     {"broadcast_to", "self, size", .lower = expand, VIEW},
     {"expand_as", "self, other", .binary = expand_as, VIEW},
-    {"alias detach lift_fresh lift positive real conj _conj resolve_conj resolve_neg prims.view_of",
+    {"alias detach lift_fresh lift positive real conj _conj conj_physical resolve_conj resolve_neg "
+     "prims.view_of",
      "self|a", .unary = alias, VIEW},
 
     {"permute", "self, dims", .lower = permute, VIEW},

@@ -35,8 +35,11 @@ const char *fr_pt2_weight_name(const json_t *spec) {
   return "";
 }
 
-// Whether every element lies among the first `count` of the storage.
-static bool fits_storage(const fr_pt2_tensor *stored, int64_t count) {
+static int64_t storage_count(const fr_pt2_tensor *stored) {
+  return (int64_t)(stored->storage.size / fr_dtype_size(stored->type->dtype));
+}
+
+static bool fits_storage(const fr_pt2_tensor *stored) {
   int64_t last = stored->offset;
   bool is_empty = false, is_valid = last >= 0 && stored->sizes.count == stored->strides.count;
   for (int k = 0; is_valid && k < stored->sizes.count; k++) {
@@ -45,11 +48,12 @@ static bool fits_storage(const fr_pt2_tensor *stored, int64_t count) {
     is_empty |= size == 0;
     if (is_valid) last = fr_saturating_add(last, fr_saturating_mul(size - 1, stride));
   }
-  return is_valid && (is_empty || last < count);
+  return is_valid && (is_empty || last < storage_count(stored));
 }
 
 // A weight that fills its storage becomes a constant of its own shape, perhaps transposed.
-static fr_aten_value view_of_storage(fr_builder *b, const fr_pt2_tensor *stored, int64_t count) {
+static fr_aten_value view_of_storage(fr_builder *b, const fr_pt2_tensor *stored) {
+  int64_t count = storage_count(stored);
   fr_shape shape = fr_static_shape(b, stored->sizes.count, stored->sizes.items), memory = shape;
   fr_aten_order order = fr_aten_order_by(stored->strides.items, shape.rank);
   fr_expr address = fr_size(b, stored->offset);
@@ -63,14 +67,14 @@ static fr_aten_value view_of_storage(fr_builder *b, const fr_pt2_tensor *stored,
   return whole.kind == FR_ATEN_TENSOR ? fr_aten_view_at(b, whole.tensor, &shape, address) : whole;
 }
 
+// Returns NULL, or poison after a failure.
 static fr_value check_weight(fr_builder *b, const fr_pt2_tensor *stored) {
   if (!stored) return fr_reject(b, FR_INVALID, "the archive does not hold it");
   if (stored->refusal) return fr_reject(b, FR_UNSUPPORTED, "%s", stored->refusal);
   if (stored->sizes.count > FR_MAX_RANK)
     return fr_reject(b, FR_UNSUPPORTED, "it has more than %d axes", FR_MAX_RANK);
   if (!dtype_of(b, stored->type)) return b->poison;
-  if (fits_storage(stored, (int64_t)(stored->storage.size / fr_dtype_size(stored->type->dtype))))
-    return NULL;
+  if (fits_storage(stored)) return NULL;
   if (stored->storage.size > 0) return fr_reject(b, FR_INVALID, "it does not fit into its storage");
   return fr_reject(b, FR_INVALID,
                    "it has no data; the model was exported with fake or meta tensors");
@@ -81,9 +85,7 @@ static fr_aten_value make_weight(fr_pt2_importer *importer, const fr_pt2_archive
   const fr_pt2_tensor *stored = fr_map_get_name(&archive->tensors, name);
   fr_aten_value value = {0};
   check_weight(importer->b, stored);
-  if (stored && importer->b->status == FR_OK)
-    value = view_of_storage(importer->b, stored,
-                            (int64_t)(stored->storage.size / fr_dtype_size(stored->type->dtype)));
+  if (stored && importer->b->status == FR_OK) value = view_of_storage(importer->b, stored);
   return checked(importer, "weight", name, value);
 }
 

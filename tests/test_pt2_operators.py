@@ -1,0 +1,256 @@
+"""The table of ATen operators: its rows against the schemas, and its results against PyTorch.
+
+A family is one function, exported as it is and after decomposition.
+"""
+
+import ast
+import importlib
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+import torchvision
+from pt2_cases import assert_matches, export, write_case
+from torch.nn import functional
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+importlib.import_module("torch.ao.quantization.fx._decomposed")  # defines quantized_decomposed
+aten, quantized = torch.ops.aten, torch.ops.quantized_decomposed
+
+
+def table_rows():
+    """Each overload's name, with the entries of its row's signature."""
+    sources = sorted((REPOSITORY / "src/import/aten").glob("*.c"))
+    command = ["cc", "-E", "-P", "-Iinclude", "-Isrc", *sources]
+    text = subprocess.run(
+        command, cwd=REPOSITORY, capture_output=True, text=True, check=True
+    ).stdout
+    strings = r'((?:"[^"]*"\s*)+)'
+    for names, signature in re.findall(r"\{\s*" + strings + r",\s*" + strings + r",\s*\.", text):
+        for name in ast.literal_eval(f"({names})").split():
+            yield name, ast.literal_eval(f"({signature})").split(", ")
+
+
+def schema_problem(schema, entries):
+    if len(entries) < len(schema.arguments):
+        return "an argument is left out"
+    for argument, entry in zip(schema.arguments, entries, strict=False):
+        names, _, default = entry.strip("*?").partition("=")
+        if argument.name not in names.split("|"):
+            return f"{argument.name} is called {names}"
+        wanted = argument.default_value
+        for value in wanted if isinstance(wanted, list) else [wanted]:
+            if value is None or isinstance(value, str):
+                continue
+            if float({"true": 1, "": 0}.get(default, default)) != value and default:
+                return f"{argument.name} has the default {wanted}"
+        if argument.has_default_value() and not default and not entry.endswith("?"):
+            return f"{argument.name} may be left out"
+    return None
+
+
+def test_rows_fit_the_schemas():
+    schemas = {}
+    for schema in torch._C._jit_get_all_schemas():
+        name = schema.name.replace("::", ".").removeprefix("aten.")
+        schemas[f"{name}.{schema.overload_name}".rstrip(".")] = schema
+    rows = list(table_rows())
+    assert len(dict(rows)) == len(rows) > 700
+    problems = {name: schema_problem(schemas[name], row) for name, row in rows if name in schemas}
+    assert {name: problem for name, problem in problems.items() if problem} == {}
+
+
+def promotion(x, n):
+    small = n.to(torch.int8)
+    return (
+        small + 1,
+        small * 1.5,
+        small + small.to(torch.uint8),
+        small / 2,
+        x.half() * x[0, 0, 0, 0].double(),
+        (x > 0) + (x < 1),
+        torch.where(n > 1, n, 0.5),
+        torch.cat([n, x[0, 0]]),
+        (n - 2).div(-2, rounding_mode="floor"),
+        (x * 7) // 0.3 + (n - 2) % -3,
+        (n > 1).cumsum(1),
+        small.sum(0),
+    )
+
+
+def aliasing(x, n):
+    y = x[0, 0].clone()
+    row, columns, flat = y[1], y.t(), y.view(-1)
+    row.mul_(2)
+    columns[::2].add_(n.t()[::2])
+    y.diagonal(1).zero_()
+    copy = columns.reshape(-1)
+    copy.neg_()
+    flat[3:9] = flat[10:16].clone()
+    y.as_strided((2, 2), (7, 2), 1).fill_(9)
+    counts = n.clone()
+    counts |= 8
+    counts //= n + 1
+    torch.mul(flat[:4], 3, out=flat[-4:])
+
+    counts.unsqueeze_(0)
+    turned = (y.t() + 1).as_strided((5,), (1,))
+    return y, row, copy, counts, turned, y.slice_scatter(y[:2] * 0, 0, 1, 4, 2)
+
+
+def indexing(x, n):
+    rows, written = n[0, :3], x.clone()
+    written[:, rows, :, rows] = 1
+    written[written > 1] = -2
+    return (
+        x[:, rows, :, -rows],
+        x[:, :, rows[:, None], rows],
+        written,
+        x[0, 0].gather(0, n),
+        x[0, 0].scatter_reduce(0, n, x[1, 1], "mean", include_self=False),
+        x.index_add(3, rows, x[..., :3], alpha=2),
+        x[0, 0].masked_scatter(n > 1, x[1]),
+        functional.embedding_bag(n[0], x[0, 0], torch.tensor([0, 2, 2]), mode="mean"),
+        functional.embedding_bag(n, x[0, 0], mode="max", padding_idx=1),
+    )
+
+
+def shapes(x, n):
+    return (
+        x.roll((1, -2), (1, 3)).flip(2).rot90(3, (3, 1)),
+        functional.pad(x, (2, -1, 1, 0), "reflect"),
+        functional.pixel_shuffle(x, 2),
+        x.unfold(3, 3, 2).movedim((0, 1), (2, 0)),
+        x.tensor_split(4, 3),
+        x.chunk(3, 1),
+        torch.diag_embed(x[0], 1),
+        torch.kron(x[0, 0, :2], n[0, :2]),
+        torch.block_diag(n, n[0]),
+        torch.cartesian_prod(n[0], n[1]),
+        torch.triu_indices(3, 4, 1),
+    )
+
+
+def ordering(x, n):
+    special = x[0, 0].masked_fill(n == 0, torch.nan).masked_fill(n == 1, torch.inf)
+    return (
+        special.sort(stable=True, descending=True),
+        x.topk(2, 1, largest=False),
+        x.median(2),
+        x.cummax(3),
+        torch.bucketize(x, torch.tensor([-1.0, 0, 1])),
+        torch.var_mean(x, (1, 3), correction=0),
+        torch.linalg.vector_norm(x, -1.5, 2),
+        functional.pdist(x[0, 0]),
+    )
+
+
+def layers(x, n):
+    weights = x[:, :2, :3, :3].repeat(2, 1, 1, 1)
+    return (
+        functional.conv2d(x, weights, x[0, :, 0, 0], padding="same", dilation=2, groups=2),
+        functional.conv_transpose2d(x, weights, stride=2, output_padding=1),
+        functional.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True),
+        functional.adaptive_avg_pool2d(x, (3, 4)),
+        functional.fold(functional.unfold(x, 2), (4, 6), 2),
+        functional.group_norm(x, 2, x[0, :, 0, 0], x[1, :, 0, 0]),
+        functional.instance_norm(x),
+        functional.interpolate(x, scale_factor=1.7, mode="bilinear"),
+        functional.interpolate(x, size=(3, 9), mode="nearest-exact"),
+        functional.grid_sample(x, x[..., :2], align_corners=True),
+        functional.cross_entropy(x[0], n, ignore_index=2, label_smoothing=0.1),
+    )
+
+
+def attention(x, n):
+    mask = n[:, :4] * torch.arange(4)[:, None] > 0  # the first query sees nothing
+    return (
+        functional.scaled_dot_product_attention(x, x * 2, x + 1, mask),
+        functional.scaled_dot_product_attention(
+            x, x[:, :2], x[:, 2:], is_causal=True, enable_gqa=True
+        ),
+        aten._safe_softmax(x[0, 0, :, :4].masked_fill(~mask, -torch.inf), -1),
+    )
+
+
+def quantization(x, n):
+    integers = quantized.quantize_per_tensor(x, 1 / 32, 3, -100, 100, torch.int8)
+    scales = torch.tensor([0.5, 0.25, 0.125, 1])
+    return (
+        integers,
+        quantized.dequantize_per_channel(integers, scales, n[:, 0], 1, -128, 127, torch.int8),
+        torch.fake_quantize_per_tensor_affine(x, 0.125, 128, 0, 255),
+    )
+
+
+def detection(x, n):
+    corners = x[0].reshape(-1, 2).abs()[:12]
+    boxes = torch.cat([corners, corners + 2], 1)
+    regions = torch.cat([n.reshape(-1, 1)[:12] % 2, boxes], 1)
+    return (
+        torchvision.ops.nms(boxes, x[1].flatten()[:12], 0.5),
+        torch.ops.torchvision.roi_align(x, regions, 0.75, 2, 3, 2, True),
+        torch.ops.torchvision.roi_align(x, regions, 0.25, 2, 3, -1, False),
+    )
+
+
+def control(x, n):
+    def halve_while_large(value):
+        return torch.while_loop(lambda v: v.abs().max() > 0.3, lambda v: (v / 2,), (value,))[0]
+
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        y = x[0, 0] + n
+    running = torch._higher_order_ops.scan(
+        lambda total, row: (total + row, total * row), y[0] * 0, y
+    )
+    return torch.cond(y.sum() > 0, halve_while_large, lambda v: -v, (y,)), running
+
+
+FAMILIES = [
+    promotion,
+    aliasing,
+    indexing,
+    shapes,
+    ordering,
+    layers,
+    attention,
+    quantization,
+    detection,
+    control,
+]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_family(ferrule, tmp_path, family):
+    torch.manual_seed(0)
+    inputs = [torch.randn(2, 4, 4, 6), torch.randint(4, (4, 6))]
+    program = export(family, inputs)
+    whole = write_case(tmp_path / "whole", program, family, [inputs])
+    decomposed = write_case(tmp_path / "decomposed", program.run_decompositions(), family, [inputs])
+    assert_matches(ferrule, whole, decomposed)
+
+
+@pytest.mark.parametrize("layer", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+def test_recurrent_layer(ferrule, tmp_path, layer):
+    torch.manual_seed(0)
+    model, inputs = (
+        layer(3, 5, 2, batch_first=True, bidirectional=True).eval(),
+        [torch.randn(2, 4, 3)],
+    )
+    assert_matches(ferrule, write_case(tmp_path / "case", export(model, inputs), model, [inputs]))
+
+
+def test_writes_through_views_of_dynamic_size(ferrule, tmp_path):
+    def model(x):
+        y = x * 2
+        y[:, 1:].add_(x[:, :-1])
+        y.reshape(-1)[::3].neg_()
+        y.t().reshape(-1).zero_()  # a copy
+        return y, y.as_strided((x.shape[0],), (x.shape[1],), 1), x.shape[0] // 2
+
+    torch.manual_seed(0)
+    runs = [[torch.randn(size)] for size in ((4, 5), (3, 9), (7, 3))]
+    program = export(model, runs[0], [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)])
+    assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))

@@ -144,6 +144,14 @@ CASES = {
         ),
         {"at": 2},
     ),
+    "second_row_replaced": on_matrix(
+        """%row = tensor.extract_slice %x[0, 0] [1, %m] [1, 1] : tensor<nxmxf32> to tensor<mxf32>
+        %y = tensor.insert_slice %row into %x[1, 0] [1, %m] [1, 1]
+            : tensor<mxf32> into tensor<nxmxf32>
+        return %y : tensor<nxmxf32>""",
+        lambda x: changed(x, 1, x[0]),
+        sizes=({"n": 2, "m": 3}, {"n": 5, "m": 9}),
+    ),
     "elements": on_matrix(
         """%last = arith.subi %n, %c1 : index
         %e = tensor.extract %x[%last, %c0] : tensor<nxmxf32>

@@ -21,6 +21,7 @@ static fr_value apply_mask(fr_builder *b, fr_value scores, fr_value mask) {
 // that may see no key gives zeros.
 static fr_value attend(fr_mlir_importer *m, const fr_mlir_op *op, fr_value parts[PART_COUNT]) {
   fr_builder *b = m->b;
+  if (b->status != FR_OK) return b->poison;
   fr_dtype dtype = fr_compute_dtype(parts[QUERY]->dtype);
   for (int i = QUERY; i <= VALUE; i++) {
     if (!fr_need_rank(b, parts[i], 2, FR_MAX_RANK, "an operand")) return b->poison;
@@ -75,10 +76,11 @@ static fr_value attend_through_maps(fr_mlir_importer *m, const fr_mlir_op *op) {
                                            [VALUE] = {keys, columns},
                                            [MASK] = {rows, keys}};
   fr_value parts[PART_COUNT] = {[SCALE] = fr_as_scalar(b, x[SCALE].tensor)};
-  for (int i = 0; i < count - 1; i++) {
+  for (int i = 0; i < PART_COUNT; i++) {
+    if (i == SCALE || (i == MASK && count == PART_COUNT)) continue;
     groups[batch] = matrices[i][0];
     groups[batch + 1] = matrices[i][1];
-    if (i != SCALE) parts[i] = fr_group_loops(b, &lanes.space, &x[i], groups, batch + 2);
+    parts[i] = fr_group_loops(b, &lanes.space, &x[i], groups, batch + 2);
   }
   groups[batch] = rows;
   groups[batch + 1] = columns;
@@ -99,10 +101,11 @@ static void lower_attention(fr_mlir_importer *m, const fr_mlir_op *op) {
     fr_mlir_give(m, op, 0, attend_through_maps(m, op));
     return;
   }
-  fr_value parts[PART_COUNT] = {0};
-  for (int i = 0; i <= VALUE || i < op->operands.count - 1; i++) {
+  const fr_value *first = fr_linalg_operands(m, op, 0, VALUE + 1);
+  fr_value parts[PART_COUNT] = {first[QUERY], first[KEY], first[VALUE]};
+  for (int i = VALUE + 1; i < op->operands.count - 1; i++) {
     fr_value x = fr_mlir_operand(m, op, i);
-    parts[i <= VALUE ? i : x->shape.rank == 0 ? SCALE : MASK] = x;
+    parts[x->shape.rank == 0 ? SCALE : MASK] = x;
   }
   fr_mlir_give(m, op, 0, attend(m, op, parts));
 }

@@ -78,6 +78,7 @@ fr_value fr_write_part(fr_builder *b, fr_value x, const fr_part *part, fr_value 
   if (is_uniform) return fr_conform(b, fr_pad(b, piece, before, after, x->in[0]), &x->shape);
   int axis = __builtin_ctz(partial);
   fr_value pieces[] = {fr_span(b, x, axis, fr_size(b, 0), before[axis]), piece, NULL};
-  pieces[2] = fr_span(b, x, axis, fr_minus(x->shape.dim[axis], after[axis]), after[axis]);
-  return fr_concat(b, pieces, 3, axis);
+  fr_expr end = fr_plus(before[axis], part->sizes.dim[axis]);
+  pieces[2] = fr_span(b, x, axis, end, fr_greatest(after[axis], 0));
+  return fr_conform(b, fr_concat(b, pieces, 3, axis), &x->shape);
 }

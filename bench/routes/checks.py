@@ -91,8 +91,9 @@ def check_layers(row: Row, case: Path, module: Path, threads: int) -> None:
     results = zip(results_of(module, run, threads), map(np.load, run.expected), strict=True)
     row.hold("Layer steps", max(int8.steps_apart(*pair) for pair in results), LAYER_LIMIT_STEPS)
     in_integers, _ = count_matmuls(module)
-    if in_integers < len(run.expected):
-        row.failures.append(f"taken apart, {in_integers} of {len(run.expected)} layers are integer")
+    layers = int8.count_run_time_layers(case.with_name("onnx"))
+    if in_integers < layers:
+        row.failures.append(f"taken apart, {in_integers} of {layers} layers are integer")
 
 
 def check_route(size: str, model: str, route: str, threads: int, scratch: Path) -> Row:

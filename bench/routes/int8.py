@@ -79,6 +79,16 @@ def find_layers(graph: onnx.GraphProto) -> list[Layer]:
     ]
 
 
+def count_run_time_layers(case: Path) -> int:
+    """A layer whose operands are all constant is computed while compiling, and never launched."""
+    graph = onnx.load(case / cases.MODEL_FILE).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    return sum(
+        any(node.input[0] not in constants for node in layer.dequantizers)
+        for layer in find_layers(graph)
+    )
+
+
 def describe(name: str, array: cases.Array) -> onnx.ValueInfoProto:
     element_type = helper.np_dtype_to_tensor_dtype(array.dtype)
     return helper.make_tensor_value_info(name, element_type, array.shape)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-typedef enum {
+enum {
   MARK = '(',
   EMPTY_TUPLE = ')',
   STOP = '.',
@@ -42,7 +42,7 @@ typedef enum {
   STACK_GLOBAL = 0x93,
   MEMOIZE = 0x94,
   FRAME = 0x95,
-} opcode;
+};
 
 typedef struct {
   fr_arena *arena;
@@ -156,7 +156,7 @@ static void recall(machine *m, uint64_t key) {
   if (object) FR_PUSH(m->arena, &m->stack, object);
 }
 
-static void step(machine *m, opcode code) {
+static void step(machine *m, int code) {
   switch (code) {
   case PROTO: take_bytes(m, 1); break;
   case FRAME: take_bytes(m, 8); break;
@@ -180,7 +180,7 @@ static void step(machine *m, opcode code) {
   case EMPTY_TUPLE: push_tuple(m, 0); break;
   case TUPLE1:
   case TUPLE2:
-  case TUPLE3: push_tuple(m, (int)(code - TUPLE1) + 1); break;
+  case TUPLE3: push_tuple(m, code - TUPLE1 + 1); break;
   case TUPLE: push_tuple(m, count_since_mark(m)); break;
   case APPEND:
   case SETITEM: move_items(m, code == APPEND ? 1 : 2, NULL); break;
@@ -202,7 +202,7 @@ static void step(machine *m, opcode code) {
 const fr_pickled *fr_read_pickle(fr_arena *arena, fr_bytes bytes) {
   machine m = {arena, .rest = bytes};
   while (!m.has_failed) {
-    opcode code = (opcode)take_unsigned(&m, 1);
+    int code = (int)take_unsigned(&m, 1);
     if (code == STOP) return m.stack.count == 1 ? top(&m) : NULL;
     step(&m, code);
   }

@@ -188,12 +188,13 @@ static fr_value pad(fr_builder *b, fr_aten_op *op) {
   static const int borders[] = {CONSTANT_BORDER, FR_BORDER_REFLECT, FR_BORDER_REPEAT,
                                 FR_BORDER_WRAP};
   fr_value x = fr_self(op);
+  int rank = x->shape.rank;
   fr_sizes counts = fr_arg_sizes(op, "pad");
-  if (counts.count % 2 || counts.count > 2 * x->shape.rank)
-    return fr_reject(b, FR_INVALID, "%d counts do not fit rank %d", counts.count, x->shape.rank);
+  if (counts.count % 2 || counts.count > 2 * rank)
+    return fr_reject(b, FR_INVALID, "%d counts do not fit rank %d", counts.count, rank);
   fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
-  for (int k = 0; k < x->shape.rank; k++) {
-    int i = 2 * (x->shape.rank - 1 - k);
+  for (int k = 0; k < rank; k++) {
+    int i = 2 * (rank - 1 - k);
     before[k] = i < counts.count ? counts.at[i] : fr_size(b, 0);
     after[k] = i < counts.count ? counts.at[i + 1] : fr_size(b, 0);
   }
@@ -203,10 +204,10 @@ static fr_value pad(fr_builder *b, fr_aten_op *op) {
   if (border == CONSTANT_BORDER)
     return fr_pad(b, x, before, after, fr_arg_as(op, "value", x->dtype));
   // Unlike fr_extend, PyTorch cuts last, so a border may repeat what is cut at the other end.
-  for (int k = 0; k < x->shape.rank && border != FR_BORDER_WRAP; k++) {
+  for (int k = 0; k < rank && border != FR_BORDER_WRAP; k++) {
     if (before[k]->low >= 0 && after[k]->low >= 0) continue;
     fr_expr ahead[FR_MAX_RANK], behind[FR_MAX_RANK];
-    for (int j = 0; j < x->shape.rank; j++) {
+    for (int j = 0; j < rank; j++) {
       ahead[j] = j == k ? fr_greatest(before[k], 0) : fr_size(b, 0);
       behind[j] = j == k ? fr_greatest(after[k], 0) : fr_size(b, 0);
     }

@@ -47,12 +47,12 @@ struct fr_aten_row {
   const char *signature;
   // Returns the first result, or NULL after fr_aten_give or fr_aten_return.
   fr_value (*lower)(fr_builder *b, fr_aten_op *op);
-  // An op that applies one of these to its first arguments needs no `lower`.
-  fr_op op;
+  // An op that applies one of these, or `op`, to its first arguments needs no `lower`.
   fr_value (*unary)(fr_builder *b, fr_value x);
   fr_value (*binary)(fr_builder *b, fr_value x, fr_value y);
-  // These, and the three above, tell apart the rows that share a `lower`.
+  // These, and the two above, tell apart the rows that share a `lower`.
   fr_value (*along)(fr_builder *b, fr_value x, fr_axes axes);
+  fr_op op;
   fr_combine combine;
   int variant;
 

@@ -2,10 +2,13 @@
 // rank decides only where it is of a higher kind: bool, integer, float.
 #include "import/aten/types.h"
 
-static const struct {
+typedef struct {
   fr_dtype dtype;
   const char *missing;
-} by_number[] = {
+} numbered_type;
+
+static const numbered_type unlisted = {.missing = NULL};
+static const numbered_type by_number[] = {
     [0] = {.dtype = FR_U8},
     [1] = {.dtype = FR_I8},
     [2] = {.dtype = FR_I16},
@@ -35,11 +38,13 @@ static bool is_listed(int64_t number) {
   return number >= 0 && number < (int64_t)FR_COUNT(by_number);
 }
 
-fr_dtype fr_aten_dtype(int64_t number) { return is_listed(number) ? by_number[number].dtype : 0; }
-
-const char *fr_aten_missing_type(int64_t number) {
-  return is_listed(number) ? by_number[number].missing : NULL;
+static const numbered_type *type_numbered(int64_t number) {
+  return is_listed(number) ? &by_number[number] : &unlisted;
 }
+
+fr_dtype fr_aten_dtype(int64_t number) { return type_numbered(number)->dtype; }
+
+const char *fr_aten_missing_type(int64_t number) { return type_numbered(number)->missing; }
 
 int64_t fr_aten_dtype_number(fr_dtype dtype) {
   int64_t number = 0;
@@ -51,7 +56,8 @@ static int kind_of(fr_dtype dtype) { return fr_is_float(dtype) ? 2 : dtype != FR
 
 // The least type that holds both. Either may be 0.
 static fr_dtype common_type(fr_dtype x, fr_dtype y) {
-  if (!x || !y || x == y) return x ? x : y;
+  if (!x) return y;
+  if (!y || x == y) return x;
   if (kind_of(x) != kind_of(y)) return kind_of(x) > kind_of(y) ? x : y;
   if (fr_dtype_bits(x) < fr_dtype_bits(y)) return common_type(y, x);
   bool is_wider = fr_dtype_bits(x) > fr_dtype_bits(y);
@@ -61,7 +67,8 @@ static fr_dtype common_type(fr_dtype x, fr_dtype y) {
 }
 
 static fr_dtype outrank(fr_dtype higher, fr_dtype lower) {
-  return !higher || (lower && kind_of(lower) > kind_of(higher)) ? lower : higher;
+  if (!higher || (lower && kind_of(lower) > kind_of(higher))) return lower;
+  return higher;
 }
 
 typedef struct {
@@ -87,7 +94,8 @@ fr_dtype fr_aten_working_dtype(const fr_aten_op *op) {
 }
 
 void fr_aten_promote(fr_aten_op *op) {
-  ranked_types types = {0};
+  static const ranked_types no_types;
+  ranked_types types = no_types;
   FR_EACH (argument, &op->arguments)
     if (argument->is_operand) note_type(&types, argument->value);
   op->dtype = outrank(types.with_axes, outrank(types.without_axes, types.numbers));

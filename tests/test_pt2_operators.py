@@ -254,3 +254,28 @@ def test_writes_through_views_of_dynamic_size(ferrule, tmp_path):
     runs = [[torch.randn(size)] for size in ((4, 5), (3, 9), (7, 3))]
     program = export(model, runs[0], [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)])
     assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))
+
+
+def test_quantised_layers_stay_in_integers(ferrule, tmp_path):
+    import torch.ao.quantization.fx._decomposed  # registers the ops
+
+    ops = torch.ops.quantized_decomposed
+    torch.manual_seed(0)
+    scales, zeros = torch.rand(5) / 100, torch.zeros(5, dtype=torch.int64)
+
+    def model(x, filters, matrix):
+        steps = ops.quantize_per_tensor(x, 0.03125, 120, 0, 255, torch.uint8)
+        x = ops.dequantize_per_tensor(steps, 0.03125, 120, 0, 255, torch.uint8)
+        filters, matrix = (
+            ops.dequantize_per_channel(w, scales, zeros, 0, -128, 127, torch.int8)
+            for w in (filters, matrix)
+        )
+        functional = torch.nn.functional
+        return steps, functional.conv2d(x, filters, padding=1), functional.linear(x, matrix)
+
+    weights = [torch.randint(-128, 128, size, dtype=torch.int8) for size in ((5, 3, 3, 3), (5, 7))]
+    inputs = [torch.randn(2, 3, 6, 7), *weights]
+    case = write_case(tmp_path / "case", export(model, inputs), model, [inputs])
+    assert_matches(ferrule, case)
+    plan = ferrule("inspect", case / "model.pt2", "--stage=plan").stdout
+    assert re.findall(r"launch matmul_\d+ (\w+)", plan) == ["i32", "i32"]

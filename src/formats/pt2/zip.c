@@ -1,5 +1,5 @@
 // zip.c: reads the central directory, which alone has the sizes, with its zip64 extensions.
-// The minizip of Debian 12 misreads those on 64-bit machines, and large models need them.
+// Large models need those, and Debian 12's minizip fails on the zip64 archive in the tests.
 #include "formats/pt2/zip.h"
 
 #include "base/map.h"

@@ -53,15 +53,13 @@ add_library(ferrule SHARED $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:co
 target_link_libraries(ferrule PRIVATE ${FERRULE_LLVM_STATIC} PkgConfig::archives m Threads::Threads)
 target_link_options(ferrule PRIVATE LINKER:--exclude-libs,ALL)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli)
-  ferrule_objects(command_objects cli tensorio)
-  add_library(base_archive STATIC $<TARGET_OBJECTS:runtime_objects>)
-  add_executable(ferrule_command $<TARGET_OBJECTS:command_objects>)
-  # The command holds the runtime, and loads the compiler only when it meets a model.
-  target_link_libraries(ferrule_command PRIVATE base_archive m Threads::Threads ${CMAKE_DL_LIBS})
-  add_dependencies(ferrule_command ferrule)
-  set_target_properties(ferrule_command PROPERTIES OUTPUT_NAME ferrule)
-endif()
+ferrule_objects(command_objects cli tensorio)
+add_library(base_archive STATIC $<TARGET_OBJECTS:runtime_objects>)
+add_executable(ferrule_command $<TARGET_OBJECTS:command_objects>)
+# The command holds the runtime, and loads the compiler only when it meets a model.
+target_link_libraries(ferrule_command PRIVATE base_archive m Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(ferrule_command ferrule)
+set_target_properties(ferrule_command PROPERTIES OUTPUT_NAME ferrule)
 
 # Unit tests reach inside, so they link the objects and not the shared libraries.
 enable_testing()

@@ -70,6 +70,11 @@ static inline bool fr_is(fr_expr e, int64_t value) {
   return fr_is_constant(e) && e->constant == value;
 }
 
+// A constant's value, or else 0.
+static inline int64_t fr_size_if_known(fr_expr size) {
+  return fr_is_constant(size) ? size->constant : 0;
+}
+
 fr_expr fr_expr_plus(fr_expr a, fr_expr b);
 fr_expr fr_expr_minus(fr_expr a, fr_expr b);
 fr_expr fr_expr_times(fr_expr a, fr_expr b);

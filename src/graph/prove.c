@@ -1,13 +1,13 @@
 // prove.c: Fourier-Motzkin elimination, one atom at a time.
-// An atom is newer than its operands, and a variable is newer than its extent. So replacing the
-// newest atom by a bound always makes progress, and terms cancel before their parts are bounded.
+// An atom goes before its operands, and a variable before its extent. So replacing the first atom
+// by a bound always makes progress, and terms cancel before their parts are bounded.
 #include "graph/prove.h"
 
 #include "graph/intern.h"
 
 enum { STEP_BUDGET = 600 };
 
-// e = coefficient * atom + rest, where `atom` is the newest
+// e = coefficient * atom + rest, where `atom` is the first to go
 typedef struct {
   fr_expr atom, coefficient, rest;
 } linear_form;
@@ -21,16 +21,16 @@ static bool goes_before(fr_expr a, fr_expr b) {
   return a->id > b->id;
 }
 
-static fr_expr newest_atom(fr_expr e) {
-  fr_expr newest = NULL;
+static fr_expr first_to_go(fr_expr e) {
+  fr_expr first = NULL;
   for (int i = 0; i < e->term_count; i++)
     for (fr_expr rest = e->terms[i].factor; rest; rest = fr_other_atoms(rest))
-      if (!newest || goes_before(fr_first_atom(rest), newest)) newest = fr_first_atom(rest);
-  return newest;
+      if (!first || goes_before(fr_first_atom(rest), first)) first = fr_first_atom(rest);
+  return first;
 }
 
 static linear_form linear_form_of(fr_expr e) {
-  linear_form form = {.atom = newest_atom(e)};
+  linear_form form = {.atom = first_to_go(e)};
   fr_split_on(e, form.atom, &form.coefficient, &form.rest);
   return form;
 }
@@ -152,7 +152,7 @@ static bool prove_by_cases(int *budget, const fr_facts *facts, linear_form form)
 // Cancels the atom against a fact that bounds it on the side that matters.
 static bool prove_by_facts(int *budget, const fr_facts *facts, linear_form form, bool rising) {
   for (const fr_facts *fact = facts; fact; fact = fact->next) {
-    if (newest_atom(fact->nonneg) != form.atom) continue;
+    if (first_to_go(fact->nonneg) != form.atom) continue;
     linear_form known = linear_form_of(fact->nonneg);
     if (!fr_is_constant(known.coefficient) || rising != (known.coefficient->constant > 0)) continue;
     fr_expr left =

@@ -1,12 +1,5 @@
 // gen.h: builds the loop IR, so that a generator looks like the loop nest that it emits.
 // A register may be used until the end of the body that it was made in; a cell carries a value out.
-//
-// math.h builds on this file and gives the rest of the graph's arithmetic:
-//   fr_reg fr_gen_function(fr_gen *g, fr_op op, fr_reg x, fr_reg y);
-//     FR_EXP to FR_GELU_TANH (y is NULL), FR_POW, FR_ATAN2 and FR_REM on f32 or f64, and FR_POW on
-//     integers, each as graph.h defines it
-//   fr_reg fr_gen_convert(fr_gen *g, fr_reg x, fr_dtype dtype);
-//     FR_CAST as graph.h defines it, between any two types, rounding once
 #ifndef FR_KERNEL_GEN_H
 #define FR_KERNEL_GEN_H
 

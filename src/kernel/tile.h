@@ -33,9 +33,4 @@ void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr run
 const fr_buffer *fr_gen_matrix(fr_gen *g, fr_dtype dtype, int64_t rows, int64_t columns, int lanes,
                                bool is_cleared);
 
-// A size for fr_choose_tile.
-static inline int64_t fr_size_if_known(fr_expr size) {
-  return fr_is_constant(size) ? size->constant : 0;
-}
-
 #endif

@@ -5,10 +5,8 @@
 #include "graph/views.h"
 #include "passes/rewrite.h"
 
-static int64_t known(fr_expr size) { return fr_is_constant(size) ? size->constant : 0; }
-
 static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
-  int64_t rows = known(product->shape.dim[product->shape.rank - 2]);
+  int64_t rows = fr_size_if_known(product->shape.dim[product->shape.rank - 2]);
   fr_tile tile = fr_choose_tile(r->machine, product->dtype, rows, columns, 0);
   return tile.vectors * tile.lanes;
 }
@@ -47,7 +45,7 @@ static fr_value pack(fr_builder *b, fr_value matrices, int panel) {
 }
 
 static int matmul_panel(const fr_rewriter *r, fr_value matmul) {
-  return panel_for(r, matmul, known(matmul->shape.dim[matmul->shape.rank - 1]));
+  return panel_for(r, matmul, fr_size_if_known(matmul->shape.dim[matmul->shape.rank - 1]));
 }
 
 // A left operand is read once for each panel. If there are many, and its rows are scattered, as the
@@ -120,7 +118,7 @@ fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
     operands[0] = with_whole_rows(b, operands[0], fr_dim(b, old, -1));
     operands[1] = pack(b, operands[1], node.is.panel);
   } else if (old->op == FR_ATTENTION && !old->is.panel) {
-    node.is.panel = panel_for(r, old, known(old->shape.dim[old->shape.rank - 1]));
+    node.is.panel = panel_for(r, old, fr_size_if_known(old->shape.dim[old->shape.rank - 1]));
     operands[FR_KEY] = pack(b, fr_move_axis(b, operands[FR_KEY], -1, -2), node.is.panel);
     operands[FR_VALUE] = pack(b, operands[FR_VALUE], node.is.panel);
   } else if (old->op == FR_GATHER && !old->is_fixed) {

@@ -3,7 +3,6 @@
 
 typedef struct {
   fr_arena *arena;
-  const bool *is_stored;
   fr_function function;
   bool *is_needed; // by id
   fr_values fixed; // in order
@@ -21,10 +20,8 @@ fr_function fr_preparing_function(const fr_program *program, const bool *is_stor
                                   const fr_weights *weights) {
   fr_arena *arena = program->arena;
   fr_region *body = FR_NEW(arena, fr_region, 1);
-  gathering g = {arena,
-                 is_stored,
-                 {"prepare", .body = body},
-                 .is_needed = FR_NEW(arena, bool, program->node_count)};
+  gathering g = {
+      arena, {"prepare", .body = body}, .is_needed = FR_NEW(arena, bool, program->node_count)};
   FR_EACH (weight, &weights->list) {
     if (weight->value->op == FR_CONSTANT) continue;
     g.is_needed[weight->value->id] = true;

@@ -1,4 +1,4 @@
-// elementwise.c: ONNX's arithmetic, comparisons, casts and activations.
+// elementwise.c: ONNX's arithmetic, comparisons and activations.
 #include "import/onnx/table.h"
 #include "ops/activations.h"
 
@@ -68,24 +68,6 @@ static fr_value where(fr_builder *b, fr_call *call) {
   return fr_select(b, fr_get_tensor(call, "condition"), input(call), fr_get_tensor(call, "Y"));
 }
 
-// ---- Types. `saturate` and `round_mode` speak only of 8-bit floats, which are refused.
-
-static fr_value cast(fr_builder *b, fr_call *call) {
-  return fr_cast(b, input(call), fr_get_onnx_dtype(call, "to", input(call)->dtype));
-}
-
-static fr_value cast_like(fr_builder *b, fr_value x, fr_value like) {
-  return fr_cast(b, x, like->dtype);
-}
-
-// A bool is the byte 0 or 1.
-static fr_value bit_cast(fr_builder *b, fr_call *call) {
-  fr_value x = input(call);
-  fr_dtype dtype = fr_get_onnx_dtype(call, "to", x->dtype);
-  if (x->dtype == FR_BOOL) x = fr_cast(b, x, FR_U8);
-  return fr_cast(b, fr_bitcast(b, x, dtype == FR_BOOL ? FR_U8 : dtype), dtype);
-}
-
 // ---- Activations
 
 static fr_value leaky_relu(fr_builder *b, fr_call *call) {
@@ -136,21 +118,6 @@ static fr_value shrink(fr_builder *b, fr_call *call) {
   return fr_cast(b, real, x->dtype);
 }
 
-// Outside training, and with a ratio of 0, nothing is dropped.
-static fr_value dropout(fr_builder *b, fr_call *call) {
-  fr_value x = input(call), training = fr_get_scalar(call, "training_mode", FR_BOOL);
-  if (training) {
-    fr_value ratio = fr_get_scalar(call, "ratio", FR_F64);
-    fr_value drops = ratio ? fr_and(b, training, fr_cast(b, ratio, FR_BOOL)) : training;
-    fr_expr is_random = fr_scalar_as_size(b, drops);
-    if (fr_is(is_random, 1)) return fr_reject(b, FR_UNSUPPORTED, "training mode is not supported");
-    fr_require(b, fr_equal(is_random, 0), "training mode is not supported", NULL, NULL);
-  }
-  fr_give(call, 1,
-          fr_broadcast(b, fr_integer(b, call->version < 10 ? x->dtype : FR_BOOL, 1), &x->shape));
-  return x;
-}
-
 const fr_row fr_onnx_elementwise[] = {
     {"Abs", 1, "X", .op = FR_ABS},
     {"Acos", 7, "X", .unary = fr_acos, .widens = true},
@@ -161,14 +128,11 @@ const fr_row fr_onnx_elementwise[] = {
     {"Asinh", 9, "X", .unary = fr_asinh, .widens = true},
     {"Atan", 7, "X", .unary = fr_atan, .widens = true},
     {"Atanh", 9, "X", .unary = fr_atanh, .widens = true},
-    {"BitCast", 26, "X; to", .lower = bit_cast},
     {"BitShift", 11, "X, Y; direction", .lower = bit_shift},
     {"BitwiseAnd", 18, "A, B", .op = FR_AND},
     {"BitwiseNot", 18, "X", .op = FR_NOT},
     {"BitwiseOr", 18, "A, B", .op = FR_OR},
     {"BitwiseXor", 18, "A, B", .op = FR_XOR},
-    {"Cast", 6, "X; to, saturate?, round_mode?", .lower = cast},
-    {"CastLike", 15, "X, target_type; saturate?, round_mode?", .binary = cast_like},
     {"Ceil", 1, "X", .op = FR_CEIL},
     {"Celu", 12, "X; alpha=1", .lower = celu, .widens = true},
     {"Clip", 1, "X; min?, max?", .lower = clip},
@@ -176,8 +140,6 @@ const fr_row fr_onnx_elementwise[] = {
     {"Cos", 7, "X", .op = FR_COS},
     {"Cosh", 9, "X", .unary = fr_cosh, .widens = true},
     {"Div", 1, "A, B", .op = FR_DIV},
-    {"Dropout", 7, "X; ratio?", .lower = dropout},
-    {"Dropout", 12, "X, ratio?, training_mode?; seed?", .lower = dropout},
     {"Elu", 1, "X; alpha=1", .lower = elu, .widens = true},
     {"Equal", 1, "A, B", .op = FR_EQ},
     {"Erf", 9, "X", .unary = error_function},

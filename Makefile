@@ -12,7 +12,7 @@ WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
 C_FILES = $(sort $(shell find bench examples include src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
-.PHONY: all product setup demo test lint format bench routes examples clean
+.PHONY: all product setup demo test lint format conformance bench routes examples clean
 
 all: product $(BUILD)/embed
 
@@ -52,6 +52,9 @@ format:
 	@clang-format-19 -i $(C_FILES)
 	$(WITH_PYTHON) -m ruff check --select I --fix .
 	$(WITH_PYTHON) -m ruff format .
+
+conformance: all
+	@$(WITH_PYTHON) -m conformance $(CONFORMANCE_ARGS)
 
 # Built for this very machine, since it measures this machine.
 $(BUILD)/machine_limits: bench/machine_limits.c

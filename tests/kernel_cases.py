@@ -4,7 +4,9 @@ must become. An input whose name starts with `w` is made a weight."""
 import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
-from onnx_cases import parse_model, write_case
+from onnx_cases import parse_model
+
+from conformance.onnx_folders import write_case
 
 LENGTHS = ({"n": 1}, {"n": 7}, {"n": 300})
 

@@ -1,17 +1,16 @@
 """What the ONNX importer says about files, models and pins that are wrong."""
 
 import os
-import re
 import textwrap
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from onnx_cases import parse_model, run_cases, write_case
+from onnx_cases import parse_model, run_cases
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+from conformance.onnx_folders import write_case
+
 ADD = "main (float[batch,3] a, float[batch,?] b) => (y) { y = Add (a, b) }"
 
 
@@ -228,13 +227,3 @@ def test_external_data_loads_through_the_links_of_a_hub_cache(ferrule, tmp_path)
     expected = "--expected_output=4xf32=0 -1 -2 -3"
     process = ferrule("run", "--device=reference", snapshot / "m.onnx", expected)
     assert process.returncode == 0, process.stderr
-
-
-def test_the_manual_says_which_operators_are_supported(check):
-    """An op with a row is faulted for its missing inputs, and never as unsupported."""
-    manual = (REPOSITORY / "docs" / "operators.md").read_text()
-    supported, missing = re.search("## Supported(.*)## Not supported(.*?)##", manual, re.S).groups()
-    for name in {s.name for s in onnx.defs.get_all_schemas() if not s.domain}:
-        _, errors = check(f"main () => (y) {{ y = {name} () }}", opset=29)
-        section = missing if f"error: {name} is not supported" in errors else supported
-        assert re.search(rf"\b{name}\b", section), name

@@ -6,7 +6,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx_cases import DEVICES, parse_model, run_cases, write_case
+from onnx_cases import DEVICES, parse_model, run_cases
+
+from conformance.onnx_folders import write_case
 
 SIZES = ({"n": 1, "m": 1}, {"n": 3, "m": 7}, {"n": 8, "m": 2})
 LARGER = ({"n": 5, "m": 6}, {"n": 8, "m": 13})

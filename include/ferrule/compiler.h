@@ -22,6 +22,7 @@ FR_API void fr_options_destroy(fr_options *options);
 //   size       "batch=1" pins the dynamic size of that name; may be repeated
 //   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated
 //   dump       a folder that receives the text of each stage
+//   cache      "on" lets fr_model_compile use the compile cache; "off" (default)
 FR_API fr_status fr_options_set(fr_options *options, const char *name, const char *value,
                                 fr_report *report);
 

@@ -19,7 +19,7 @@ enum { FIRST_READ_BYTES = 16 << 10 };
 
 typedef struct {
   int descriptor;
-  fr_bytes mapping;
+  fr_bytes contents, mapping;
   unsigned char *copy; // of what cannot be mapped
 } open_file;
 
@@ -70,7 +70,25 @@ fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_rep
   }
   close(file->descriptor); // a model may have more files than a process may hold open
   file->descriptor = -1;
+  file->contents = *bytes;
   return FR_OK;
+}
+
+typedef struct {
+  fr_arena *arena;
+  fr_files *files;
+} file_listing;
+
+static bool list_file(const void *resource, const void *key) {
+  const file_listing *listing = key;
+  FR_PUSH(listing->arena, listing->files, ((const open_file *)resource)->contents);
+  return false;
+}
+
+fr_files fr_mapped_files(fr_arena *arena) {
+  fr_files files = {0};
+  fr_arena_find(arena, release_file, list_file, &(file_listing){arena, &files});
+  return files;
 }
 
 static bool maps(const void *resource, const void *address) {

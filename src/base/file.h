@@ -2,7 +2,7 @@
 #ifndef FR_BASE_FILE_H
 #define FR_BASE_FILE_H
 
-#include "base/arena.h"
+#include "base/vec.h"
 
 typedef struct {
   const unsigned char *data;
@@ -12,6 +12,11 @@ typedef struct {
 // Maps a file read-only until the arena is freed. What cannot be mapped, such as a pipe, is read
 // to its end. "-" is standard input.
 fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_report *report);
+
+typedef FR_VEC(fr_bytes) fr_files;
+
+// The contents of every file that fr_map_file has given in this arena, the latest first.
+fr_files fr_mapped_files(fr_arena *arena);
 
 // Hands back the memory that reading a part of a mapped file has taken. The part stays readable.
 // Does nothing unless fr_map_file mapped it in this arena.

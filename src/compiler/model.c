@@ -27,6 +27,7 @@ static fr_status read_model(void *state) {
   model->name = strcmp(o->name, "-") == 0 ? "<stdin>" : fr_format(arena, "%s", o->name);
   model->program = fr_program_create(arena, fr_reference_fold);
   if (!o->bytes.data) FR_TRY(fr_map_file(arena, o->name, &o->bytes, o->report));
+  model->source = o->bytes;
   const fr_import_options *pins = &model->settings.import;
   if (!fr_is_ir_text(o->bytes))
     return fr_import(model->program, o->bytes, model->name, pins, o->report);

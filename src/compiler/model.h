@@ -8,6 +8,7 @@ struct fr_model {
   fr_arena arena; // the mapped files, the program, and all that compiling makes of it
   fr_settings settings;
   const char *name;
+  fr_bytes source;
   fr_program *program;
 };
 

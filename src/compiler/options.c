@@ -106,18 +106,32 @@ static fr_status set_dump(const change *c) {
   return FR_OK;
 }
 
+static fr_status set_cache(const change *c) {
+  if (strcmp(c->value, "on") != 0 && strcmp(c->value, "off") != 0)
+    return fr_fail(c->report, FR_INVALID, "", "cache is on or off, not '%s'", c->value);
+  c->settings->uses_cache = strcmp(c->value, "on") == 0;
+  return FR_OK;
+}
+
+static void spell_out(const change *c) {
+  const char *before = c->settings->spelled ? c->settings->spelled : "";
+  c->settings->spelled =
+      fr_format(c->arena, "%s%s %zu %s\n", before, c->name, strlen(c->value), c->value);
+}
+
 static fr_status apply(void *state) {
   static const struct {
     const char *name;
     fr_status (*set)(const change *);
-  } setters[] = {{"target", set_target},
-                 {"precision", set_precision},
-                 {"size", set_size},
-                 {"shape", set_shape},
-                 {"dump", set_dump}};
+  } setters[] = {{"target", set_target}, {"precision", set_precision}, {"size", set_size},
+                 {"shape", set_shape},   {"dump", set_dump},           {"cache", set_cache}};
   const change *c = state;
-  for (size_t i = 0; i < FR_COUNT(setters); i++)
-    if (strcmp(setters[i].name, c->name) == 0) return setters[i].set(c);
+  for (size_t i = 0; i < FR_COUNT(setters); i++) {
+    if (strcmp(setters[i].name, c->name) != 0) continue;
+    FR_TRY(setters[i].set(c));
+    if (setters[i].set != set_cache) spell_out(c);
+    return FR_OK;
+  }
   return fr_fail(c->report, FR_INVALID, "", "there is no option '%s'", c->name);
 }
 
@@ -133,6 +147,8 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
   if (!options) return (fr_settings){0};
   const fr_settings *from = &options->settings;
   fr_settings copy = {.target = from->target};
+  copy.uses_cache = from->uses_cache;
+  if (from->spelled) copy.spelled = fr_format(arena, "%s", from->spelled);
   if (from->dump) copy.dump = fr_format(arena, "%s", from->dump);
   FR_EACH (pin, &from->import.sizes)
     FR_PUSH(arena, &copy.import.sizes,

@@ -11,6 +11,8 @@ typedef struct {
   const fr_machine *target; // NULL for this machine
   fr_import_options import;
   const char *dump; // a folder, or NULL
+  bool uses_cache;
+  const char *spelled; // every setting so far as text, or NULL
 } fr_settings;
 
 // A copy that lives in `arena`. `options` may be NULL.

@@ -1,6 +1,7 @@
 // pipeline.c: the stages from an imported program to a module, and the text of each.
 #include "base/report.h"
 #include "codegen/codegen.h"
+#include "compiler/cache.h"
 #include "compiler/model.h"
 #include "compiler/prepare.h"
 #include "graph/text.h"
@@ -96,6 +97,19 @@ static fr_status compile(void *state) {
   return fr_prepare_weights(c->program, c->is_stored, &c->weights, weights, c->report);
 }
 
+// A compile that had something to say is not kept, so that the next one says it too.
+static fr_status fetch_or_compile(void *state) {
+  compilation *c = state;
+  fr_cache_entry entry;
+  FR_TRY(fr_cache_locate(c->model, &entry, c->report));
+  c->module = fr_cache_fetch(&entry);
+  if (c->module) return FR_OK;
+  size_t said = fr_report_count(c->report);
+  FR_TRY(compile(c));
+  if (fr_report_count(c->report) == said) fr_cache_store(&c->model->arena, &entry, c->module);
+  return FR_OK;
+}
+
 static fr_status print(void *state) {
   compilation *c = state;
   while (c->stage < c->last_stage) FR_TRY(advance(c));
@@ -112,7 +126,7 @@ fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *repor
   if (module) *module = NULL;
   if (!model || !module) return fr_fail(report, FR_INVALID, "", "fr_model_compile was given NULL");
   compilation c = start(model, report);
-  fr_status status = fr_arena_run(&model->arena, compile, &c, report);
+  fr_status status = fr_arena_run(&model->arena, fetch_or_compile, &c, report);
   if (status == FR_OK)
     *module = c.module;
   else

@@ -55,7 +55,7 @@ fr_status fr_map_external(fr_external_files *files, const char *location, fr_byt
   if (!realpath(fr_format(files->arena, "%s/%s", folder, location), real))
     return refuse(files, location, strerror(errno), report);
 
-  fr_bytes *known = fr_map_get_name(&files->mapped, real);
+  fr_bytes *known = fr_map_get_name(&files->mapped, location);
   if (!known) {
     struct stat facts;
     if (stat(real, &facts) != 0 || !S_ISREG(facts.st_mode))
@@ -64,7 +64,7 @@ fr_status fr_map_external(fr_external_files *files, const char *location, fr_byt
       return refuse(files, location, outside, report);
     known = FR_NEW(files->arena, fr_bytes, 1);
     FR_TRY(fr_map_file(files->arena, real, known, report));
-    fr_map_put_name(files->arena, &files->mapped, real, known);
+    fr_map_put_name(files->arena, &files->mapped, location, known);
   }
   *bytes = *known;
   return FR_OK;

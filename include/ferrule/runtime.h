@@ -48,6 +48,9 @@ typedef struct fr_function_info {
   size_t first_launch, launch_count;
   uint64_t arena_bytes; // a context's memory for the temporaries of static size
   uint64_t live_bytes;  // the most bytes of static size, inputs and results too, live at once
+  // How the inputs and results nest in the source's tuples, lists and dictionaries, as JSON, for
+  // bindings. It is "" if they do not.
+  const char *structure;
 } fr_function_info;
 
 // An input or a result.
@@ -89,10 +92,16 @@ FR_API fr_status fr_module_find_function(const fr_module *module, const char *na
 // child may use and destroy it, and its calls run on one thread.
 typedef struct fr_context fr_context;
 
+// Gives memory for result number `index`, once its size is known, or NULL to fail the call. It runs
+// on the calling thread, at most once for each result. The memory stays yours, after a failure too.
+typedef void *fr_result_allocator(void *state, size_t index, size_t bytes);
+
 // Zero it and set `size`: later releases add fields, for which zero is the default.
 typedef struct fr_context_options {
   size_t size;     // sizeof(fr_context_options)
   int32_t threads; // the caller's among them; 0 for as many as the process can keep busy
+  fr_result_allocator *allocate_result; // stands in for the context's memory
+  void *allocator_state;
 } fr_context_options;
 
 // `options` may be NULL. The caller owns `*context`, which is NULL on failure. A module that this

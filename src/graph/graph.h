@@ -217,6 +217,7 @@ typedef struct {
   fr_region *body;
   // A dynamic size of a parameter is a bare symbol, which the call's input defines.
   FR_VEC(const char *) parameter_names, result_names;
+  const char *structure; // as fr_function_info has it, or NULL
 } fr_function;
 
 // Computes a node whose operands are constants or views of them into `out`, which is dense.

@@ -54,6 +54,7 @@ typedef struct {
   uint32_t first_port, input_count, output_count; // the results follow the inputs
   uint32_t first_launch, launch_count;
   uint32_t slot_count, block_count;
+  fr_string_id structure, unused;
   uint64_t code_offset; // of its fr_host_code
   uint64_t arena_bytes; // holds every temporary whose size is static
   uint64_t live_bytes;  // the most bytes of static size, inputs and results too, live at once

@@ -57,6 +57,7 @@ static bool function_is_sound(const fr_module_tables *t, const fr_function_recor
   if (!is_string(t, function->name) || !within(function->first_port, port_count, t->ports.count) ||
       !within(function->first_launch, function->launch_count, t->launches.count))
     return false;
+  if (!is_string(t, function->structure)) return false;
   if (t->code.count > 0 && function->code_offset >= t->code.count) return false;
   if (function->block_count > most_slots || slots > most_slots ||
       !within(FR_SLOT_FIRST_INPUT, function->input_count, slots))

@@ -47,6 +47,7 @@ void fr_add_signature(fr_tables *tables, const fr_function *function, fr_slots *
                                .first_port = (uint32_t)tables->ports.count,
                                .input_count = (uint32_t)inputs->count,
                                .output_count = (uint32_t)results->count};
+  if (function->structure) record.structure = fr_add_string(tables, function->structure);
   *slots = (fr_slots){.count = FR_SLOT_FIRST_INPUT + record.input_count};
   for (int i = 0; i < inputs->count; i++)
     add_port(tables, function->parameter_names.items[i], inputs->items[i], slots);

@@ -94,6 +94,8 @@ fr_status fr_context_create(const fr_module *module, const fr_context_options *o
   creation job = {calloc(1, sizeof(fr_context)), choose_threads(module, chosen.threads), report};
   if (!job.context) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
   job.context->module = module;
+  job.context->allocate_result = chosen.allocate_result;
+  job.context->allocator_state = chosen.allocator_state;
   fr_status status = fr_arena_run(&job.context->arena, equip, &job, report);
   if (status == FR_OK)
     *context = job.context;

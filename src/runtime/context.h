@@ -19,6 +19,8 @@ struct fr_context {
   const fr_module *module;
   fr_arena arena; // holds the arrays
   fr_thread_pool *pool;
+  fr_result_allocator *allocate_result; // or NULL
+  void *allocator_state;
   fr_pages temporaries; // behind FR_SLOT_ARENA
   fr_pages *blocks;
   size_t block_count;

@@ -41,6 +41,7 @@ static fr_function_info describe_function(const fr_module *module,
       .launch_count = function->launch_count,
       .arena_bytes = function->arena_bytes,
       .live_bytes = function->live_bytes,
+      .structure = fr_module_string(module, function->structure),
   };
 }
 

@@ -45,7 +45,12 @@ static fr_status no_room(const fr_call_state *call, uint32_t index, const fr_ten
 }
 
 static fr_status use_own_memory(const fr_call_state *call, uint32_t index, fr_tensor *result) {
-  fr_result_store *store = &call->context->results[index];
+  fr_context *context = call->context;
+  if (context->allocate_result) {
+    result->data = context->allocate_result(context->allocator_state, index, result->bytes);
+    return result->data ? FR_OK : no_room(call, index, result);
+  }
+  fr_result_store *store = &context->results[index];
   for (size_t i = 0; i < FR_COUNT(store->memory); i++) {
     fr_pages *memory = &store->memory[i];
     if (input_in(call, memory->data, memory->size) >= 0) continue;

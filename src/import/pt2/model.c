@@ -4,6 +4,7 @@
 
 #include "base/report.h"
 #include "import/pt2/inputs.h"
+#include "import/pt2/structure.h"
 
 static void refuse_change(fr_pt2_importer *importer, const char *role, const char *name) {
   fr_pt2_complain(importer, FR_UNSUPPORTED, "change a clone, and return it as an output",
@@ -74,6 +75,7 @@ fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, cons
   if (fr_has_failed(b, results.items, results.count))
     return fr_fail(report, FR_INTERNAL, name, "an output could not be built");
 
+  function.structure = fr_pt2_structure(b->arena, archive->program);
   fr_close_region(b, results.items, results.count);
   fr_remove_dead_nodes(program, function.body);
   FR_PUSH(b->arena, &program->functions, function);

@@ -16,10 +16,9 @@ def save_array(path: Path, value: object) -> None:
         value = numpy_helper.to_array(value)
     if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
         array = np.asarray(value)
-        is_numpy_type = array.dtype.isbuiltin == 1
-        np.save(
-            path, np.array(array if is_numpy_type else array.view(f"V{array.itemsize}"), order="C")
-        )
+        if array.dtype.isbuiltin != 1:
+            array = array.view(f"V{array.itemsize}")
+        np.save(path, np.array(array, order="C"))
 
 
 def write_case(folder: Path, model: onnx.ModelProto, runs: Iterable[Run]) -> None:

@@ -12,9 +12,10 @@ PAGE = REPOSITORY / "docs" / "operators.md"
 INTRODUCTION = """\
 # Operators
 
-`make conformance` writes this page from what compiled code does with outside test suites. See
-[ONNX](onnx.md) and [PyTorch](pytorch.md) for limits, and [adding an operator](adding-an-operator.md).
-`ferrule check MODEL` lists everything in a model that is not supported, in one run.
+`make conformance` writes this page from what compiled code does with outside test suites. The
+limits are in [onnx.md](onnx.md) and [pytorch.md](pytorch.md). `ferrule check MODEL` lists
+everything in a model that is not supported, in one run, and
+[adding an operator](adding-an-operator.md) takes one file.
 """
 MOST_CASES_NAMED = 3
 

@@ -7,7 +7,7 @@ DEVICES = ("reference", "cpu")
 
 def parse_model(text, opset=21):
     """A model from ONNX's text form, less its header."""
-    opsets = f'["" : {opset}, "local" : 1, "com.example" : 1]'
+    opsets = f'["" : {opset}, "local" : 1, "com.example" : 1, "com.microsoft" : 1]'
     return onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> {text}")
 
 

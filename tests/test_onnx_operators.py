@@ -4,23 +4,12 @@ and rare combinations of attributes. A row is a graph, and each value of `n` and
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
+from onnx import helper, numpy_helper
 from onnx_cases import DEVICES, parse_model, run_cases
+from onnx_rows import LARGER, WITH_EMPTY, assert_matches, row, write_row
 
 from conformance.onnx_folders import write_case
-
-SIZES = ({"n": 1, "m": 1}, {"n": 3, "m": 7}, {"n": 8, "m": 2})
-LARGER = ({"n": 5, "m": 6}, {"n": 8, "m": 13})
-WITH_EMPTY = (*SIZES, {"n": 0, "m": 2})
-
-
-def row(inputs, body, outputs="y", opset=21, sizes=SIZES, weights=""):
-    return {
-        "graph": f"main ({inputs}) => ({outputs}) <{weights}> {{ {body} }}".replace("<>", ""),
-        "opset": opset,
-        "sizes": sizes,
-    }
 
 
 def conv_transpose(attributes, kernel="3,3", weights="4,2"):
@@ -237,6 +226,31 @@ ROWS = {
     ),
     "dft_of_real_signal": row("float[2,n,m,1] x", "y = DFT <onesided=1> (x)", sizes=LARGER),
     "inverse_dft": row("float[2,n,m,2] x", "y = DFT <inverse=1, axis=1> (x)", opset=17),
+    "determinants": row("float[m,n,n] x", "y = Det (x)"),
+    "determinant_with_zeros": row("float[m,3,3] x", "r = Round (x) y = Det (r)"),
+    "deformed_convolution": row(
+        "float[n,4,5,6] x, float[6,2,3,2] w, float[n,24,3,5] o, float[6] b, float[n,12,3,5] k",
+        """y = DeformConv <group=2, offset_group=2, strides=[2,1], dilations=[1,2], pads=[1,0,1,1]>
+             (x, w, o, b, k)""",
+    ),
+    "max_pool_over_boxes": row(
+        "float[2,3,n,m] x",
+        "y = MaxRoiPool <pooled_shape=[2,3], spatial_scale=0.5> (x, r)",
+        weights="float[4,5] r = {0,0,0,9,7, 1,3,5,4,5, 1,-5,-3,30,8, 0,40,40,50,50}",
+    ),
+    "aligned_maxima": row(
+        "float[2,3,n,m] x",
+        'y = RoiAlign <mode="max", output_height=2, output_width=2> (x, r, i)',
+        weights="float[3,4] r = {0,0,4,3, 1.5,2,2,2.5, -3,-2,9,12}, int64[3] i = {1,0,1}",
+        sizes=LARGER,
+    ),
+    "weighted_ngrams": row(
+        "int64[n,m] x",
+        """y = TfIdfVectorizer <mode="TFIDF", min_gram_length=1, max_gram_length=3,
+             max_skip_count=2, ngram_counts=[0,2,6], ngram_indexes=[0,1,2,3,4],
+             pool_int64s=[0,2, 1,1, 2,0, 0,1,2], weights=[0.5,1.0,2.0,3.0,4.0]> (x)""",
+        x=lambda n, m: np.arange(n * m).reshape(n, m) ** 2 % 7 % 3,
+    ),
     "quantized_per_channel": row(
         "float[n,3,m] x",
         "q = QuantizeLinear (x, s, z) y = DequantizeLinear (q, s, z)",
@@ -245,33 +259,41 @@ ROWS = {
 }
 
 
-def random_inputs(model, sizes, generator):
-    shapes = {i.name: i.type.tensor_type.shape.dim for i in model.graph.input}
-    return {
-        name: generator.standard_normal(
-            [sizes[size.dim_param] if size.dim_param else size.dim_value for size in shape], "f"
-        )
-        for name, shape in shapes.items()
-    }
-
-
-def write_row(folder, graph, opset, sizes):
-    model = parse_model(graph, opset)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    generator = np.random.default_rng(0)
-    feeds = [random_inputs(model, each, generator) for each in sizes]
-    write_case(folder, model, [(feed.values(), session.run(None, feed)) for feed in feeds])
-
-
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", ROWS)
-def test_matches_onnx_runtime(ferrule, tmp_path, name, device):
-    write_row(tmp_path / name, **ROWS[name])
-    failed, errors = run_cases(ferrule, device, [tmp_path / name])
-    assert not failed, errors
+def test_matches_onnx_runtime(ferrule, tmp_path, name):
+    assert_matches(ferrule, tmp_path / name, ROWS[name])
+
+
+@pytest.mark.parametrize("length", [1024, 1800, 1031, "n"])
+@pytest.mark.parametrize(
+    ("attributes", "parts", "transform"),
+    [("onesided=1", 1, np.fft.rfft), ("inverse=1", 2, np.fft.ifft)],
+)
+def test_long_transforms_match_numpy(ferrule, tmp_path, length, attributes, parts, transform):
+    """Small factors, a prime and a dynamic length each take another way."""
+    model = parse_model(
+        f"main (double[2,{length},{parts}] x) => (y) {{ y = DFT <{attributes}> (x) }}"
+    )
+    runs = []
+    for n in [1, 6, 4, 3000] if length == "n" else [length]:
+        x = np.random.default_rng(n).standard_normal((2, n, parts))
+        y = transform((x.view(complex) if parts == 2 else x)[..., 0])
+        runs.append(([x], [np.stack([y.real, y.imag], -1)]))
+    write_case(tmp_path / "case", model, runs)
+    process = ferrule("test", "--atol=1e-10", "--rtol=0", tmp_path / "case")
+    assert process.returncode == 0, process.stderr
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
+def test_a_sparse_weight_is_zero_elsewhere(ferrule, tmp_path, indices):
+    model = parse_model("main () => (y) { y = Identity (w) }")
+    parts = (
+        numpy_helper.from_array(np.float32([3, 4]), "w"),
+        numpy_helper.from_array(np.int64(indices)),
+    )
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
+    write_case(tmp_path / "case", model, [([], [np.float32([[0, 3, 0], [0, 0, 4]])])])
+    assert run_cases(ferrule, "cpu", [tmp_path / "case"]) == (set(), "")
 
 
 @pytest.mark.parametrize("device", DEVICES)

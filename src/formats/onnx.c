@@ -94,13 +94,22 @@ static fr_onnx_value read_value(fr_onnx_reader *reader, fr_wire message) {
   return value;
 }
 
-// Only the name and the type are kept.
 static fr_onnx_tensor read_sparse_tensor(fr_onnx_reader *reader, fr_wire message) {
-  enum { VALUES = 1 };
-  fr_onnx_tensor values = {.name = ""};
-  for (fr_field field; fr_next_field(&message, &field);)
-    if (field.number == VALUES) values = fr_read_onnx_tensor(reader, fr_field_message(&field));
-  return (fr_onnx_tensor){values.name, values.element_type, .is_sparse = true};
+  enum { VALUES = 1, INDICES, DIMS };
+  fr_onnx_tensor *parts = FR_NEW(reader->arena, fr_onnx_tensor, 2);
+  fr_onnx_tensor tensor = {.values = &parts[0], .indices = &parts[1]};
+  parts[0].name = parts[1].name = "";
+  for (fr_field field; fr_next_field(&message, &field);) {
+    if (field.number == VALUES || field.number == INDICES)
+      parts[field.number - VALUES] = fr_read_onnx_tensor(reader, fr_field_message(&field));
+    for (uint64_t size; field.number == DIMS && fr_next_item(&field, FR_WIRE_VARINT, &size);) {
+      if (size > INT64_MAX) fr_wire_fail(&message, "a sparse tensor has a negative size");
+      FR_PUSH(reader->arena, &tensor.dims, (int64_t)size);
+    }
+  }
+  tensor.name = parts[0].name;
+  tensor.element_type = parts[0].element_type;
+  return tensor;
 }
 
 // ---- Nodes

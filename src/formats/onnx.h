@@ -17,11 +17,12 @@ fr_dtype fr_onnx_dtype(int64_t element_type);
 // What ONNX calls it, or NULL for a number that is no element type.
 const char *fr_onnx_type_name(int64_t element_type);
 
-typedef struct {
+typedef struct fr_onnx_tensor {
   const char *name;
   int64_t element_type;
   fr_onnx_integers dims; // none is negative
-  bool is_sparse;
+  // A sparse tensor is 0 but for `values`, whose `indices` are flat positions or rows of an index.
+  const struct fr_onnx_tensor *values, *indices;
   // Dense, row-major, perhaps unaligned. NULL if the tensor is sparse or its type has no dtype.
   const void *data;
 } fr_onnx_tensor;

@@ -150,6 +150,19 @@ fr_body *fr_get_body(const fr_call *call, const char *name) {
   return has_kind(call, name, FR_ARGUMENT_BODY) ? fr_get(call, name)->body : NULL;
 }
 
+fr_value fr_get_list(const fr_call *call, const char *name) {
+  fr_builder *b = call->b;
+  const fr_argument *list = fr_get(call, name);
+  if (list->kind == FR_ARGUMENT_ABSENT) return NULL;
+  fr_shape shape = {1, {fr_size(b, list->count)}};
+  if (list->kind == FR_ARGUMENT_INTEGERS)
+    return fr_constant(b, FR_I64, &shape, FR_COPY(b->arena, int64_t, list->integers, list->count));
+  if (!has_kind(call, name, FR_ARGUMENT_NUMBERS)) return b->poison;
+  float *floats = FR_NEW(b->arena, float, list->count);
+  for (int i = 0; i < list->count; i++) floats[i] = (float)list->numbers[i];
+  return fr_constant(b, FR_F32, &shape, floats);
+}
+
 fr_value fr_get_scalar(const fr_call *call, const char *name, fr_dtype dtype) {
   const fr_argument *argument = fr_get(call, name);
   if (argument->kind == FR_ARGUMENT_ABSENT) return NULL;

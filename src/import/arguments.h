@@ -20,6 +20,8 @@ static inline bool fr_has(const fr_call *call, const char *name) {
 // These give NULL for what is absent.
 fr_value fr_get_tensor(const fr_call *call, const char *name);
 fr_body *fr_get_body(const fr_call *call, const char *name);
+// A list of numbers, as a vector of i64 or f32.
+fr_value fr_get_list(const fr_call *call, const char *name);
 // A single number, as a scalar of the given type.
 fr_value fr_get_scalar(const fr_call *call, const char *name, fr_dtype dtype);
 

@@ -72,10 +72,11 @@ fr_value fr_suppress_overlaps(fr_builder *b, const fr_boxes *boxes, fr_value sco
 
 enum { ALIGNED_RANK = 6 };
 
-// The two pixels around each sample along one axis. The weights include the mean's divisor.
+// The two pixels around each sample along one axis. The weights include any mean's divisor.
 typedef struct {
   fr_value pixel[2], weight[2];
-  fr_expr count; // of samples in the box that has most
+  fr_value is_own; // whether the box has this sample
+  fr_expr count;   // of samples in the box that has most
 } axis_samples;
 
 static axis_samples sample_axis(fr_builder *b, fr_value low, fr_value high, int k, fr_expr size,
@@ -98,17 +99,37 @@ static axis_samples sample_axis(fr_builder *b, fr_value low, fr_value high, int 
 
   // A sample up to one pixel outside the image takes the border, and one further out is 0.
   fr_value end = fr_size_as(b, size, dtype), last = fr_shift(b, end, -1);
-  fr_value counts = fr_lt(b, i, count);
-  counts = fr_and(b, counts, fr_number_with(b, FR_LE, -1, c));
+  found.is_own = fr_lt(b, i, count);
+  fr_value counts = fr_and(b, found.is_own, fr_number_with(b, FR_LE, -1, c));
   counts = fr_and(b, counts, fr_le(b, c, end));
   c = fr_min(b, fr_with_number(b, FR_MAX, c, 0), last);
   fr_value below = fr_floor(b, c), fraction = fr_sub(b, c, below);
   for (int t = 0; t < 2; t++) {
-    fr_value weight = fr_div(b, t ? fraction : fr_number_with(b, FR_SUB, 1, fraction), count);
+    fr_value weight = t ? fraction : fr_number_with(b, FR_SUB, 1, fraction);
+    if (!how->takes_max) weight = fr_div(b, weight, count);
     found.weight[t] = fr_keep_where(b, counts, weight, 0);
     found.pixel[t] = fr_cast(b, fr_min(b, fr_shift(b, below, t), last), FR_I64);
   }
   return found;
+}
+
+static fr_value read_samples(fr_builder *b, fr_value x, fr_value images, const fr_expr bins[2],
+                             const axis_samples along[2], int row, int column) {
+  fr_shape shape = {ALIGNED_RANK,
+                    {fr_dim(b, along[0].pixel[0], 0), x->shape.dim[1], bins[0], bins[1],
+                     along[0].count, along[1].count}};
+  fr_expr map[4] = {[1] = fr_axis(1, shape.dim[1])};
+  fr_value image = fr_as_line(b, images, ALIGNED_RANK, 0);
+  return fr_gather(b, x, &shape, map,
+                   (fr_value[]){image, along[0].pixel[row], along[1].pixel[column]});
+}
+
+// Of a bin's own samples, or 0 if it has none.
+static fr_value greatest_of(fr_builder *b, fr_value samples, fr_value rows, fr_value columns) {
+  fr_axes axes = fr_axis_range(4, ALIGNED_RANK);
+  fr_value is_own = fr_and(b, rows, columns);
+  fr_value top = fr_maximum(b, fr_keep_where(b, is_own, samples, -INFINITY), axes);
+  return fr_drop_axes(b, fr_keep_where(b, fr_maximum(b, is_own, axes), top, 0), axes);
 }
 
 fr_value fr_align_regions(fr_builder *b, fr_value x, const fr_boxes *boxes, fr_value images,
@@ -117,18 +138,50 @@ fr_value fr_align_regions(fr_builder *b, fr_value x, const fr_boxes *boxes, fr_v
   axis_samples along[2];
   for (int k = 0; k < 2; k++)
     along[k] = sample_axis(b, boxes->low[k], boxes->high[k], k, x->shape.dim[2 + k], how);
-  fr_shape shape = {ALIGNED_RANK,
-                    {fr_dim(b, boxes->low[0], 0), x->shape.dim[1], how->bins[0], how->bins[1],
-                     along[0].count, along[1].count}};
-  fr_expr map[4] = {[1] = fr_axis(1, shape.dim[1])};
-  fr_value sum = NULL, image = fr_as_line(b, images, ALIGNED_RANK, 0);
+  fr_value sum = NULL;
   for (int corner = 0; corner < 4; corner++) {
     int row = corner / 2, column = corner % 2;
-    fr_value term = fr_gather(b, x, &shape, map,
-                              (fr_value[]){image, along[0].pixel[row], along[1].pixel[column]});
+    fr_value term = read_samples(b, x, images, how->bins, along, row, column);
     term = fr_mul(b, term, fr_mul(b, along[0].weight[row], along[1].weight[column]));
-    sum = sum ? fr_add(b, sum, term) : term;
+    sum = sum ? (how->takes_max ? fr_max : fr_add)(b, sum, term) : term;
   }
+  if (how->takes_max) return greatest_of(b, sum, along[0].is_own, along[1].is_own);
   fr_axes samples = fr_axis_range(4, ALIGNED_RANK);
   return fr_drop_axes(b, fr_sum(b, sum, samples), samples);
+}
+
+// Halves go away from zero.
+static fr_value whole_pixel(fr_builder *b, fr_value edge) {
+  fr_value half = fr_scale(b, fr_sign(b, edge), 0.5);
+  return fr_as_line(b, fr_unary(b, FR_TRUNC, fr_add(b, edge, half)), ALIGNED_RANK, 0);
+}
+
+// Every pixel of a bin is a sample, and has no second pixel or weight.
+static axis_samples cover_axis(fr_builder *b, const fr_boxes *boxes, int k, fr_expr size,
+                               fr_expr bins) {
+  fr_value low = whole_pixel(b, boxes->low[k]), edges[2];
+  fr_value extent = fr_shift(b, fr_sub(b, whole_pixel(b, boxes->high[k]), low), 1);
+  extent = fr_with_number(b, FR_MAX, extent, 1);
+  fr_value bin = fr_div(b, extent, fr_size_as(b, bins, low->dtype));
+  fr_value numbers = fr_cast(b, fr_positions(b, ALIGNED_RANK, 2 + k, bins), low->dtype);
+  for (int t = 0; t < 2; t++) {
+    fr_value edge = fr_unary(b, t ? FR_CEIL : FR_FLOOR, fr_mul(b, fr_shift(b, numbers, t), bin));
+    edge = fr_with_number(b, FR_MAX, fr_cast(b, fr_add(b, low, edge), FR_I64), 0);
+    edges[t] = fr_min(b, edge, fr_size_scalar(b, size));
+  }
+  fr_value widest = fr_maximum(b, fr_sub(b, edges[1], edges[0]), fr_axis_range(0, ALIGNED_RANK));
+  axis_samples found = {.count = fr_checked_size(b, fr_greatest(fr_scalar_as_size(b, widest), 0))};
+  fr_value pixel = fr_add(b, edges[0], fr_positions(b, ALIGNED_RANK, 4 + k, found.count));
+  found.is_own = fr_lt(b, pixel, edges[1]);
+  found.pixel[0] = fr_keep_where(b, found.is_own, pixel, 0);
+  return found;
+}
+
+fr_value fr_max_pool_regions(fr_builder *b, fr_value x, const fr_boxes *boxes, fr_value images,
+                             const fr_expr bins[2]) {
+  if (!fr_need_rank(b, x, 4, 4, "the input")) return b->poison;
+  axis_samples along[2];
+  for (int k = 0; k < 2; k++) along[k] = cover_axis(b, boxes, k, x->shape.dim[2 + k], bins[k]);
+  fr_value pixels = read_samples(b, x, images, bins, along, 0, 0);
+  return greatest_of(b, pixels, along[0].is_own, along[1].is_own);
 }

@@ -19,11 +19,16 @@ fr_value fr_suppress_overlaps(fr_builder *b, const fr_boxes *boxes, fr_value sco
 typedef struct {
   fr_expr bins[2];
   fr_expr samples; // along each axis of a bin; 0 for as many as the bin has pixels
+  bool takes_max;  // not the mean, but the greatest of the samples' weighted pixels
 } fr_region_pooling;
 
 // The mean of bilinear samples in each bin of each box: [boxes, channels, bins...]. x is
 // [batch, channels, height, width], and `images` says which one each box lies in.
 fr_value fr_align_regions(fr_builder *b, fr_value x, const fr_boxes *boxes, fr_value images,
                           const fr_region_pooling *how);
+// The greatest pixel in each bin, or 0 in a bin without any. The edges are rounded to whole pixels,
+// and both belong to the box.
+fr_value fr_max_pool_regions(fr_builder *b, fr_value x, const fr_boxes *boxes, fr_value images,
+                             const fr_expr bins[2]);
 
 #endif

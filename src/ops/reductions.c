@@ -2,6 +2,8 @@
 #include "ops/reductions.h"
 
 #include "ops/arithmetic.h"
+#include "ops/indexing.h"
+#include "ops/loop.h"
 #include "ops/views.h"
 
 #include <math.h>
@@ -146,4 +148,28 @@ fr_value fr_accumulate(fr_builder *b, fr_value x, fr_expr axis, fr_combine combi
   fr_value folded = fr_reshape(b, x, &three);
   return fr_reshape(b, accumulate_along(b, folded, 1, combine, is_exclusive, is_reversed),
                     &x->shape);
+}
+
+// Before step s each element covers the 2^s that end at it, and afterwards twice as many.
+static fr_value double_reach(fr_builder *b, void *axis, fr_value number, const fr_value *x,
+                             fr_value *next) {
+  int along = *(const int *)axis;
+  fr_expr size = fr_dim(b, *x, along);
+  fr_value reach = fr_number_with(b, FR_SHL, 1, number);
+  fr_value places = fr_sub(b, fr_positions(b, 1, 0, size), reach);
+  fr_value is_inside = fr_as_line(b, fr_number_with(b, FR_LE, 0, places), (*x)->shape.rank, along);
+  fr_value earlier = fr_take(b, *x, along, fr_with_number(b, FR_MAX, places, 0));
+  earlier = fr_keep_where(b, is_inside, earlier, -INFINITY);
+  fr_value top = fr_max(b, *x, earlier), gap = fr_sub(b, fr_min(b, *x, earlier), top);
+  fr_value sum = fr_add(b, top, fr_unary(b, FR_LOG1P, fr_exp(b, gap)));
+  *next = fr_select(b, fr_with_number(b, FR_LT, fr_abs(b, top), INFINITY), sum, top);
+  fr_value doubled = fr_add(b, reach, reach);
+  return fr_lt(b, doubled, fr_size_scalar(b, size));
+}
+
+fr_value fr_log_cumulative_sum_exp(fr_builder *b, fr_value x, int axis) {
+  if (!fr_need_float(b, x)) return b->poison;
+  fr_value result;
+  fr_build_loop(b, &(fr_loop){NULL, NULL, &x, 1, 0, double_reach, &axis}, &result);
+  return result;
 }

@@ -31,5 +31,7 @@ fr_value fr_position_of_extreme(fr_builder *b, fr_value x, int axis, fr_combine 
 // the element itself.
 fr_value fr_accumulate(fr_builder *b, fr_value x, fr_expr axis, fr_combine combine,
                        bool is_exclusive, bool is_reversed);
+// log(sum(exp(x))) of each prefix along an axis, without overflow or underflow.
+fr_value fr_log_cumulative_sum_exp(fr_builder *b, fr_value x, int axis);
 
 #endif

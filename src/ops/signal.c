@@ -1,58 +1,38 @@
-// signal.c: the angles are worked out in f64, from whole numbers taken modulo their period.
+// signal.c: what a transform's options mean for its sums. Windows are worked out in f64.
 #include "ops/signal.h"
 
 #include "ops/arithmetic.h"
-#include "ops/linear.h"
+#include "ops/fft.h"
 #include "ops/views.h"
 
-#include <math.h>
-
-// 2 pi steps / period
-static fr_value angles(fr_builder *b, const fr_shape *shape, fr_expr steps, fr_expr period) {
-  period = fr_greatest(period, 1);
-  fr_value turns = fr_cast(b, fr_iota(b, shape, fr_modulo(steps, period)), FR_F64);
-  return fr_scale(b, fr_div(b, turns, fr_size_as(b, period, FR_F64)), 2 * M_PI);
+// In half a spectrum, most values stand for their mirror too.
+static fr_value with_mirrors(fr_builder *b, fr_value x, fr_expr length) {
+  fr_expr count = fr_dim(b, x, 1), k = fr_axis(0, count), is_inner = fr_at_least(k, 1);
+  is_inner = fr_times(is_inner, fr_unless(fr_equal(fr_times(k, 2), length)));
+  fr_shape shape = fr_line_shape(b, 2, 0, count);
+  return fr_mul(b, x, fr_cast(b, fr_iota(b, &shape, fr_plus(is_inner, 1)), x->dtype));
 }
 
-// What each input counts for in an inverse. In half a spectrum most stand for their mirror too.
-static fr_value inverse_weights(fr_builder *b, fr_expr inputs, const fr_fourier *how) {
-  fr_expr k = fr_axis(0, inputs), is_inner = fr_at_least(k, 1);
-  is_inner = fr_times(is_inner, fr_unless(fr_equal(fr_times(k, 2), how->length)));
-  fr_shape shape = fr_line_shape(b, 2, 0, inputs);
-  fr_value copies = fr_iota(b, &shape, fr_plus(fr_times(is_inner, how->is_one_sided), 1));
-  copies = fr_cast(b, copies, FR_F64);
-  return fr_div(b, copies, fr_size_as(b, how->length, FR_F64));
-}
-
-// (re + i im) (c + i s) = (re c - im s) + i (re s + im c)
 fr_value fr_fourier_transform(fr_builder *b, fr_value x, int axis, const fr_fourier *how) {
   if (!fr_need_rank(b, x, axis + 2, FR_MAX_RANK, "the input")) return b->poison;
   int last = x->shape.rank - 1;
-  bool is_complex = fr_is(x->shape.dim[last], 2);
-  fr_require(b, is_complex ? fr_size(b, 1) : fr_equal(x->shape.dim[last], 1),
-             "the last axis must have the static size 1 or 2, not {}", x->shape.dim[last], NULL);
-  fr_expr spectrum = how->is_one_sided ? fr_plus(fr_over(how->length, 2), 1) : how->length;
-  fr_expr inputs = fr_least(x->shape.dim[axis], how->is_inverse ? spectrum : how->length);
-  fr_shape table = {2, {inputs, how->is_inverse ? how->length : spectrum}};
-  fr_expr input = fr_axis(0, inputs);
-  fr_value t = angles(b, &table, fr_times(input, fr_axis(1, table.dim[1])), how->length);
-  fr_value weights = how->is_inverse ? inverse_weights(b, inputs, how) : fr_number(b, FR_F64, 1);
-  fr_value c = fr_cast(b, fr_mul(b, fr_unary(b, FR_COS, t), weights), x->dtype);
-  fr_value s = fr_cast(b, fr_mul(b, fr_unary(b, FR_SIN, t), weights), x->dtype);
-  if (!how->is_inverse) s = fr_neg(b, s);
+  fr_expr parts = x->shape.dim[last], length = how->length;
+  fr_require(b, fr_greatest(fr_equal(parts, 1), fr_equal(parts, 2)),
+             "the last axis must have size 1 or 2, not {}", parts, NULL);
+  fr_expr spectrum = how->is_one_sided ? fr_plus(fr_over(length, 2), 1) : length;
+  fr_expr inputs = fr_least(x->shape.dim[axis], how->is_inverse ? spectrum : length);
+  x = fr_move_axis(b, fr_span(b, x, axis, fr_size(b, 0), inputs), axis, last - 1);
+  fr_shape shape = x->shape;
+  bool gives_real = how->is_inverse && how->is_one_sided;
+  shape.dim[last - 1] = how->is_inverse ? length : spectrum;
+  shape.dim[last] = fr_size(b, gives_real ? 1 : 2);
 
-  x = fr_move_axis(b, fr_span(b, x, axis, fr_size(b, 0), inputs), axis, last);
-  fr_value re = fr_pick(b, x, last - 1, fr_size(b, 0)), parts[2];
-  parts[0] = fr_matrix_product(b, re, c);
-  parts[1] = fr_matrix_product(b, re, s);
-  if (is_complex) {
-    fr_value im = fr_pick(b, x, last - 1, fr_size(b, 1));
-    parts[0] = fr_sub(b, parts[0], fr_matrix_product(b, im, s));
-    parts[1] = fr_add(b, parts[1], fr_matrix_product(b, im, c));
-  }
-  for (int i = 0; i < 2; i++)
-    parts[i] = fr_insert_axis(b, fr_move_axis(b, parts[i], last - 1, axis), last);
-  return fr_concat(b, parts, how->is_inverse && how->is_one_sided ? 1 : 2, last);
+  x = fr_merge_axes(b, x, 0, last - 1);
+  if (gives_real) x = with_mirrors(b, x, length);
+  x = fr_fourier_sums(b, x, length, how->is_inverse ? 1 : -1, shape.dim[last - 1],
+                      gives_real ? 1 : 2);
+  if (how->is_inverse) x = fr_div(b, x, fr_size_as(b, length, x->dtype));
+  return fr_move_axis(b, fr_reshape(b, x, &shape), last - 1, axis);
 }
 
 fr_value fr_frames(fr_builder *b, fr_value x, int axis, fr_expr length, fr_expr step) {
@@ -74,8 +54,11 @@ fr_value fr_frames(fr_builder *b, fr_value x, int axis, fr_expr length, fr_expr 
 }
 
 fr_value fr_cosine_window(fr_builder *b, fr_expr length, fr_expr period, const double a[3]) {
-  fr_value t = angles(b, &(fr_shape){1, {length}}, fr_axis(0, length), period);
-  fr_value window = fr_shift(b, fr_scale(b, fr_unary(b, FR_COS, t), -a[1]), a[0]);
+  fr_shape shape = {1, {length}};
+  fr_expr i = fr_axis(0, length);
+  fr_value window =
+      fr_shift(b, fr_scale(b, fr_turns_of(b, &shape, i, period).cosines, -a[1]), a[0]);
   if (a[2] == 0) return window;
-  return fr_add(b, window, fr_scale(b, fr_unary(b, FR_COS, fr_scale(b, t, 2)), a[2]));
+  return fr_add(b, window,
+                fr_scale(b, fr_turns_of(b, &shape, fr_times(i, 2), period).cosines, a[2]));
 }

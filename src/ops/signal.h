@@ -1,5 +1,5 @@
 // signal.h: Fourier transforms. A last axis of size 2 holds real and imaginary parts, and one of
-// size 1 a real signal. Each transform is a matrix product, so its time grows with length squared.
+// size 1 a real signal.
 #ifndef FR_OPS_SIGNAL_H
 #define FR_OPS_SIGNAL_H
 

@@ -1,9 +1,10 @@
-// attention.c: ONNX's Attention and RotaryEmbedding.
+// attention.c: ONNX's Attention, LinearAttention and RotaryEmbedding.
 #include "ops/attention.h"
 
 #include "import/onnx/table.h"
 #include "ops/arithmetic.h"
 #include "ops/indexing.h"
+#include "ops/linear_attention.h"
 #include "ops/views.h"
 
 #include <math.h>
@@ -105,12 +106,56 @@ static fr_value rotary_embedding(fr_builder *b, fr_call *call) {
   return fr_get_tensor(call, "X")->shape.rank == 3 ? fr_merge_heads(b, y) : y;
 }
 
+// An operand of LinearAttention, in f32, with the batch and the positions of the query.
+static fr_value step_operand(fr_builder *b, const fr_call *call, const char *name, fr_expr heads) {
+  fr_value x = fr_get_tensor(call, name);
+  if (!x) return NULL;
+  fr_shape shape = fr_get_tensor(call, "query")->shape;
+  shape.dim[2] = fr_dim(b, x, -1);
+  return fr_split_heads(b, fr_cast(b, fr_conform(b, x, &shape), FR_F32), heads);
+}
+
+static fr_value linear_attention(fr_builder *b, fr_call *call) {
+  enum { IS_GATED = 1, IS_DELTA = 2 };
+  fr_value query = fr_get_tensor(call, "query"), past = fr_get_tensor(call, "past_state");
+  int rule = fr_get_choice(call, "update_rule", "linear|gated|delta|gated_delta");
+  if (fr_has(call, "decay") != !!(rule & IS_GATED) || fr_has(call, "beta") != !!(rule & IS_DELTA))
+    fr_reject(b, FR_INVALID, "decay and beta must be given exactly if the update rule uses them");
+  fr_expr key_heads = fr_checked_size(b, fr_get_size(call, "kv_num_heads"));
+  fr_expr query_heads = fr_checked_size(b, fr_get_size(call, "q_num_heads"));
+  fr_expr heads = fr_greatest(fr_checked_size(b, fr_get_size(call, "v_num_heads")), key_heads);
+  if (!fr_need_rank(b, query, 3, 3, "the query")) return b->poison;
+  fr_expr copies = fr_over(heads, fr_greatest(key_heads, 1));
+  fr_linear_attention_inputs in = {.value = step_operand(b, call, "value", heads)};
+  in.query = fr_repeat_each(b, step_operand(b, call, "query", query_heads), 1, copies);
+  in.key = fr_repeat_each(b, step_operand(b, call, "key", key_heads), 1, copies);
+  in.decay = step_operand(b, call, "decay", heads);
+  if (rule & IS_DELTA)
+    in.rate = step_operand(b, call, "beta", fr_dim(b, fr_get_tensor(call, "beta"), -1));
+
+  fr_shape shape = {4, {query->shape.dim[0], heads, fr_dim(b, in.key, 3), fr_dim(b, in.value, 3)}};
+  fr_value states = NULL, state = past ? fr_conform(b, fr_cast(b, past, FR_F32), &shape)
+                                       : fr_broadcast(b, fr_number(b, FR_F32, 0), &shape);
+  fr_value y = fr_linear_attention(b, &in, &state, fr_wants(call, 2) ? &states : NULL);
+  fr_give(call, 1, fr_cast(b, state, (past ? past : query)->dtype));
+  if (states) fr_give(call, 2, fr_cast(b, states, (past ? past : query)->dtype));
+  double scale = fr_get_number(call, "scale");
+  y = scale != 0 ? fr_scale(b, y, scale)
+                 : fr_div(b, y, fr_sqrt(b, fr_size_as(b, shape.dim[2], FR_F32)));
+  return fr_cast(b, fr_merge_heads(b, y), query->dtype);
+}
+
+#define LINEAR_ATTENTION                                                                           \
+  "query, key, value, past_state?, decay?, beta?; chunk_size?, kv_num_heads, q_num_heads, "        \
+  "scale=0, update_rule=gated_delta, v_num_heads=0"
+
 const fr_row fr_onnx_attention[] = {
     {"Attention", 23,
      "Q, K, V, attn_mask?, past_key?, past_value?, nonpad_kv_seqlen?; is_causal=0, kv_num_heads?, "
      "left_window_size=-1, q_num_heads?, qk_matmul_output_mode=0, right_window_size=-1, scale?, "
      "softcap=0, softmax_precision?",
      .lower = attention},
+    {"LinearAttention", 27, LINEAR_ATTENTION, .lower = linear_attention},
     {"RotaryEmbedding", 23,
      "X, cos_cache, sin_cache, position_ids?; interleaved=0, num_heads?, rotary_embedding_dim=0",
      .lower = rotary_embedding, .widens = true},

@@ -1,4 +1,4 @@
-// detection.c: ONNX's NonMaxSuppression and RoiAlign.
+// detection.c: ONNX's NonMaxSuppression and its pools over boxes.
 #include "ops/detection.h"
 
 #include "import/onnx/table.h"
@@ -56,7 +56,6 @@ static fr_value roi_align(fr_builder *b, fr_call *call) {
   fr_value rois = fr_scale(b, fr_get_tensor(call, "rois"), fr_get_number(call, "spatial_scale"));
   bool is_older =
       fr_get_choice(call, "coordinate_transformation_mode", "half_pixel|output_half_pixel");
-  fr_get_choice(call, "mode", "avg");
   if (!fr_need_rank(b, rois, 2, 2, "the boxes")) return b->poison;
   fr_boxes boxes;
   for (int k = 0; k < 2; k++) {
@@ -66,10 +65,27 @@ static fr_value roi_align(fr_builder *b, fr_call *call) {
   }
   fr_region_pooling how = {
       .samples = fr_checked_size(b, fr_greatest(fr_get_size(call, "sampling_ratio"), 0))};
+  how.takes_max = fr_get_choice(call, "mode", "avg|max");
   how.bins[0] = fr_checked_size(b, fr_get_size(call, "output_height"));
   how.bins[1] = fr_checked_size(b, fr_get_size(call, "output_width"));
   return fr_align_regions(b, fr_get_tensor(call, "X"), &boxes, fr_get_tensor(call, "batch_indices"),
                           &how);
+}
+
+// A box is (image, left, top, right, bottom).
+static fr_value max_roi_pool(fr_builder *b, fr_call *call) {
+  fr_value rois = fr_get_tensor(call, "rois");
+  fr_shape bins = fr_shape_of_sizes(b, fr_get_sizes(call, "pooled_shape"));
+  if (bins.rank != 2) fr_reject(b, FR_INVALID, "'pooled_shape' must have 2 values");
+  if (!fr_need_rank(b, rois, 2, 2, "the boxes")) return b->poison;
+  fr_value scaled = fr_scale(b, rois, fr_get_number(call, "spatial_scale"));
+  fr_boxes boxes;
+  for (int k = 0; k < 2; k++) {
+    boxes.low[k] = coordinate(b, scaled, 2 - k);
+    boxes.high[k] = coordinate(b, scaled, 4 - k);
+  }
+  fr_value images = fr_cast(b, coordinate(b, rois, 0), FR_I64);
+  return fr_max_pool_regions(b, fr_get_tensor(call, "X"), &boxes, images, bins.dim);
 }
 
 #define ROI_ALIGN                                                                                  \
@@ -77,6 +93,8 @@ static fr_value roi_align(fr_builder *b, fr_call *call) {
   "spatial_scale=1, coordinate_transformation_mode="
 
 const fr_row fr_onnx_detection[] = {
+    {"MaxRoiPool", 1, "X, rois; pooled_shape, spatial_scale=1", .lower = max_roi_pool,
+     .widens = true},
     {"NonMaxSuppression", 10,
      "boxes, scores, max_output_boxes_per_class=0, iou_threshold=0, score_threshold?; "
      "center_point_box=0",

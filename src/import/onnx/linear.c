@@ -1,7 +1,8 @@
-// linear.c: ONNX's matrix products.
+// linear.c: ONNX's matrix products and determinant.
 #include "ops/linear.h"
 
 #include "import/onnx/table.h"
+#include "ops/determinant.h"
 #include "ops/indexing.h"
 #include "ops/views.h"
 
@@ -31,6 +32,7 @@ static fr_value grouped_matmul(fr_builder *b, fr_call *call) {
 }
 
 const fr_row fr_onnx_linear[] = {
+    {"Det", 11, "X", .unary = fr_determinant, .widens = true},
     {"Einsum", 12, "inputs...; equation", .lower = einsum},
     {"Gemm", 1, "A, B, C?; alpha=1, beta=1, transA=0, transB=0", .lower = gemm},
     {"GroupedMatMul", 29, "input, weights, group_indices, bias?; transB=0",

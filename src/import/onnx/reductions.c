@@ -29,6 +29,11 @@ static fr_value accumulate(fr_builder *b, fr_call *call) {
                        is_reversed);
 }
 
+static fr_value log_cumulative_sum_exp(fr_builder *b, fr_call *call) {
+  return fr_log_cumulative_sum_exp(b, data(call),
+                                   fr_get_axis(call, "axis", data(call)->shape.rank));
+}
+
 // The result is sorted whether or not that is asked for.
 static fr_value top_k(fr_builder *b, fr_call *call) {
   int axis = fr_get_axis(call, "axis", data(call)->shape.rank);
@@ -71,6 +76,7 @@ const fr_row fr_onnx_reductions[] = {
     {"ArgMin", 1, POSITION, .lower = position_of_extreme, .combine = FR_COMBINE_MIN},
     {"CumProd", 26, RUNNING, .lower = accumulate, .combine = FR_COMBINE_MUL},
     {"CumSum", 11, RUNNING, .lower = accumulate, .combine = FR_COMBINE_ADD},
+    {"LogCumSumExp", 29, "data; axis=0", .lower = log_cumulative_sum_exp, .widens = true},
     REDUCTION("ReduceL1", 18, fr_l1_norm),
     REDUCTION("ReduceL2", 18, fr_l2_norm),
     REDUCTION("ReduceLogSum", 18, fr_log_sum),

@@ -19,24 +19,14 @@ static fr_sizes axes_or_first(const fr_call *call, int count) {
 
 // ---- Constants and sizes
 
-static fr_value constant_of_list(fr_builder *b, const fr_argument *list, bool is_scalar) {
-  fr_shape shape = {!is_scalar, {fr_size(b, list->count)}};
-  if (is_scalar && !has_one_for_each(b, list->name, list->count, 1)) return b->poison;
-  if (list->kind == FR_ARGUMENT_INTEGERS)
-    return fr_constant(b, FR_I64, &shape, FR_COPY(b->arena, int64_t, list->integers, list->count));
-  if (list->kind != FR_ARGUMENT_NUMBERS)
-    return fr_reject(b, FR_INVALID, "'%s' must hold numbers", list->name);
-  float *floats = FR_NEW(b->arena, float, list->count);
-  for (int i = 0; i < list->count; i++) floats[i] = (float)list->numbers[i];
-  return fr_constant(b, FR_F32, &shape, floats);
-}
-
 static fr_value constant(fr_builder *b, fr_call *call) {
   static const char *const lists[] = {"value_int", "value_float", "value_ints", "value_floats"};
   if (call->attribute_count != 1) return fr_reject(b, FR_INVALID, "it must have exactly one value");
-  for (size_t i = 0; i < FR_COUNT(lists); i++)
-    if (fr_has(call, lists[i])) return constant_of_list(b, fr_get(call, lists[i]), i < 2);
-  return fr_get_tensor(call, "value");
+  for (size_t i = 0; i < FR_COUNT(lists); i++) {
+    fr_value list = fr_get_list(call, lists[i]);
+    if (list) return i < 2 ? fr_as_scalar(b, list) : list;
+  }
+  return fr_get_tensor(call, fr_has(call, "value") ? "value" : "sparse_value");
 }
 
 static fr_value constant_of_shape(fr_builder *b, fr_call *call) {
@@ -236,7 +226,7 @@ static fr_value center_crop_pad(fr_builder *b, fr_call *call) {
 const fr_row fr_onnx_shapes[] = {
     {"CenterCropPad", 18, "data, shape; axes?", .lower = center_crop_pad},
     {"Concat", 4, "inputs...; axis", .lower = concat},
-    {"Constant", 1, "; value?, value_int?, value_ints?, value_float?, value_floats?",
+    {"Constant", 1, "; value?, value_int?, value_ints?, value_float?, value_floats?, sparse_value?",
      .lower = constant},
     {"ConstantOfShape", 9, "shape; value?", .lower = constant_of_shape},
     {"DepthToSpace", 1, "data; blocksize, mode=DCR", .lower = depth_to_space},

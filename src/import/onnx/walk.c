@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "import/onnx/order.h"
 #include "import/onnx/table.h"
+#include "ops/indexing.h"
 
 #include <string.h>
 
@@ -75,17 +76,34 @@ static fr_argument look_up(const scope *s, const char *name, const char *place) 
   return complain(s, FR_INVALID, place, "the value '%s' is never made, or depends on itself", name);
 }
 
+static fr_value result_value(const scope *s, const fr_onnx_value *output, fr_argument result);
+static fr_argument constant_argument(const scope *s, const fr_onnx_tensor *tensor);
+
+static fr_value constant_part(const scope *s, const fr_onnx_tensor *tensor) {
+  return result_value(s, &(fr_onnx_value){.name = tensor->name}, constant_argument(s, tensor));
+}
+
+static fr_value densify(fr_builder *b, const fr_shape *shape, fr_value values, fr_value indices) {
+  fr_value zeros = fr_broadcast(b, fr_integer(b, values->dtype, 0), shape);
+  if (indices->shape.rank != 1) return fr_put_tuples(b, zeros, indices, values, FR_COMBINE_REPLACE);
+  zeros = fr_as_line(b, zeros, 1, 0);
+  return fr_reshape(b, fr_put_along(b, zeros, 0, indices, values, FR_COMBINE_REPLACE), shape);
+}
+
 static fr_argument constant_argument(const scope *s, const fr_onnx_tensor *tensor) {
   fr_builder *b = s->importer->b;
   const char *type_name = fr_onnx_type_name(tensor->element_type);
   fr_dtype dtype = fr_onnx_dtype(tensor->element_type);
   if (!type_name)
     return complain(s, FR_INVALID, s->place, "tensor '%s' has no valid type", tensor->name);
-  if (tensor->is_sparse || !dtype) return unsupported(dtype ? "sparse tensor" : type_name);
+  if (!dtype) return unsupported(type_name);
+  fr_value values = tensor->values ? constant_part(s, tensor->values) : NULL;
+  fr_value indices = values ? constant_part(s, tensor->indices) : NULL;
   fr_shape shape = {0};
   FR_EACH (size, &tensor->dims) fr_add_dim(b, &shape, fr_checked_size(b, fr_size(b, *size)));
-  fr_argument constant = of_tensor(fr_constant(b, dtype, &shape, tensor->data));
-  if (b->status != FR_OK)
+  fr_argument constant = of_tensor(values ? densify(b, &shape, values, indices)
+                                          : fr_constant(b, dtype, &shape, tensor->data));
+  if (b->status != FR_OK && *b->message)
     complain(s, b->status, s->place, "tensor '%s': %s", tensor->name, b->message);
   fr_builder_clear(b);
   return constant;

@@ -3,6 +3,7 @@
 
 #include "import/onnx/table.h"
 #include "ops/activations.h"
+#include "ops/deform.h"
 #include "ops/indexing.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
@@ -89,6 +90,16 @@ fr_value fr_onnx_convolution(const fr_call *call, fr_value x, fr_value weights, 
 static fr_value conv(fr_builder *b, fr_call *call) {
   (void)b;
   return fr_onnx_convolution(call, input(call), fr_get_tensor(call, "W"), fr_get_tensor(call, "B"));
+}
+
+static fr_value deform_conv(fr_builder *b, fr_call *call) {
+  fr_value x = input(call), weights = fr_get_tensor(call, "W");
+  if (!fr_need_rank(b, weights, x->shape.rank, x->shape.rank, "the weights")) return b->poison;
+  fr_window window = stated_window(call, x->shape.rank - 2, weights->shape.dim + 2);
+  fr_deformation by = {fr_get_tensor(call, "offset"), fr_get_tensor(call, "mask"),
+                       fr_checked_size(b, fr_get_size(call, "offset_group"))};
+  return fr_deformable_convolution(b, x, weights, fr_get_tensor(call, "B"), &window,
+                                   get_at_least(call, "group", 1, 1)[0], &by);
 }
 
 // The size of the result, where the op states it or its auto_pad implies it. Otherwise NULL.
@@ -206,12 +217,15 @@ static fr_value global_pool(fr_builder *b, fr_call *call) {
 static fr_shape unpooled_shape(fr_builder *b, const fr_call *call) {
   if (fr_has(call, "output_shape")) return fr_shape_of_sizes(b, fr_get_sizes(call, "output_shape"));
   fr_shape shape = input(call)->shape;
-  fr_window window = stated_window(call, shape.rank - 2, NULL);
-  for (int k = 0; k < window.rank; k++) {
-    fr_expr whole =
-        fr_plus(fr_times(fr_minus(shape.dim[2 + k], 1), window.stride[k]), window.size[k]);
+  if (!fr_need_rank(b, input(call), 3, FR_MAX_RANK, "the input")) return shape;
+  int rank = shape.rank - 2;
+  const int64_t *kernel = get_at_least(call, "kernel_shape", rank, 1);
+  const int64_t *strides = get_at_least(call, "strides", rank, 1);
+  const int64_t *pads = get_at_least(call, "pads", 2 * rank, 0);
+  for (int k = 0; k < rank; k++) {
+    fr_expr last_start = fr_times(fr_minus(shape.dim[2 + k], 1), strides[k]);
     shape.dim[2 + k] =
-        fr_checked_size(b, fr_minus(fr_minus(whole, window.before[k]), window.after[k]));
+        fr_checked_size(b, fr_plus(last_start, kernel[k] - pads[k] - pads[rank + k]));
   }
   return shape;
 }
@@ -237,6 +251,8 @@ const fr_row fr_onnx_windows[] = {
     {"Conv", 1, "X, W, B?; " FR_ONNX_CONVOLUTION, .lower = conv},
     {"ConvTranspose", 1, "X, W, B?; output_padding?, output_shape?, " FR_ONNX_CONVOLUTION,
      .lower = conv_transpose},
+    {"DeformConv", 19, "X, W, offset, B?, mask?; offset_group=1, " FR_ONNX_CONVOLUTION,
+     .lower = deform_conv, .widens = true},
     {"GlobalAveragePool", 1, "X", .lower = global_pool, .along = fr_mean, .widens = true},
     {"GlobalLpPool", 1, "X; p=2", .lower = global_pool, .widens = true},
     {"GlobalMaxPool", 1, "X", .lower = global_pool, .along = fr_maximum},

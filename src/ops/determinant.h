@@ -1,0 +1,11 @@
+// determinant.h: determinants of the matrices in the last two axes, by Gaussian elimination.
+#ifndef FR_OPS_DETERMINANT_H
+#define FR_OPS_DETERMINANT_H
+
+#include "ops/shapes.h"
+
+// [batch..., n]: the pivots, each negated if its row was swapped. Their product is the determinant.
+fr_value fr_signed_pivots(fr_builder *b, fr_value x);
+fr_value fr_determinant(fr_builder *b, fr_value x);
+
+#endif

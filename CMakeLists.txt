@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(ferrule VERSION 0.1.0 LANGUAGES C)
 
+option(FERRULE_COMPILER "Build the compiler, which needs LLVM; OFF leaves the runtime and ferrule-run" ON)
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" ON)
 
@@ -29,9 +30,12 @@ if(FERRULE_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 zlib)
-include(cmake/llvm.cmake)
+include(CheckIncludeFile)
+check_include_file(xxhash.h FERRULE_HAS_XXHASH)
+if(NOT FERRULE_HAS_XXHASH)
+  unset(FERRULE_HAS_XXHASH CACHE)
+  message(FATAL_ERROR "Ferrule needs xxhash.h. On Debian: apt-get install libxxhash-dev")
+endif()
 
 # An object library of every C file in some folders of src/.
 function(ferrule_objects name)
@@ -40,26 +44,64 @@ function(ferrule_objects name)
   add_library(${name} OBJECT ${sources})
 endfunction()
 
+# A shared library that exports the public functions, with versions, and nothing else.
+function(ferrule_library name)
+  set(symbols ${PROJECT_SOURCE_DIR}/cmake/symbols.map)
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE m Threads::Threads)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${symbols})
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${symbols})
+  if(NOT SKBUILD) # a wheel cannot hold the links that go with a versioned name
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
+endfunction()
+
+# One of the two programs. Both hold the runtime, and they differ in one file.
+function(ferrule_program name file_name source)
+  add_executable(${name} src/cli/${source} $<TARGET_OBJECTS:command_objects>)
+  target_link_libraries(${name} PRIVATE ferrule_runtime_static)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file_name})
+endfunction()
+
 ferrule_objects(runtime_objects base module runtime)
+ferrule_library(ferrule_runtime $<TARGET_OBJECTS:runtime_objects>)
+add_library(ferrule_runtime_static STATIC $<TARGET_OBJECTS:runtime_objects>)
+target_link_libraries(ferrule_runtime_static PUBLIC m Threads::Threads)
+set_target_properties(ferrule_runtime_static PROPERTIES OUTPUT_NAME ferrule_runtime)
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/tensorio/*.c)
+list(FILTER command_sources EXCLUDE REGEX "/(compiler_library|no_compiler)\\.c$")
+add_library(command_objects OBJECT ${command_sources})
+ferrule_program(ferrule_run ferrule-run no_compiler.c)
+
+if(NOT FERRULE_COMPILER)
+  include(cmake/install.cmake)
+  return()
+endif()
+
+include(cmake/llvm.cmake)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 zlib)
+
 ferrule_objects(compiler_objects formats graph ops import reference machine passes kernel plan
                 codegen compiler)
 target_include_directories(compiler_objects SYSTEM PRIVATE ${FERRULE_LLVM_INCLUDE_DIR})
 
-add_library(ferrule_runtime SHARED $<TARGET_OBJECTS:runtime_objects>)
-target_link_libraries(ferrule_runtime PRIVATE m Threads::Threads)
-
 # LLVM is linked in and hidden: the library starts fast, and another LLVM in the process is safe.
-add_library(ferrule SHARED $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:compiler_objects>)
-target_link_libraries(ferrule PRIVATE ${FERRULE_LLVM_STATIC} PkgConfig::archives m Threads::Threads)
-target_link_options(ferrule PRIVATE LINKER:--exclude-libs,ALL)
+ferrule_library(ferrule $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:compiler_objects>)
+target_link_libraries(ferrule PRIVATE ${FERRULE_LLVM_STATIC} PkgConfig::archives)
 
-ferrule_objects(command_objects cli tensorio)
-add_library(base_archive STATIC $<TARGET_OBJECTS:runtime_objects>)
-add_executable(ferrule_command $<TARGET_OBJECTS:command_objects>)
-# The command holds the runtime, and loads the compiler only when it meets a model.
-target_link_libraries(ferrule_command PRIVATE base_archive m Threads::Threads ${CMAKE_DL_LIBS})
+# The command loads the compiler only when it meets a model.
+ferrule_program(ferrule_command ferrule compiler_library.c)
+target_compile_definitions(ferrule_command PRIVATE
+                           FERRULE_COMPILER_LIBRARY="$<TARGET_SONAME_FILE_NAME:ferrule>")
+target_link_libraries(ferrule_command PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(ferrule_command ferrule)
-set_target_properties(ferrule_command PROPERTIES OUTPUT_NAME ferrule)
+
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 # Unit tests reach inside, so they link the objects and not the shared libraries.
 enable_testing()

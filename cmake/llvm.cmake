@@ -2,7 +2,8 @@
 # FERRULE_LLVM_STATIC and FERRULE_LLVM_SHARED.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config)
 if(NOT LLVM_CONFIG)
-  message(FATAL_ERROR "Ferrule needs LLVM 19 or later. On Debian: apt-get install llvm-19-dev")
+  message(FATAL_ERROR "Ferrule needs LLVM 19 or later. On Debian: apt-get install llvm-19-dev\n"
+                      "To build only the runtime, which does not, pass -DFERRULE_COMPILER=OFF")
 endif()
 
 function(ask_llvm_config variable)
@@ -17,5 +18,6 @@ if(llvm_version VERSION_LESS 19)
 endif()
 ask_llvm_config(FERRULE_LLVM_INCLUDE_DIR --includedir)
 ask_llvm_config(FERRULE_LLVM_SHARED --link-shared --libfiles)
-ask_llvm_config(FERRULE_LLVM_STATIC --link-static --libfiles core analysis passes object x86codegen)
+ask_llvm_config(FERRULE_LLVM_STATIC --link-static --libfiles core analysis passes object x86codegen
+                aarch64codegen)
 list(APPEND FERRULE_LLVM_STATIC z zstd stdc++ ${CMAKE_DL_LIBS})

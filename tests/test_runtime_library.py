@@ -36,4 +36,4 @@ def test_it_exports_just_what_its_headers_declare(library):
     text = "".join((HEADERS / name).read_text() for name in ("status.h", "tensor.h", "runtime.h"))
     declared = set(re.findall(r"^FR_API [^(]*\b(fr_\w+)\(", text, re.MULTILINE))
     exported = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", library)
-    assert set(exported.split()) == declared
+    assert set(exported.split()) == {"FERRULE_0.1", *(f"{name}@@FERRULE_0.1" for name in declared)}

@@ -16,8 +16,8 @@ FR_API fr_options *fr_options_create(void);
 FR_API void fr_options_destroy(fr_options *options);
 
 // Copies one setting. Names and values are those of the command's flags:
-//   target     "host" (default), "x86-64-v3" or "x86-64-v4", either with "+vnni", or
-//              "x86-64-v4-on-v3", which runs the schedules of "x86-64-v4+vnni" on AVX2 for tests
+//   target     a name from fr_target_name, by default "host". With a list, such as
+//              "x86-64-v3,x86-64-v4", the module holds each and the runtime picks
 //   precision  "f32" (default)
 //   size       "batch=1" pins the dynamic size of that name; may be repeated
 //   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated
@@ -25,6 +25,9 @@ FR_API void fr_options_destroy(fr_options *options);
 //   cache      "on" lets fr_model_compile use the compile cache; "off" (default)
 FR_API fr_status fr_options_set(fr_options *options, const char *name, const char *value,
                                 fr_report *report);
+
+// The names of the targets, from "host" on. Returns NULL past the end. The text is static.
+FR_API const char *fr_target_name(size_t index);
 
 // A model that has been read and found valid. For one thread at a time.
 typedef struct fr_model fr_model;
@@ -39,6 +42,12 @@ FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const char
                                       const fr_options *options, fr_model **model,
                                       fr_report *report);
 FR_API void fr_model_close(fr_model *model);
+
+// Hears, on the compiling thread, of each step as it starts. The steps' names are for people, and
+// may change. Both texts are static. It must not use the model.
+typedef void fr_observer(void *state, const char *target, const char *step);
+// Has `observer`, or with NULL nobody, follow the model's compilations. `state` stays the caller's.
+FR_API void fr_model_observe(fr_model *model, fr_observer *observer, void *state);
 
 // Generates native code and prepares the weights. The module does not depend on the model.
 FR_API fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *report);

@@ -37,7 +37,7 @@ FR_API void fr_module_destroy(fr_module *module);
 // may add fields at the end, so reach each through its function, which returns NULL past the end.
 
 typedef struct fr_module_info {
-  const char *target; // such as "x86-64-v3"
+  const char *target; // such as "x86-64-v3"; of several, the one picked for this processor
   size_t function_count, kernel_count, launch_count;
   uint64_t weight_bytes, code_bytes;
 } fr_module_info;
@@ -76,6 +76,9 @@ typedef struct fr_launch_info {
 } fr_launch_info;
 
 FR_API const fr_module_info *fr_module_describe(const fr_module *module);
+// Every target that the module holds code for, the best first. All other records are those of the
+// one that was picked: the first that this processor can run.
+FR_API const char *fr_module_target(const fr_module *module, size_t index);
 FR_API const fr_function_info *fr_module_function(const fr_module *module, size_t function);
 FR_API const fr_port_info *fr_module_input(const fr_module *module, size_t function, size_t index);
 FR_API const fr_port_info *fr_module_result(const fr_module *module, size_t function, size_t index);
@@ -139,6 +142,20 @@ typedef struct fr_launch_profile {
 FR_API void fr_context_set_profiling(fr_context *context, bool on);
 // The totals of launch number `launch`, or NULL past the end. The context owns and updates them.
 FR_API const fr_launch_profile *fr_context_profile(const fr_context *context, size_t launch);
+
+// The part that one thread took in one launch. Later releases may add fields at the end.
+typedef struct fr_trace_event {
+  size_t launch;
+  int32_t thread;     // 0 is the caller's
+  int64_t tasks;      // how many pieces of the launch it did
+  int64_t start, end; // in nanoseconds of CLOCK_MONOTONIC
+} fr_trace_event;
+
+// Is called inside fr_call, on its thread, after each launch. The event lives until it returns. It
+// must not use the context.
+typedef void fr_tracer(void *state, const fr_trace_event *event);
+// Sends the events of later calls to `tracer`, or with NULL to nobody. `state` stays the caller's.
+FR_API void fr_context_set_tracer(fr_context *context, fr_tracer *tracer, void *state);
 
 #ifdef __cplusplus
 }

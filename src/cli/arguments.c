@@ -27,10 +27,21 @@ const char *cli_flag_spelling(fr_arena *arena, const cli_flag *flag) {
   return fr_format(arena, "%s%s", flag->name[1] ? "--" : "-", flag->name);
 }
 
-const char *cli_flag_choices(fr_arena *arena, const cli_flag *flag) {
-  fr_text list = {.arena = arena};
-  for (size_t i = 0; flag->choice(i); i++) fr_print(&list, "%s%s", i ? ", " : "", flag->choice(i));
-  return fr_text_string(&list);
+const char *cli_usage(fr_arena *arena, const cli_command *command) {
+  return fr_format(arena, "%s %s%s%s%s", cli_name, command->name, *command->usage ? " " : "",
+                   command->usage, command->flags == CLI_BIT(CLI_HELP) ? "" : " [flags]");
+}
+
+const char *cli_join(fr_arena *arena, cli_list *list, const char *separator) {
+  fr_text text = {.arena = arena};
+  for (size_t i = 0; list(i); i++) fr_print(&text, "%s%s", i ? separator : "", list(i));
+  return fr_text_string(&text);
+}
+
+static bool is_listed(cli_list *list, const char *word) {
+  for (size_t i = 0; list(i); i++)
+    if (strcmp(list(i), word) == 0) return true;
+  return false;
 }
 
 // How many insertions, deletions, replacements and swaps of neighbours turn one word into another.
@@ -80,7 +91,7 @@ static fr_status find_flag(const cli_request *request, origin from, const char *
   }
   *found = CLI_HELP;
   const char *hint =
-      suggest(arena, typed, &known, fr_format(arena, "see ferrule %s --help", command));
+      suggest(arena, typed, &known, fr_format(arena, "see %s %s --help", cli_name, command));
   if (elsewhere)
     return fr_fail(request->report, FR_INVALID, from.place, "%s does not take %s%s\n  hint: %s",
                    command, typed, from.depth ? " in this file" : "", hint);
@@ -100,10 +111,8 @@ static const char *fault_in_value(fr_arena *arena, const cli_flag *flag, const c
   }
   if (flag->kind == CLI_AMOUNT && (!(strtod(value, &end) >= 0) || *end || end == value))
     return "a number that is not negative";
-  if (!flag->choice) return NULL;
-  for (size_t i = 0; flag->choice(i); i++)
-    if (strcmp(flag->choice(i), value) == 0) return NULL;
-  return fr_format(arena, "one of %s", cli_flag_choices(arena, flag));
+  if (!flag->choice || is_listed(flag->choice, value)) return NULL;
+  return fr_format(arena, "one of %s", cli_join(arena, flag->choice, ", "));
 }
 
 static fr_status read_flag_file(cli_request *request, const char *path, int depth);
@@ -169,20 +178,30 @@ static fr_status refuse_command(const cli_request *request, const char *typed) {
     FR_PUSH(request->arena, &names, cli_command_at(i)->name);
   FR_PUSH(request->arena, &names, "--help");
   FR_PUSH(request->arena, &names, "--version");
-  return CLI_REFUSE(request, "unknown command '%.80s'\n  hint: %s", typed,
-                    suggest(request->arena, typed, &names, "see ferrule --help"));
+  return CLI_REFUSE(
+      request, "unknown command '%.80s'\n  hint: %s", typed,
+      suggest(request->arena, typed, &names, fr_format(request->arena, "see %s --help", cli_name)));
+}
+
+// What is wrong with the operands, or NULL.
+static const char *fault_in_operands(const cli_request *request) {
+  const cli_command *command = request->command;
+  const cli_words *operands = &request->operands;
+  int wanted = command->arity != CLI_NO_OPERANDS;
+  if (operands->count < wanted) return "an argument is missing";
+  if (operands->count > wanted && command->arity != CLI_MANY_OPERANDS)
+    return fr_format(request->arena, "'%.80s' is one argument too many", operands->items[wanted]);
+  FR_EACH (operand, operands)
+    if (command->choice && !is_listed(command->choice, *operand))
+      return fr_format(request->arena, "'%.80s' is not one of the choices", *operand);
+  return NULL;
 }
 
 static fr_status check_operands(const cli_request *request) {
-  const cli_command *command = request->command;
-  int count = request->operands.count;
-  if (count == 1 || (count > 1 && command->many_operands) || cli_value(request, CLI_HELP))
-    return FR_OK;
-  const char *problem = count ? fr_format(request->arena, "'%.80s' is one argument too many",
-                                          request->operands.items[1])
-                              : "an argument is missing";
-  return CLI_REFUSE(request, "%s\n  usage: ferrule %s %s [flags]", problem, command->name,
-                    command->usage);
+  const char *problem = fault_in_operands(request);
+  if (!problem || cli_value(request, CLI_HELP)) return FR_OK;
+  return CLI_REFUSE(request, "%s\n  usage: %s", problem,
+                    cli_usage(request->arena, request->command));
 }
 
 fr_status cli_parse(cli_request *request, int count, const char *const *words) {
@@ -196,7 +215,7 @@ fr_status cli_parse(cli_request *request, int count, const char *const *words) {
       flags_ended = true;
     } else {
       const char *following = i + 1 < count ? words[i + 1] : NULL;
-      FR_TRY(take_flag(request, (origin){"ferrule", 0}, words[i], &following));
+      FR_TRY(take_flag(request, (origin){cli_name, 0}, words[i], &following));
       if (!following) i++;
     }
   }

@@ -15,7 +15,8 @@ const char *cli_resolve(const cli_request *request, const char *path);
 
 // Such as "--input" or "-o".
 const char *cli_flag_spelling(fr_arena *arena, const cli_flag *flag);
-// The values that a flag allows, such as "cpu, reference".
-const char *cli_flag_choices(fr_arena *arena, const cli_flag *flag);
+// Such as "ferrule run MODEL|MODULE [flags]".
+const char *cli_usage(fr_arena *arena, const cli_command *command);
+const char *cli_join(fr_arena *arena, cli_list *list, const char *separator);
 
 #endif

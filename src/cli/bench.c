@@ -1,13 +1,14 @@
 // bench.c: the bench command. It warms up, times whole calls, and can rank the kernels.
 #include "cli/open.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/random_inputs.h"
+#include "cli/trace.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
-static const double warm_up_seconds = 0.1, measuring_seconds = 1;
+static const double warm_up_seconds = 0.1, measuring_seconds = 1, progress_seconds = 0.1;
 enum { FEWEST_RUNS = 5, MOST_RUNS = 100000, SOURCES_WIDTH = 100 };
 
 typedef struct {
@@ -24,23 +25,18 @@ typedef struct {
   double count, seconds, flops, bytes;
 } kernel_total;
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static double ratio(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
 
 // The first call also counts the arithmetic.
 static fr_status warm_up(const cli_call *call, timing *result) {
-  double start = now();
+  double start = cli_seconds();
+  cli_show_progress("warming up");
   fr_context_set_profiling(call->context, true);
   FR_TRY(cli_call_run(call));
   fr_context_set_profiling(call->context, false);
   for (size_t i = 0; fr_context_profile(call->context, i); i++)
     result->flops += fr_context_profile(call->context, i)->flops;
-  while (now() - start < warm_up_seconds) FR_TRY(cli_call_run(call));
+  while (cli_seconds() - start < warm_up_seconds) FR_TRY(cli_call_run(call));
   return FR_OK;
 }
 
@@ -53,11 +49,15 @@ static fr_status measure(const cli_call *call, timing *result) {
   const char *asked = cli_value(call->request, CLI_RUNS);
   int most = asked ? (int)strtol(asked, NULL, 10) : MOST_RUNS, runs = 0;
   double *times = FR_NEW(call->request->arena, double, most);
-  for (double total = 0;
+  for (double total = 0, shown = -1;
        runs < most && (asked || runs < FEWEST_RUNS || total < measuring_seconds);) {
-    double start = now();
+    if (total - shown > progress_seconds) {
+      cli_show_progress(asked ? "timing call %d of %d" : "timing call %d", runs + 1, most);
+      shown = total;
+    }
+    double start = cli_seconds();
     FR_TRY(cli_call_run(call));
-    total += times[runs++] = now() - start;
+    total += times[runs++] = cli_seconds() - start;
   }
   qsort(times, (size_t)runs, sizeof *times, ascending);
   result->runs = runs;
@@ -156,8 +156,9 @@ fr_status cli_bench(cli_request *request) {
   if (random) FR_TRY(cli_make_random_inputs(&call));
   FR_TRY(warm_up(&call, &result));
   fr_context_set_profiling(context, profile);
-  FR_TRY(measure(&call, &result));
+  FR_TRY(cli_end_progress(measure(&call, &result)));
   const kernel_total *kernels = profile ? rank_kernels(&call, result.runs) : NULL;
+  if (cli_value(request, CLI_TRACE)) FR_TRY(cli_write_trace(&call, result.runs));
   (cli_value(request, CLI_JSON) ? print_json : print_text)(&call, &result, kernels);
   return cli_call_deliver(&call);
 }

@@ -1,45 +1,63 @@
-// command.c: the one table of commands and flags. Parsing and help both follow it.
+// command.c: the one table of commands and flags. Parsing, help, completion and the manual
+// page all follow it.
 #include "cli/command.h"
 
 #include "cli/compiler_library.h"
 
 #include <string.h>
 
+static const char *stage_name(size_t index) {
+  const cli_compiler *compiler = cli_load_compiler(NULL);
+  return compiler ? compiler->stage_name(index) : NULL;
+}
+
+static const char *target_name(size_t index) {
+  const cli_compiler *compiler = cli_load_compiler(NULL);
+  return compiler ? compiler->target_name(index) : NULL;
+}
+
+static const char *device_name(size_t index) {
+  return index == 0 ? "cpu" : index == 1 && cli_has_compiler ? "reference" : NULL;
+}
+
 const cli_flag cli_flags[CLI_FLAG_COUNT] = {
-    [CLI_OUTPUT_FILE] = {"o", CLI_PATH, "OUT.frl", "the module to write", NULL},
-    [CLI_FUNCTION] = {"function", CLI_TEXT, "NAME", "the function to call, if there are several",
-                      NULL},
-    [CLI_INPUT] = {"input", CLI_TEXT, "TENSOR", "the next input", NULL},
-    [CLI_OUTPUT] = {"output", CLI_TEXT, "WHERE",
-                    "for the next result: @FILE writes, +FILE appends, - prints, nothing drops",
-                    NULL},
+    [CLI_OUTPUT_FILE] = {"o", CLI_PATH, "OUT.frl", .help = "the module to write"},
+    [CLI_FUNCTION] = {"function", CLI_TEXT, "NAME",
+                      .help = "the function to call, if there are several"},
+    [CLI_INPUT] = {"input", CLI_TEXT, "TENSOR", .help = "the next input"},
+    [CLI_OUTPUT] =
+        {"output", CLI_TEXT, "WHERE",
+         .help = "for the next result: @FILE writes, +FILE appends, - prints, nothing drops"},
     [CLI_EXPECTED_OUTPUT] = {"expected_output", CLI_TEXT, "TENSOR",
-                             "what the next result must be, or (ignored); turns --output off",
-                             NULL},
+                             .help =
+                                 "what the next result must be, or (ignored); turns --output off"},
     [CLI_ATOL] = {"atol", CLI_AMOUNT, "X",
-                  "absolute tolerance (default 1e-4; 1e-3 for f16; 1e-2 for bf16)", NULL},
+                  .help = "absolute tolerance (default 1e-4; 1e-3 for f16; 1e-2 for bf16)"},
     [CLI_RTOL] = {"rtol", CLI_AMOUNT, "X",
-                  "relative tolerance (default 1e-5; 1e-3 for f16; 0 for bf16)", NULL},
-    [CLI_DEVICE] = {"device", CLI_TEXT, "NAME",
-                    "cpu (default), or reference for the plain interpreter", NULL},
+                  .help = "relative tolerance (default 1e-5; 1e-3 for f16; 0 for bf16)"},
+    [CLI_DEVICE] = {"device", CLI_TEXT, "NAME", .help = "where to run (default: cpu)",
+                    .suggestion = device_name},
     [CLI_THREADS] = {"threads", CLI_COUNT, "N",
-                     "how many threads (default: as many as this process can keep busy)", NULL},
-    [CLI_RUNS] = {"runs", CLI_COUNT, "N", "how many calls to time (default: a second's worth)",
-                  NULL},
-    [CLI_PROFILE] = {"profile", CLI_SWITCH, NULL, "list the kernels by time", NULL},
-    [CLI_JSON] = {"json", CLI_SWITCH, NULL, "print one JSON object", NULL},
-    [CLI_STAGE] = {"stage", CLI_TEXT, "NAME", "print the program as this stage leaves it",
-                   cli_stage_name},
-    [CLI_DOT] = {"dot", CLI_SWITCH, NULL, "draw the graph for Graphviz, at --stage or as imported",
-                 NULL},
+                     .help = "how many threads (default: as many as this process can keep busy)"},
+    [CLI_RUNS] = {"runs", CLI_COUNT, "N",
+                  .help = "how many calls to time (default: a second's worth)"},
+    [CLI_PROFILE] = {"profile", CLI_SWITCH, NULL, .help = "list the kernels by time"},
+    [CLI_TRACE] = {"trace", CLI_PATH, "FILE.json", .help = "write a timeline that Perfetto opens"},
+    [CLI_JSON] = {"json", CLI_SWITCH, NULL, .help = "print one JSON object"},
+    [CLI_STAGE] = {"stage", CLI_TEXT, "NAME", .help = "print the program as this stage leaves it",
+                   .choice = stage_name},
+    [CLI_DOT] = {"dot", CLI_SWITCH, NULL,
+                 .help = "draw the graph for Graphviz, at --stage or as imported"},
     [CLI_TARGET] = {"target", CLI_TEXT, "NAME",
-                    "host (default), x86-64-v3 or x86-64-v4, either with +vnni", NULL},
-    [CLI_PRECISION] = {"precision", CLI_TEXT, "TYPE", "f32 (default)", NULL},
-    [CLI_SIZE] = {"size", CLI_TEXT, "NAME=N", "pin a dynamic size; may be repeated", NULL},
-    [CLI_SHAPE] = {"shape", CLI_TEXT, "INPUT=1x3x8", "pin an input's shape; may be repeated", NULL},
-    [CLI_DUMP] = {"dump", CLI_PATH, "DIR", "write each stage of compilation into a folder", NULL},
-    [CLI_FLAGFILE] = {"flagfile", CLI_PATH, "FILE", "read more flags, one a line", NULL},
-    [CLI_HELP] = {"help", CLI_SWITCH, NULL, "show this help", NULL},
+                    .help = "the processor (default: host), or a list for the runtime to pick from",
+                    .suggestion = target_name},
+    [CLI_PRECISION] = {"precision", CLI_TEXT, "TYPE", .help = "f32 (default)"},
+    [CLI_SIZE] = {"size", CLI_TEXT, "NAME=N", .help = "pin a dynamic size; may be repeated"},
+    [CLI_SHAPE] = {"shape", CLI_TEXT, "INPUT=1x3x8",
+                   .help = "pin an input's shape; may be repeated"},
+    [CLI_DUMP] = {"dump", CLI_PATH, "DIR", .help = "write each stage of compilation into a folder"},
+    [CLI_FLAGFILE] = {"flagfile", CLI_PATH, "FILE", .help = "read more flags, one a line"},
+    [CLI_HELP] = {"help", CLI_SWITCH, NULL, .help = "show this help"},
 };
 
 #define MODEL_FLAGS (CLI_COMPILER_FLAGS | CLI_BIT(CLI_FLAGFILE) | CLI_BIT(CLI_HELP))
@@ -48,6 +66,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
 #define RUN_FLAGS                                                                                  \
   (TEST_FLAGS | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) | CLI_BIT(CLI_OUTPUT) |                 \
    CLI_BIT(CLI_EXPECTED_OUTPUT))
+#define BENCH_FLAGS                                                                                \
+  (RUN_FLAGS | CLI_BIT(CLI_RUNS) | CLI_BIT(CLI_PROFILE) | CLI_BIT(CLI_TRACE) | CLI_BIT(CLI_JSON))
 
 #define TENSOR_FORMS                                                                               \
   "A TENSOR is one of:\n"                                                                          \
@@ -56,7 +76,12 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
   "  2x2xf32=@x.bin     raw bytes; =+x.bin goes on from the last read\n"                           \
   "  7                  a scalar of the type that the function wants\n"
 
-static const cli_command commands[] = {
+#define BENCH_DETAILS                                                                              \
+  "Without --input, the inputs are seeded random numbers, and --size gives their\n"                \
+  "dynamic sizes.\n\n" TENSOR_FORMS
+#define FLAG_FILES "Each of those holds the --input and --expected_output flags of one run.\n"
+
+static const cli_command model_commands[] = {
     {.name = "compile",
      .usage = "MODEL -o OUT.frl",
      .summary = "Compile a model into a module of native code and weights",
@@ -73,9 +98,8 @@ static const cli_command commands[] = {
     {.name = "bench",
      .usage = "MODEL|MODULE",
      .summary = "Time a function",
-     .details = "Without --input, the inputs are seeded random numbers, and --size gives their\n"
-                "dynamic sizes.\n\n" TENSOR_FORMS,
-     .flags = RUN_FLAGS | CLI_BIT(CLI_RUNS) | CLI_BIT(CLI_PROFILE) | CLI_BIT(CLI_JSON),
+     .details = BENCH_DETAILS,
+     .flags = BENCH_FLAGS,
      .run = cli_bench},
     {.name = "check",
      .usage = "MODEL|MODULE",
@@ -86,10 +110,10 @@ static const cli_command commands[] = {
     {.name = "test",
      .usage = "DIR...",
      .summary = "Run every case folder below some folders",
-     .details = "A case folder has model.onnx, .mlir or .pt2, and some run_module_io_flags*.txt.\n"
-                "Each of those holds the --input and --expected_output flags of one run.\n",
+     .details = "A case folder has model.onnx, .mlir or .pt2, and some "
+                "run_module_io_flags*.txt.\n" FLAG_FILES,
      .flags = TEST_FLAGS,
-     .many_operands = true,
+     .arity = CLI_MANY_OPERANDS,
      .run = cli_test},
     {.name = "inspect",
      .usage = "MODEL|MODULE",
@@ -99,12 +123,66 @@ static const cli_command commands[] = {
      .run = cli_inspect},
 };
 
+// What ferrule-run has in their place.
+static const cli_command module_commands[] = {
+    {.name = "run",
+     .usage = "MODULE",
+     .summary = "Call a function once, and print, write or check its results",
+     .details = TENSOR_FORMS,
+     .flags = RUN_FLAGS & ~CLI_COMPILER_FLAGS,
+     .run = cli_run},
+    {.name = "bench",
+     .usage = "MODULE",
+     .summary = "Time a function",
+     .details = BENCH_DETAILS,
+     .flags = (BENCH_FLAGS & ~CLI_COMPILER_FLAGS) | CLI_BIT(CLI_SIZE),
+     .run = cli_bench},
+    {.name = "check",
+     .usage = "MODULE",
+     .summary = "Test every checksum of a module, that of the weights included",
+     .details = "",
+     .flags = CLI_BIT(CLI_HELP),
+     .run = cli_check},
+    {.name = "test",
+     .usage = "DIR...",
+     .summary = "Run every case folder below some folders",
+     .details = "A case folder has model.frl and some run_module_io_flags*.txt.\n" FLAG_FILES,
+     .flags = TEST_FLAGS & ~CLI_COMPILER_FLAGS,
+     .arity = CLI_MANY_OPERANDS,
+     .run = cli_test},
+    {.name = "inspect",
+     .usage = "MODULE",
+     .summary = "Show targets, functions, types, kernels and memory",
+     .details = "",
+     .flags = CLI_BIT(CLI_JSON) | CLI_BIT(CLI_HELP),
+     .run = cli_inspect},
+};
+
+static const cli_command common_commands[] = {
+    {.name = "completion",
+     .usage = "bash|zsh|fish",
+     .summary = "Print a script that makes a shell complete commands and flags",
+     .details = "",
+     .flags = CLI_BIT(CLI_HELP),
+     .choice = cli_shell_name,
+     .run = cli_completion},
+    {.name = "manual",
+     .usage = "",
+     .summary = "Print the manual page, for man -l -",
+     .details = "",
+     .flags = CLI_BIT(CLI_HELP),
+     .arity = CLI_NO_OPERANDS,
+     .run = cli_manual},
+};
+
 const cli_command *cli_command_at(size_t index) {
-  return index < FR_COUNT(commands) ? &commands[index] : NULL;
+  size_t own = cli_has_compiler ? FR_COUNT(model_commands) : FR_COUNT(module_commands);
+  if (index < own) return &(cli_has_compiler ? model_commands : module_commands)[index];
+  return index - own < FR_COUNT(common_commands) ? &common_commands[index - own] : NULL;
 }
 
 const cli_command *cli_command_named(const char *name) {
-  for (size_t i = 0; i < FR_COUNT(commands); i++)
-    if (strcmp(commands[i].name, name) == 0) return &commands[i];
+  for (size_t i = 0; cli_command_at(i); i++)
+    if (strcmp(cli_command_at(i)->name, name) == 0) return cli_command_at(i);
   return NULL;
 }

@@ -19,6 +19,7 @@ typedef enum {
   CLI_THREADS,
   CLI_RUNS,
   CLI_PROFILE,
+  CLI_TRACE,
   CLI_JSON,
   CLI_STAGE,
   CLI_DOT,
@@ -48,27 +49,38 @@ typedef enum {
   CLI_AMOUNT, // a number that is not negative
 } cli_value_kind;
 
+// Gives words by number, and NULL past the last.
+typedef const char *cli_list(size_t index);
+
 typedef struct {
   const char *name; // a single letter takes a single dash
   cli_value_kind kind;
   const char *placeholder; // for the value, in help
   const char *help;
-  const char *(*choice)(size_t index); // lists the only values allowed, up to NULL; may be NULL
+  cli_list *choice;     // the only values allowed; may be NULL
+  cli_list *suggestion; // values for help and completion, where others are allowed; may be NULL
 } cli_flag;
 
 typedef struct cli_request cli_request;
+
+typedef enum { CLI_ONE_OPERAND, CLI_MANY_OPERANDS, CLI_NO_OPERANDS } cli_arity;
 
 typedef struct {
   const char *name;
   const char *usage; // what follows the name
   const char *summary, *details;
   cli_flag_set flags;
-  bool many_operands; // otherwise exactly one
+  cli_arity arity;
+  cli_list *choice; // the only operands allowed; may be NULL
   fr_status (*run)(cli_request *request);
 } cli_command;
 
+// There are two programs: ferrule, and ferrule-run, which has no compiler.
+extern const char cli_name[];
+extern const bool cli_has_compiler;
+
 extern const cli_flag cli_flags[CLI_FLAG_COUNT];
-// Returns NULL past the end.
+// This program's commands. Returns NULL past the end.
 const cli_command *cli_command_at(size_t index);
 const cli_command *cli_command_named(const char *name);
 
@@ -92,7 +104,7 @@ static inline const char *cli_value(const cli_request *request, cli_flag_id flag
 }
 
 // Reports bad usage, as FR_INVALID.
-#define CLI_REFUSE(request, ...) fr_fail((request)->report, FR_INVALID, "ferrule", __VA_ARGS__)
+#define CLI_REFUSE(request, ...) fr_fail((request)->report, FR_INVALID, cli_name, __VA_ARGS__)
 
 fr_status cli_compile(cli_request *request);
 fr_status cli_run(cli_request *request);
@@ -100,5 +112,9 @@ fr_status cli_bench(cli_request *request);
 fr_status cli_check(cli_request *request);
 fr_status cli_test(cli_request *request);
 fr_status cli_inspect(cli_request *request);
+fr_status cli_completion(cli_request *request);
+fr_status cli_manual(cli_request *request);
+
+cli_list cli_shell_name;
 
 #endif

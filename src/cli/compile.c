@@ -1,6 +1,7 @@
 // compile.c: the compile and check commands.
 #include "cli/open.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,13 +23,17 @@ fr_status cli_compile(cli_request *request) {
   if (program->module)
     return fr_fail(request->report, FR_INVALID, program->name, "this module is already compiled");
   FR_TRY(cli_make_module(request, program));
-  return program->compiler->module_save(program->module, output, request->report);
+  cli_show_progress("writing %s", output);
+  return cli_end_progress(program->compiler->module_save(program->module, output, request->report));
 }
 
 fr_status cli_check(cli_request *request) {
   cli_program *program;
   FR_TRY(cli_open(request, request->operands.items[0], 0, &program));
-  if (program->module) FR_TRY(fr_module_verify(program->module, request->report));
+  if (program->module) {
+    cli_show_progress("checking the weights of %s", program->name);
+    FR_TRY(cli_end_progress(fr_module_verify(program->module, request->report)));
+  }
   printf("%s: no errors\n", cli_plain(request->arena, program->name, SIZE_MAX));
   return FR_OK;
 }

@@ -1,4 +1,5 @@
-// compiler_library.c: finds libferrule.so beside the command, or where the system keeps libraries.
+// compiler_library.c: finds libferrule.so beside the command, where it was installed, or where the
+// system keeps libraries. Only ferrule has this file.
 #include "cli/compiler_library.h"
 
 #include "base/report.h"
@@ -10,7 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char library_name[] = "libferrule.so";
+const char cli_name[] = "ferrule";
+const bool cli_has_compiler = true;
+
+static const char library_name[] = FERRULE_COMPILER_LIBRARY;
 
 static void report_fatal_error(const char *reason) {
   (void)fprintf(
@@ -43,15 +47,10 @@ const cli_compiler *cli_load_compiler(fr_report *report) {
   loaded = library && find_functions(library, &compiler) &&
            strcmp(compiler.version(), fr_version()) == 0;
   if (!loaded) {
-    fr_fail(report, FR_UNSUPPORTED, "ferrule", "cannot load the compiler: %s",
+    fr_fail(report, FR_UNSUPPORTED, cli_name, "cannot load the compiler: %s",
             library ? "libferrule.so is from another release" : dlerror());
     return NULL;
   }
   compiler.set_fatal_handler(report_fatal_error);
   return &compiler;
-}
-
-const char *cli_stage_name(size_t index) {
-  const cli_compiler *compiler = cli_load_compiler(NULL);
-  return compiler ? compiler->stage_name(index) : NULL;
 }

@@ -10,7 +10,7 @@
   each(options_create) each(options_destroy) each(options_set) each(model_open)                    \
       each(model_open_memory) each(model_close) each(model_compile) each(model_interpret)          \
           each(model_print) each(module_save) each(stage_name) each(set_fatal_handler)             \
-              each(version)
+              each(version) each(target_name) each(model_observe)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define CLI_POINTER_TO(name) __typeof__(fr_##name) *name;
@@ -21,8 +21,5 @@ typedef struct {
 
 // Loads libferrule.so the first time. Returns NULL, and reports why, if it cannot.
 const cli_compiler *cli_load_compiler(fr_report *report);
-
-// fr_stage_name. There are no stages without the compiler.
-const char *cli_stage_name(size_t index);
 
 #endif

@@ -46,8 +46,11 @@ static void print_ports(const survey *s, size_t function, const char *role, port
 }
 
 static void print_text(const survey *s) {
-  printf("target    %s\nweights   %s\ncode      %s\n", plain(s, s->info->target),
-         amount(s, s->info->weight_bytes), amount(s, s->info->code_bytes));
+  printf("target    %s", plain(s, s->info->target));
+  for (size_t i = 0; fr_module_target(s->module, 1) && fr_module_target(s->module, i); i++)
+    printf("%s%s", i ? ", " : ", picked from ", plain(s, fr_module_target(s->module, i)));
+  printf("\nweights   %s\ncode      %s\n", amount(s, s->info->weight_bytes),
+         amount(s, s->info->code_bytes));
   for (size_t i = 0; i < s->info->function_count; i++) {
     const fr_function_info *function = fr_module_function(s->module, i);
     printf("\nfunction %s\n", plain(s, function->name));
@@ -114,9 +117,12 @@ static void print_json(const survey *s) {
     if (function->live_bytes > live_bytes) live_bytes = function->live_bytes;
   }
   printf("{\"target\": %s, \"weight_bytes\": %" PRIu64 ", \"code_bytes\": %" PRIu64
-         ", \"arena_bytes\": %" PRIu64 ", \"live_bytes\": %" PRIu64 ",\n \"functions\": [",
+         ", \"arena_bytes\": %" PRIu64 ", \"live_bytes\": %" PRIu64 ",\n \"targets\": [",
          cli_quoted(s->arena, s->info->target), s->info->weight_bytes, s->info->code_bytes,
          arena_bytes, live_bytes);
+  for (size_t i = 0; fr_module_target(s->module, i); i++)
+    printf("%s%s", i ? ", " : "", cli_quoted(s->arena, fr_module_target(s->module, i)));
+  printf("],\n \"functions\": [");
   for (size_t i = 0; i < s->info->function_count; i++) print_json_function(s, i);
   printf("],\n \"kernels\": [");
   for (size_t i = 0; i < s->info->kernel_count; i++) print_json_kernel(s, i);
@@ -128,9 +134,9 @@ static fr_status print_stage(const cli_request *request, const cli_program *prog
   if (!program->model)
     return fr_fail(request->report, FR_INVALID, program->name,
                    "--stage and --dot need a model, and this module is already compiled");
-  FR_TRY(program->compiler->model_print(program->model, stage ? stage : cli_stage_name(0),
-                                        cli_value(request, CLI_DOT) ? "dot" : "text", &text,
-                                        request->report));
+  FR_TRY(program->compiler->model_print(
+      program->model, stage ? stage : program->compiler->stage_name(0),
+      cli_value(request, CLI_DOT) ? "dot" : "text", &text, request->report));
   printf("%s", text);
   return FR_OK;
 }

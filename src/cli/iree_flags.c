@@ -75,7 +75,7 @@ static const char *last_value(const cli_request *request, const char *list) {
 }
 
 static fr_status refuse(const cli_request *request, const char *kind, const char *name) {
-  return fr_fail(request->report, FR_UNSUPPORTED, "ferrule",
+  return fr_fail(request->report, FR_UNSUPPORTED, cli_name,
                  "there is no target for the %s '%.80s'\n"
                  "  hint: add --target=host to compile for this machine",
                  kind, name);
@@ -136,7 +136,7 @@ static fr_status find_target(const cli_request *request, const char **target) {
       const char *found = "";
       FR_TRY(device_target(request, strsep(&rest, ","), &found));
       if (*target && strcmp(*target, found) != 0)
-        return fr_fail(request->report, FR_UNSUPPORTED, "ferrule",
+        return fr_fail(request->report, FR_UNSUPPORTED, cli_name,
                        "one module cannot be for both %s and %s", *target, found);
       *target = found;
     }
@@ -155,7 +155,7 @@ fr_status cli_apply_iree_flags(cli_request *request) {
   FR_EACH (flag, &request->iree_flags)
     if (has_target || !picks_target(*flag)) FR_PUSH(request->arena, &ignored, *flag);
   if (ignored.count)
-    fr_remark(request->report, FR_NOTE, "ferrule",
+    fr_remark(request->report, FR_NOTE, cli_name,
               "ignoring %d iree-compile flag%s that Ferrule does not need (--%.*s%s)",
               ignored.count, ignored.count > 1 ? "s" : "", (int)strcspn(ignored.items[0], "="),
               ignored.items[0], ignored.count > 1 ? ", ..." : "");

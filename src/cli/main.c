@@ -1,4 +1,5 @@
-// main.c: the ferrule command. It runs one request, shows the report and picks the exit status.
+// main.c: both programs start here. It runs one request, shows the report and picks the exit
+// status.
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/output.h"
@@ -31,7 +32,7 @@ static fr_status dispatch(void *argument) {
     return FR_OK;
   }
   if (strcmp(line->words[0], "--version") == 0) {
-    printf("ferrule %s\n", fr_version());
+    printf("%s %s\n", cli_name, fr_version());
     return FR_OK;
   }
   FR_TRY(cli_parse(request, line->count, line->words));

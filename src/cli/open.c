@@ -2,6 +2,7 @@
 #include "cli/open.h"
 
 #include "base/file.h"
+#include "cli/progress.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -15,7 +16,7 @@ fr_status cli_check_device(const cli_request *request) {
   if (device_is(request, "cpu") || device_is(request, "reference")) return FR_OK;
   bool gpu =
       device_is(request, "opencl") || device_is(request, "cuda") || device_is(request, "hip");
-  return fr_fail(request->report, gpu ? FR_DEVICE : FR_INVALID, "ferrule",
+  return fr_fail(request->report, gpu ? FR_DEVICE : FR_INVALID, cli_name,
                  "%s '%.40s'\n  hint: use --device=cpu or --device=reference",
                  gpu ? "this release cannot use the device" : "there is no device called",
                  cli_value(request, CLI_DEVICE));
@@ -32,7 +33,7 @@ static void release_options(void *options) { cli_load_compiler(NULL)->options_de
 static fr_status gather_options(cli_request *request, const cli_compiler *compiler,
                                 fr_options **options) {
   *options = compiler->options_create();
-  if (!*options) return fr_fail(request->report, FR_NO_MEMORY, "ferrule", "out of memory");
+  if (!*options) return fr_fail(request->report, FR_NO_MEMORY, cli_name, "out of memory");
   fr_arena_defer(request->arena, release_options, *options);
   for (int id = 0; id < CLI_FLAG_COUNT; id++) {
     if (!(CLI_COMPILER_FLAGS & CLI_BIT(id))) continue;
@@ -77,6 +78,27 @@ static fr_status file_is_module(const char *path, bool *is_module, fr_report *re
   return status;
 }
 
+// `stream` holds the file if that could be read only once.
+static fr_status load_module(cli_request *request, cli_program *program, fr_bytes stream) {
+  if (!stream.data) return fr_module_load(program->name, &program->module, request->report);
+  return fr_module_load_memory(stream.data, stream.size, program->name, &program->module,
+                               request->report);
+}
+
+static fr_status read_model(cli_request *request, cli_program *program, fr_bytes stream) {
+  fr_report *report = request->report;
+  if (!cli_has_compiler)
+    return fr_fail(report, FR_INVALID, program->name,
+                   "not a Ferrule module\n  hint: make one with ferrule compile MODEL -o OUT.frl");
+  fr_options *options;
+  const cli_compiler *compiler = program->compiler = cli_load_compiler(report);
+  if (!compiler) return FR_UNSUPPORTED;
+  FR_TRY(gather_options(request, compiler, &options));
+  if (!stream.data) return compiler->model_open(program->name, options, &program->model, report);
+  return compiler->model_open_memory(stream.data, stream.size, program->name, options,
+                                     &program->model, report);
+}
+
 fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerated,
                    cli_program **opened) {
   fr_report *report = request->report;
@@ -94,25 +116,22 @@ fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerate
   }
   const char *name = program->name = piped ? "standard input" : path;
   fr_arena_defer(request->arena, release_program, program);
-  if (is_module) {
-    FR_TRY(refuse_flags_for_models(request, name, tolerated));
-    if (regular) return fr_module_load(path, &program->module, report);
-    return fr_module_load_memory(stream.data, stream.size, name, &program->module, report);
-  }
-  fr_options *options;
-  program->compiler = cli_load_compiler(report);
-  if (!program->compiler) return FR_UNSUPPORTED;
-  FR_TRY(gather_options(request, program->compiler, &options));
-  if (regular) return program->compiler->model_open(path, options, &program->model, report);
-  return program->compiler->model_open_memory(stream.data, stream.size, name, options,
-                                              &program->model, report);
+  if (is_module) FR_TRY(refuse_flags_for_models(request, name, tolerated));
+  cli_show_progress("reading %s", name);
+  return cli_end_progress((is_module ? load_module : read_model)(request, program, stream));
+}
+
+static void show_step(void *program, const char *target, const char *step) {
+  cli_show_progress("compiling %s for %s: %s", ((const cli_program *)program)->name, target, step);
 }
 
 fr_status cli_make_module(cli_request *request, cli_program *program) {
   if (program->module) return FR_OK;
   if (device_is(request, "reference"))
     return program->compiler->model_interpret(program->model, &program->module, request->report);
-  FR_TRY(program->compiler->model_compile(program->model, &program->module, request->report));
+  program->compiler->model_observe(program->model, show_step, program);
+  FR_TRY(cli_end_progress(
+      program->compiler->model_compile(program->model, &program->module, request->report)));
   program->compiler->model_close(program->model); // its weights would double the memory in use
   program->model = NULL;
   return FR_OK;

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/text.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <float.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { MOST_PRINTED_ELEMENTS = 1024 };
 
@@ -27,12 +29,19 @@ static int exit_status_of(fr_status status) {
 }
 
 int cli_conclude(const cli_request *request, fr_status status) {
+  cli_end_progress(status);
   if ((fflush(stdout) != 0 || ferror(stdout)) && status == FR_OK)
     status = fr_fail(request->report, FR_NO_STORAGE, "standard output", "cannot write: %s",
                      strerror(errno));
   (void)fputs(fr_report_text(request->report), stderr);
   fr_report_clear(request->report);
   return status == FR_OK && request->differs ? CLI_EXIT_DIFFERENT : exit_status_of(status);
+}
+
+double cli_seconds(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 // The length of the printable UTF-8 character that starts `text`, or 0.

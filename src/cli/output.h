@@ -11,6 +11,9 @@ enum { CLI_EXIT_DONE, CLI_EXIT_DIFFERENT, CLI_EXIT_INVALID, CLI_EXIT_IMPOSSIBLE,
 // Flushes standard output, prints and clears the report, and returns the exit status.
 int cli_conclude(const cli_request *request, fr_status status);
 
+// A monotonic clock.
+double cli_seconds(void);
+
 // Text from a model with its control characters replaced, cut to about `most` bytes.
 const char *cli_plain(fr_arena *arena, const char *text, size_t most);
 // A JSON string, with its quotes.

@@ -36,8 +36,8 @@ fr_status cli_check_sizes_are_used(const cli_call *call) {
     if (!is_used(call, *pin))
       return CLI_REFUSE(call->request,
                         "--size=%.80s sets no dynamic size of this module\n"
-                        "  hint: ferrule inspect lists the inputs",
-                        *pin);
+                        "  hint: %s inspect lists the inputs",
+                        *pin, cli_name);
   return FR_OK;
 }
 

@@ -1,6 +1,7 @@
 // run.c: the run command.
 #include "cli/call.h"
 #include "cli/open.h"
+#include "cli/progress.h"
 
 #include <stdio.h>
 
@@ -11,7 +12,8 @@ fr_status cli_run(cli_request *request) {
   FR_TRY(cli_open_module(request, request->operands.items[0], 0, &program));
   FR_TRY(cli_create_context(request, program->module, &context));
   FR_TRY(cli_call_prepare(request, program->module, context, &call));
-  FR_TRY(cli_call_run(&call));
+  cli_show_progress("running %s", program->name);
+  FR_TRY(cli_end_progress(cli_call_run(&call)));
   FR_TRY(cli_call_deliver(&call));
   if (cli_value(request, CLI_EXPECTED_OUTPUT)) {
     if (!request->differs) printf("all results match\n");

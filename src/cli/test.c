@@ -3,6 +3,7 @@
 #include "cli/call.h"
 #include "cli/open.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -22,6 +23,7 @@ typedef struct {
 typedef FR_VEC(test_case *) test_cases;
 
 static bool is_model_name(const char *name) {
+  if (!cli_has_compiler) return strcmp(name, "model.frl") == 0;
   return strcmp(name, "model.onnx") == 0 || strcmp(name, "model.mlir") == 0 ||
          strcmp(name, "model.pt2") == 0;
 }
@@ -63,7 +65,8 @@ static fr_status find_cases(const cli_request *request, const char *root, test_c
   }
   if (cases->count > before) return FR_OK;
   return fr_fail(request->report, FR_INVALID, root,
-                 "there is no case folder here\n  hint: ferrule test --help says what one holds");
+                 "there is no case folder here\n  hint: %s test --help says what one holds",
+                 cli_name);
 }
 
 // A flag file's flags come after those of the command line. It cannot change the module or context.
@@ -83,7 +86,8 @@ static fr_status run_flag_file(cli_request *outer, const fr_module *module, fr_c
   FR_TRY(cli_call_prepare(&request, module, context, &call));
   if ((size_t)call.expected.count != call.signature->result_count)
     return fr_fail(request.report, FR_INVALID, path, "there is no --expected_output");
-  FR_TRY(cli_call_run(&call));
+  cli_show_progress("running %s", path);
+  FR_TRY(cli_end_progress(cli_call_run(&call)));
   FR_TRY(cli_call_deliver(&call));
   return request.differs ? FR_INVALID : FR_OK;
 }
@@ -98,8 +102,9 @@ static fr_status run_case(void *argument) {
   const test_case *test = ((trial *)argument)->test;
   if (test->models.count != 1 || test->flag_files.count == 0)
     return fr_fail(request->report, FR_INVALID, test->folder,
-                   "a case has one model and some flag files, but this has %d and %d",
-                   test->models.count, test->flag_files.count);
+                   "a case has one %s and some flag files, but this has %d and %d",
+                   cli_has_compiler ? "model" : "model.frl", test->models.count,
+                   test->flag_files.count);
   cli_program *program;
   fr_context *context;
   FR_TRY(cli_open_module(request, test->models.items[0], 0, &program));
@@ -145,7 +150,8 @@ fr_status cli_test(cli_request *request) {
   test_cases cases = {0};
   (void)signal(SIGCHLD, SIG_DFL); // if it were ignored, a child's status would be lost
   FR_TRY(cli_check_device(request));
-  if (!cli_load_compiler(request->report)) return FR_UNSUPPORTED; // once, for all the children
+  // Once, for all the children.
+  if (cli_has_compiler && !cli_load_compiler(request->report)) return FR_UNSUPPORTED;
   FR_EACH (root, &request->operands) FR_TRY(find_cases(request, *root, &cases));
   int failures = 0;
   FR_EACH (test, &cases) {

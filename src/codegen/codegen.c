@@ -6,11 +6,11 @@
 #include "base/report.h"
 #include "codegen/emitter.h"
 #include "codegen/link.h"
+#include "codegen/target.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Target.h>
-#include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,7 +18,6 @@
 
 // Generators vectorise and unroll by themselves, so LLVM only has to tidy up.
 static const char passes[] = "function(sroa,early-cse,simplifycfg,loop-mssa(licm),adce)";
-static const char triple[] = "x86_64-unknown-linux-gnu";
 
 typedef enum { LLVM_TEXT = FR_LIST_LLVM, ASSEMBLY = FR_LIST_ASSEMBLY, OBJECT } product;
 
@@ -44,13 +43,6 @@ typedef struct {
   fr_status status;
 } worker;
 
-static void start_llvm(void) {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-}
-
 void fr_set_llvm_fatal_handler(void (*handler)(const char *reason)) {
   LLVMResetFatalErrorHandler();
   if (handler) LLVMInstallFatalErrorHandler(handler);
@@ -58,28 +50,16 @@ void fr_set_llvm_fatal_handler(void (*handler)(const char *reason)) {
 
 static void release_context(void *context) { LLVMContextDispose(context); }
 static void release_builder(void *builder) { LLVMDisposeBuilder(builder); }
-static void release_target(void *target) { LLVMDisposeTargetMachine(target); }
 static void release_buffer(void *buffer) { LLVMDisposeMemoryBuffer(buffer); }
 static void release_message(void *message) { LLVMDisposeMessage(message); }
 
-static LLVMTargetMachineRef create_target(fr_arena *arena, const fr_machine *machine) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, start_llvm);
-  bool is_wide = machine->extensions & FR_AVX512;
-  const char *vnni = is_wide ? "+avx512vnni" : "+avxvnni";
-  LLVMTargetMachineRef target = LLVMCreateTargetMachine(
-      LLVMGetTargetFromName("x86-64"), triple, is_wide ? "x86-64-v4" : "x86-64-v3",
-      machine->extensions & FR_VNNI ? vnni : "", LLVMCodeGenLevelDefault, LLVMRelocPIC,
-      LLVMCodeModelSmall);
-  fr_arena_defer(arena, release_target, target);
-  return target;
-}
-
 // The context owns the module.
-static fr_emitter start_emitter(fr_arena *arena, LLVMTargetMachineRef target) {
+static fr_emitter start_emitter(fr_arena *arena, const fr_machine *machine,
+                                LLVMTargetMachineRef target) {
   LLVMContextRef context = LLVMContextCreate();
   fr_arena_defer(arena, release_context, context);
   fr_emitter e = {.arena = arena,
+                  .machine = machine,
                   .context = context,
                   .module = LLVMModuleCreateWithNameInContext("ferrule", context),
                   .i1 = LLVMInt1TypeInContext(context),
@@ -94,7 +74,7 @@ static fr_emitter start_emitter(fr_arena *arena, LLVMTargetMachineRef target) {
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target);
   LLVMSetModuleDataLayout(e.module, layout);
   LLVMDisposeTargetData(layout);
-  LLVMSetTarget(e.module, triple);
+  LLVMSetTarget(e.module, fr_llvm_triple(machine));
   return e;
 }
 
@@ -141,8 +121,7 @@ static fr_status compile_unit(void *state) {
   task *t = state;
   const workload *work = t->owner->work;
   const fr_plan *plan = work->plan;
-  fr_emitter e = start_emitter(&t->arena, t->target);
-  e.machine = work->machine;
+  fr_emitter e = start_emitter(&t->arena, work->machine, t->target);
   int program = t->number - plan->kernels.count;
   if (program >= 0) {
     fr_emit_host(&e, fr_format(e.arena, "function_%d", program), &plan->programs.items[program]);
@@ -162,7 +141,7 @@ static fr_status compile_in_own_arena(void *state) {
 
 static fr_status take_units(void *state) {
   worker *w = state;
-  task t = {.owner = w, .target = create_target(&w->arena, w->work->machine)};
+  task t = {.owner = w, .target = fr_create_llvm_target(&w->arena, w->work->machine)};
   while ((t.number = atomic_fetch_add(&w->work->next, 1)) < w->work->count) {
     fr_status status = fr_arena_run(&w->arena, compile_in_own_arena, &t, NULL);
     fr_arena_free(&t.arena);

@@ -1,15 +1,16 @@
-// link.c: reads the objects that LLVM has just written for x86-64, so it trusts their structure.
+// link.c: reads the objects that LLVM has just written, so it trusts their structure.
 #include "codegen/link.h"
 
 #include "base/report.h"
+#include "codegen/relocations.h"
 #include "module/program.h"
 
 #include <elf.h>
-#include <string.h>
 
 typedef struct {
   const unsigned char *bytes;
   const Elf64_Shdr *sections;
+  unsigned architecture;
   int64_t *starts; // of each section in the image, or -1
   const Elf64_Sym *symbols;
   size_t symbol_count;
@@ -17,7 +18,7 @@ typedef struct {
 } object_file;
 
 static void copy_section(fr_text *image, object_file *o, int number) {
-  static const char trap = (char)0xcc;
+  const unsigned char trap = o->architecture == EM_X86_64 ? 0xcc : 0;
   const Elf64_Shdr *section = &o->sections[number];
   o->starts[number] = -1;
   if (!(section->sh_flags & SHF_ALLOC) || section->sh_type != SHT_PROGBITS) return;
@@ -38,19 +39,17 @@ static fr_status relocate(fr_text *image, const object_file *o, const Elf64_Shdr
         o->starts[symbol->st_shndx] < 0)
       return fr_fail(report, FR_INTERNAL, "", "generated code needs the outside symbol '%s'",
                      o->names + symbol->st_name);
-    if (type != R_X86_64_PC32 && type != R_X86_64_PLT32)
-      return fr_fail(report, FR_INTERNAL, "", "generated code has a relocation of type %u", type);
     int64_t place = o->starts[table->sh_info] + (int64_t)entries[i].r_offset;
     int64_t target = o->starts[symbol->st_shndx] + (int64_t)symbol->st_value + entries[i].r_addend;
-    int32_t distance = (int32_t)(target - place);
-    memcpy(image->bytes + place, &distance, sizeof distance);
+    if (!fr_relocate(o->architecture, type, image->bytes, place, target))
+      return fr_fail(report, FR_INTERNAL, "", "generated code has a relocation of type %u", type);
   }
   return FR_OK;
 }
 
 fr_status fr_link_object(fr_text *image, fr_bytes object, uint64_t *entry, fr_report *report) {
   const Elf64_Ehdr *header = (const void *)object.data;
-  object_file o = {object.data, (const void *)(object.data + header->e_shoff),
+  object_file o = {object.data, (const void *)(object.data + header->e_shoff), header->e_machine,
                    .starts = FR_NEW(image->arena, int64_t, header->e_shnum)};
   for (int i = 0; i < header->e_shnum; i++) {
     const Elf64_Shdr *section = &o.sections[i];

@@ -1,4 +1,4 @@
-// link.h: joins ELF objects into one image that runs at any address, without a linker.
+// link.h: joins ELF objects into one image that runs on any page, without a linker.
 #ifndef FR_CODEGEN_LINK_H
 #define FR_CODEGEN_LINK_H
 

@@ -84,7 +84,14 @@ static LLVMValueRef field(fr_emitter *e, LLVMValueRef words, int bits, int numbe
 static LLVMValueRef dot_of_words(fr_emitter *e, fr_dot dot, LLVMValueRef x, LLVMValueRef y,
                                  LLVMValueRef sum) {
   int lanes = fr_lanes_of(sum), bits = dot == FR_DOT_PAIRS ? 16 : 8;
-  bool is_wide = e->machine->extensions & FR_AVX512, is_native = lanes == (is_wide ? 16 : 8);
+  bool is_wide = e->machine->extensions & FR_AVX512;
+  bool is_native = !(e->machine->extensions & FR_NEON) && lanes == (is_wide ? 16 : 8);
+  if ((e->machine->extensions & FR_I8MM) && lanes == 4 && dot == FR_DOT_QUADS) {
+    LLVMTypeRef types[] = {LLVMTypeOf(sum), fr_llvm_type(e, FR_I8, 4 * lanes)};
+    LLVMValueRef arguments[] = {sum, LLVMBuildBitCast(e->builder, x, types[1], ""),
+                                LLVMBuildBitCast(e->builder, y, types[1], "")};
+    return fr_intrinsic(e, "llvm.aarch64.neon.usdot", types, 2, arguments, 3);
+  }
   if (is_native && dot == FR_DOT_PAIRS) {
     LLVMTypeRef halves = fr_llvm_type(e, FR_I16, 2 * lanes);
     LLVMValueRef factors[] = {LLVMBuildBitCast(e->builder, x, halves, ""),

@@ -3,7 +3,6 @@
 
 #include "base/report.h"
 #include "base/text.h"
-#include "compiler/prepare.h"
 #include "runtime/assemble.h"
 #include "runtime/thread_pool.h"
 

@@ -99,5 +99,6 @@ fr_status fr_model_interpret(fr_model *model, fr_module **module, fr_report *rep
 
 fr_status fr_module_save(const fr_module *module, const char *path, fr_report *report) {
   if (!module || !path) return fr_fail(report, FR_INVALID, "", "fr_module_save was given NULL");
-  return fr_module_write(fr_module_contents(module), path, report);
+  fr_module_tables variants[FR_MOST_VARIANTS];
+  return fr_module_write(variants, fr_module_variants(module, variants), path, report);
 }

@@ -10,6 +10,8 @@ struct fr_model {
   const char *name;
   fr_bytes source;
   fr_program *program;
+  fr_observer *observer; // may be NULL
+  void *observer_state;
 };
 
 #endif

@@ -33,19 +33,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 }
 
 static fr_status set_target(const change *c) {
-  static const char *const other_processors[] = {"x86-64", "aarch64", "gfx", "sm_", "opencl"};
-  fr_text known = {.arena = c->arena};
-  const fr_machine *machine = NULL;
-  for (size_t i = 0; (machine = fr_machine_at(i)) && strcmp(machine->name, c->value) != 0; i++)
-    fr_print(&known, ", %s", machine->name);
-  if (machine || strcmp(c->value, "host") == 0) {
-    c->settings->target = machine;
-    return FR_OK;
-  }
-  bool is_real = starts_with_any(c->value, other_processors, FR_COUNT(other_processors));
-  return fr_fail(c->report, is_real ? FR_UNSUPPORTED : FR_INVALID, "",
-                 "target '%s' is %s\n  hint: the targets are host%s", c->value,
-                 is_real ? "not supported" : "unknown", fr_text_string(&known));
+  return fr_parse_targets(c->arena, c->value, &c->settings->targets, c->report);
 }
 
 static fr_status set_precision(const change *c) {
@@ -144,10 +132,9 @@ fr_status fr_options_set(fr_options *options, const char *name, const char *valu
 }
 
 fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
-  if (!options) return (fr_settings){0};
-  const fr_settings *from = &options->settings;
-  fr_settings copy = {.target = from->target};
-  copy.uses_cache = from->uses_cache;
+  const fr_settings *from = options ? &options->settings : &(fr_settings){0};
+  fr_settings copy = {.targets = from->targets, .uses_cache = from->uses_cache};
+  if (copy.targets.count == 0) copy.targets = (fr_targets){{fr_this_machine()}, 1};
   if (from->spelled) copy.spelled = fr_format(arena, "%s", from->spelled);
   if (from->dump) copy.dump = fr_format(arena, "%s", from->dump);
   FR_EACH (pin, &from->import.sizes)

@@ -2,13 +2,13 @@
 #ifndef FR_COMPILER_OPTIONS_H
 #define FR_COMPILER_OPTIONS_H
 
+#include "compiler/targets.h"
 #include "import/import.h"
-#include "machine/machine.h"
 
 #include <ferrule/compiler.h>
 
 typedef struct {
-  const fr_machine *target; // NULL for this machine
+  fr_targets targets; // in a copy there is at least one
   fr_import_options import;
   const char *dump; // a folder, or NULL
   bool uses_cache;

@@ -6,6 +6,7 @@
 #include "compiler/prepare.h"
 #include "graph/text.h"
 #include "passes/passes.h"
+#include "runtime/assemble.h"
 
 #include <errno.h>
 #include <string.h>
@@ -78,23 +79,60 @@ static fr_status dump_stage(compilation *c) {
   if (mkdir(folder, 0777) != 0 && errno != EEXIST)
     return fr_fail(c->report, FR_INVALID, folder, "cannot create the folder: %s", strerror(errno));
   FR_TRY(describe_stage(c));
+  fr_arena *arena = &c->model->arena;
+  const char *target =
+      c->model->settings.targets.count > 1 ? fr_format(arena, "%s-", c->machine.name) : "";
   const char *path =
-      fr_format(&c->model->arena, "%s/%02zu-%s.txt", folder, c->stage, fr_stage_name(c->stage));
+      fr_format(arena, "%s/%s%02zu-%s.txt", folder, target, c->stage, fr_stage_name(c->stage));
   return fr_write_file(path, &(fr_bytes){(const unsigned char *)c->text, strlen(c->text)}, 1,
                        c->report);
+}
+
+static void announce(const compilation *c, const char *step) {
+  if (c->model->observer) c->model->observer(c->model->observer_state, c->machine.name, step);
 }
 
 static fr_status compile(void *state) {
   compilation *c = state;
   FR_TRY(dump_stage(c));
   while (fr_stage_name(c->stage + 1)) {
+    announce(c, fr_stage_name(c->stage + 1));
     FR_TRY(advance(c));
     FR_TRY(dump_stage(c));
   }
   void *weights;
+  announce(c, "machine code");
   FR_TRY(fr_build_module(&c->plan, &c->machine, (size_t)c->weights.bytes, &c->module, &weights,
                          c->report));
-  return fr_prepare_weights(c->program, c->is_stored, &c->weights, weights, c->report);
+  announce(c, "weights");
+  return fr_prepare_weights(c->program, c->is_stored, &c->weights, &c->machine, weights, c->report);
+}
+
+static fr_status print(void *state) {
+  compilation *c = state;
+  while (c->stage < c->last_stage) FR_TRY(advance(c));
+  return describe_stage(c);
+}
+
+static compilation start(fr_model *model, int target, fr_report *report) {
+  return (compilation){model, report, model->settings.targets.items[target],
+                       .program = model->program};
+}
+
+static fr_status compile_each_target(fr_model *model, fr_module **module, fr_report *report) {
+  fr_module *variants[FR_MOST_VARIANTS] = {0};
+  int count = model->settings.targets.count;
+  fr_status status = FR_OK;
+  for (int i = 0; i < count && status == FR_OK; i++) {
+    compilation c = start(model, i, report);
+    status = fr_arena_run(&model->arena, compile, &c, report);
+    variants[i] = c.module;
+  }
+  if (status == FR_OK)
+    *module = fr_module_join(variants, (size_t)count, fr_host_features());
+  else
+    for (int i = 0; i < count; i++) fr_module_destroy(variants[i]);
+  return status;
 }
 
 // A compile that had something to say is not kept, so that the next one says it too.
@@ -105,27 +143,20 @@ static fr_status fetch_or_compile(void *state) {
   c->module = fr_cache_fetch(&entry);
   if (c->module) return FR_OK;
   size_t said = fr_report_count(c->report);
-  FR_TRY(compile(c));
+  FR_TRY(compile_each_target(c->model, &c->module, c->report));
   if (fr_report_count(c->report) == said) fr_cache_store(&c->model->arena, &entry, c->module);
   return FR_OK;
 }
 
-static fr_status print(void *state) {
-  compilation *c = state;
-  while (c->stage < c->last_stage) FR_TRY(advance(c));
-  return describe_stage(c);
-}
-
-static compilation start(fr_model *model, fr_report *report) {
-  const fr_machine *target = model->settings.target;
-  return (compilation){model, report, target ? *target : fr_this_machine(),
-                       .program = model->program};
+void fr_model_observe(fr_model *model, fr_observer *observer, void *state) {
+  model->observer = observer;
+  model->observer_state = state;
 }
 
 fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *report) {
   if (module) *module = NULL;
   if (!model || !module) return fr_fail(report, FR_INVALID, "", "fr_model_compile was given NULL");
-  compilation c = start(model, report);
+  compilation c = {model, .report = report};
   fr_status status = fr_arena_run(&model->arena, fetch_or_compile, &c, report);
   if (status == FR_OK)
     *module = c.module;
@@ -147,7 +178,9 @@ fr_status fr_model_print(fr_model *model, const char *stage, const char *format,
                          fr_report *report) {
   if (!model || !stage || !format || !text)
     return fr_fail(report, FR_INVALID, "", "fr_model_print was given NULL");
-  compilation c = start(model, report);
+  if (model->settings.targets.count > 1)
+    return fr_fail(report, FR_INVALID, "", "a stage can be shown for only one target at a time");
+  compilation c = start(model, 0, report);
   c.text = stage;
   while (fr_stage_name(c.last_stage) && strcmp(fr_stage_name(c.last_stage), stage) != 0)
     c.last_stage++;

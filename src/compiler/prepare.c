@@ -1,27 +1,14 @@
-// prepare.c: the preparing function is compiled like any other, but always for the plainest target,
-// so that the weights do not depend on the machine that compiles. It reads the constants where the
-// model's file is mapped, and writes straight into the new module.
+// prepare.c: the preparing function is compiled like any other, but to run here whatever the target
+// is. It reads the constants where the model's file is mapped, and writes straight into the new
+// module.
 #include "compiler/prepare.h"
 
 #include "base/report.h"
 #include "codegen/codegen.h"
+#include "compiler/targets.h"
 #include "runtime/assemble.h"
 
 #include <string.h>
-
-static uint64_t features_of(unsigned extensions) {
-  uint64_t vnni = extensions & FR_AVX512 ? FR_FEATURE_AVX512_VNNI : FR_FEATURE_AVX_VNNI;
-  return FR_FEATURE_X86_64_V3 | (extensions & FR_AVX512 ? FR_FEATURE_X86_64_V4 : 0) |
-         (extensions & FR_VNNI ? vnni : 0);
-}
-
-fr_machine fr_this_machine(void) {
-  static const unsigned best_first[] = {FR_AVX512 | FR_VNNI, FR_AVX512, FR_VNNI};
-  uint64_t lacking = ~fr_host_features();
-  for (size_t i = 0; i < FR_COUNT(best_first); i++)
-    if (!(features_of(best_first[i]) & lacking)) return fr_host_machine(best_first[i]);
-  return fr_host_machine(0);
-}
 
 fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weight_bytes,
                           fr_module **module, void **weights, fr_report *report) {
@@ -30,7 +17,7 @@ fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weigh
   fr_string_id target = fr_add_string(&plan->tables, machine->name);
   fr_module_tables tables = fr_finish_tables(&plan->tables);
   tables.target = target;
-  tables.features = features_of(machine->extensions);
+  tables.features = fr_features_of(machine);
   tables.code.items = code.data;
   tables.code.count = code.size;
   tables.weights.count = weight_bytes;
@@ -61,7 +48,8 @@ static fr_status run_plan(fr_plan *plan, const fr_machine *machine, tensors inpu
 }
 
 fr_status fr_prepare_weights(const fr_program *program, const bool *is_stored,
-                             const fr_weights *weights, void *memory, fr_report *report) {
+                             const fr_weights *weights, const fr_machine *target, void *memory,
+                             fr_report *report) {
   fr_arena *arena = program->arena;
   tensors inputs = {0}, results = {0};
   FR_EACH (weight, &weights->list) {
@@ -75,8 +63,8 @@ fr_status fr_prepare_weights(const fr_program *program, const bool *is_stored,
   fr_function function = fr_preparing_function(program, is_stored, weights);
   FR_EACH (constant, &function.body->parameters)
     FR_PUSH(arena, &inputs, tensor_for(arena, *constant, (*constant)->is.data));
-  const fr_machine *machine = fr_machine_at(0);
+  fr_machine machine = fr_preparing_machine(target);
   fr_plan plan;
-  FR_TRY(fr_plan_preparation(program, &function, is_stored, machine, &plan, report));
-  return run_plan(&plan, machine, inputs, results, report);
+  FR_TRY(fr_plan_preparation(program, &function, is_stored, &machine, &plan, report));
+  return run_plan(&plan, &machine, inputs, results, report);
 }

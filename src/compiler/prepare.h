@@ -6,14 +6,12 @@
 
 #include <ferrule/runtime.h>
 
-// The target for the processor that this runs on.
-fr_machine fr_this_machine(void);
-
 // Generates a plan's code and makes a module of it, with room for the weights at `*weights`.
 fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weight_bytes,
                           fr_module **module, void **weights, fr_report *report);
 
 fr_status fr_prepare_weights(const fr_program *program, const bool *is_stored,
-                             const fr_weights *weights, void *memory, fr_report *report);
+                             const fr_weights *weights, const fr_machine *target, void *memory,
+                             fr_report *report);
 
 #endif

@@ -14,6 +14,8 @@ static const fr_machine machines[] = {
     [FR_VNNI] = {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, 1 << 20},
     [FR_AVX512 | FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, 1 << 20},
     {"x86-64-v4-on-v3", 0, 64, 32, true, 1 << 20},
+    {"aarch64", FR_NEON, 16, 32, false, 256 << 10},
+    {"aarch64+i8mm", FR_NEON | FR_I8MM, 16, 32, true, 512 << 10},
 };
 
 const fr_machine *fr_machine_at(size_t index) {
@@ -21,7 +23,9 @@ const fr_machine *fr_machine_at(size_t index) {
 }
 
 fr_machine fr_host_machine(unsigned extensions) {
-  fr_machine machine = machines[extensions];
+  fr_machine machine = machines[0];
+  for (size_t i = FR_COUNT(machines); i-- > 0;)
+    if (machines[i].extensions == extensions) machine = machines[i];
   // Virtual machines report anything, so only a plausible size is believed.
   long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   if (reported >= 128 << 10 && reported <= 4 << 20) machine.level2_bytes = reported;

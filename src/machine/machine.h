@@ -6,6 +6,8 @@
 
 // The instructions that code may use beyond those of x86-64-v3.
 enum { FR_AVX512 = 1, FR_VNNI = 2 };
+// Those of AArch64, which take their place.
+enum { FR_NEON = 1 << 8, FR_I8MM = 1 << 9 };
 
 typedef struct {
   const char *name;

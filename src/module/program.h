@@ -7,8 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// Every buffer that the runtime provides starts on this boundary, and so does the code.
+// Every buffer that the runtime provides starts on this boundary.
 enum { FR_BUFFER_ALIGNMENT = 64 };
+
+// How many targets one module may hold.
+enum { FR_MOST_VARIANTS = 8 };
 
 // What the code needs of the processor, and of the system that must save its registers.
 enum {
@@ -16,6 +19,8 @@ enum {
   FR_FEATURE_X86_64_V4 = 1 << 1, // AVX-512 F, BW, CD, DQ, VL
   FR_FEATURE_AVX_VNNI = 1 << 2,
   FR_FEATURE_AVX512_VNNI = 1 << 3,
+  FR_FEATURE_AARCH64 = 1 << 16, // Armv8.0 with NEON
+  FR_FEATURE_I8MM = 1 << 17,
 };
 
 // The offset of a zero-terminated string in the string table. 0 is the empty string.
@@ -111,7 +116,8 @@ typedef uint32_t fr_host_code(const fr_services *services, fr_call_state *call, 
     size_t count;                                                                                  \
   }
 
-// A module's contents. The code refers to nothing outside itself and runs at any aligned address.
+// A module's contents for one target. The code refers to nothing outside itself, and runs at any
+// multiple of 4096.
 typedef struct {
   uint64_t features;
   fr_string_id target;

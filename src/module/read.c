@@ -13,7 +13,8 @@ typedef struct {
   const char *name;
   fr_report *report;
   fr_file_header header;
-  fr_section_record sections[FR_LAST_SECTION + 1]; // by kind
+  size_t variant, variant_count;
+  fr_section_record sections[FR_LAST_SECTION + 1]; // of that variant, by kind
 } reader;
 
 static fr_status damaged(const reader *r, const char *part, const char *problem) {
@@ -44,14 +45,16 @@ static fr_status read_header(reader *r) {
   return FR_OK;
 }
 
-// Variant 0 is the one that every reader takes.
 static fr_status note_section(reader *r, const fr_section_record *section) {
   bool known = section->kind >= FR_SECTION_TARGET && section->kind <= FR_LAST_SECTION;
-  if (section->variant != 0 || (!known && (section->flags & FR_SECTION_OPTIONAL))) return FR_OK;
+  if (!known && (section->flags & FR_SECTION_OPTIONAL)) return FR_OK;
   if (!known)
     return fr_fail(r->report, FR_UNSUPPORTED, r->name,
                    "the module needs a newer Ferrule: it has a section of kind %" PRIu32,
                    section->kind);
+  if (section->variant >= FR_MOST_VARIANTS) return damaged(r, "header", "has too many targets");
+  if (section->variant >= r->variant_count) r->variant_count = section->variant + 1;
+  if (section->variant != r->variant) return FR_OK;
   if (r->sections[section->kind].kind)
     return damaged(r, fr_section_name(section->kind), "appears twice");
   r->sections[section->kind] = *section;
@@ -94,9 +97,18 @@ static fr_status read_section(const reader *r, fr_section_kind kind, fr_module_t
   return FR_OK;
 }
 
-fr_status fr_module_read(fr_arena *arena, fr_bytes file, const char *name, fr_module_tables *tables,
-                         uint64_t *weights_checksum, fr_report *report) {
-  reader r = {.file = file, .name = name, .report = report};
+fr_status fr_module_count_variants(fr_bytes file, const char *name, size_t *count,
+                                   fr_report *report) {
+  reader r = {.file = file, .name = name, .report = report, .variant_count = 1};
+  FR_TRY(read_header(&r));
+  FR_TRY(read_section_table(&r));
+  *count = r.variant_count;
+  return FR_OK;
+}
+
+fr_status fr_module_read(fr_arena *arena, fr_bytes file, const char *name, size_t variant,
+                         fr_module_tables *tables, uint64_t *weights_checksum, fr_report *report) {
+  reader r = {.file = file, .name = name, .report = report, .variant = variant};
   FR_TRY(read_header(&r));
   FR_TRY(read_section_table(&r));
   for (fr_section_kind kind = FR_SECTION_TARGET; kind <= FR_LAST_SECTION; kind++)

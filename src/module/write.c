@@ -6,49 +6,84 @@
 #include "module/format.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { SECTION_COUNT = FR_LAST_SECTION };
+enum { MOST_SECTIONS = FR_MOST_VARIANTS * FR_LAST_SECTION };
 
 typedef struct {
   fr_file_header header;
-  fr_section_record sections[SECTION_COUNT];
-} file_front;
+  fr_section_record sections[MOST_SECTIONS];
+  fr_bytes contents[MOST_SECTIONS];
+  fr_target_record targets[FR_MOST_VARIANTS];
+  fr_bytes pieces[2 + 2 * MOST_SECTIONS]; // of the file, in order
+  size_t section_count, piece_count;
+  unsigned char zeros[FR_HUGE_PAGE_BYTES];
+} layout;
 
 static int64_t alignment_of(fr_section_kind kind, size_t bytes) {
   bool huge = kind == FR_SECTION_WEIGHTS && bytes >= FR_HUGE_PAGE_BYTES;
   return huge ? FR_HUGE_PAGE_BYTES : FR_BUFFER_ALIGNMENT;
 }
 
-static fr_status write_sections(const fr_module_tables *tables, const unsigned char *zeros,
-                                const char *path, fr_report *report) {
-  file_front front = {.header = {FR_MODULE_MAGIC, FR_FORMAT_VERSION, SECTION_COUNT, 0, 0}};
-  fr_target_record target = {.features = tables->features, .name = tables->target};
-  fr_bytes pieces[1 + 2 * SECTION_COUNT] = {{(const unsigned char *)&front, sizeof front}};
-  size_t piece_count = 1;
-  uint64_t end = sizeof front;
-  for (fr_section_kind kind = FR_SECTION_TARGET; kind <= FR_LAST_SECTION; kind++) {
-    fr_bytes bytes = kind == FR_SECTION_TARGET
-                         ? (fr_bytes){(const unsigned char *)&target, sizeof target}
-                         : fr_table_bytes(tables, kind);
-    uint64_t offset = (uint64_t)fr_round_up((int64_t)end, alignment_of(kind, bytes.size));
-    front.sections[kind - 1] = (fr_section_record){
-        .kind = kind, .offset = offset, .bytes = bytes.size, .checksum = fr_checksum(bytes)};
-    pieces[piece_count++] = (fr_bytes){zeros, offset - end};
-    pieces[piece_count++] = bytes;
-    end = offset + bytes.size;
-  }
-  front.header.file_bytes = end;
-  front.header.checksum =
-      fr_checksum((fr_bytes){(const unsigned char *)front.sections, sizeof front.sections});
-  return fr_write_file(path, pieces, piece_count, report);
+static void add_piece(layout *file, const void *data, size_t size) {
+  file->pieces[file->piece_count++] = (fr_bytes){data, size};
+  file->header.file_bytes += size;
 }
 
-fr_status fr_module_write(const fr_module_tables *tables, const char *path, fr_report *report) {
-  if (tables->code.count == 0)
+// An earlier variant's section with the same contents, or NULL.
+static const fr_section_record *find_twin(const layout *file, const fr_section_record *section,
+                                          fr_bytes bytes) {
+  for (size_t i = 0; bytes.size && i < file->section_count; i++) {
+    const fr_section_record *other = &file->sections[i];
+    if (other->kind == section->kind && other->bytes == bytes.size &&
+        other->checksum == section->checksum &&
+        memcmp(file->contents[i].data, bytes.data, bytes.size) == 0)
+      return other;
+  }
+  return NULL;
+}
+
+static void add_section(layout *file, size_t variant, fr_section_kind kind, fr_bytes bytes) {
+  fr_section_record section = {.kind = kind,
+                               .variant = (uint32_t)variant,
+                               .bytes = bytes.size,
+                               .checksum = fr_checksum(bytes)};
+  const fr_section_record *twin = find_twin(file, &section, bytes);
+  if (twin) {
+    section.offset = twin->offset;
+  } else {
+    uint64_t end = file->header.file_bytes;
+    section.offset = (uint64_t)fr_round_up((int64_t)end, alignment_of(kind, bytes.size));
+    add_piece(file, file->zeros, section.offset - end);
+    add_piece(file, bytes.data, bytes.size);
+  }
+  file->contents[file->section_count] = bytes;
+  file->sections[file->section_count++] = section;
+}
+
+static void lay_out(layout *file, const fr_module_tables *variants, size_t count) {
+  file->header = (fr_file_header){FR_MODULE_MAGIC, FR_FORMAT_VERSION,
+                                  .section_count = (uint32_t)count * FR_LAST_SECTION};
+  add_piece(file, &file->header, sizeof file->header);
+  add_piece(file, file->sections, file->header.section_count * sizeof *file->sections);
+  for (size_t i = 0; i < count; i++) {
+    fr_target_record *target = &file->targets[i];
+    *target = (fr_target_record){.features = variants[i].features, .name = variants[i].target};
+    add_section(file, i, FR_SECTION_TARGET, (fr_bytes){(unsigned char *)target, sizeof *target});
+    for (fr_section_kind kind = FR_SECTION_STRINGS; kind <= FR_LAST_SECTION; kind++)
+      add_section(file, i, kind, fr_table_bytes(&variants[i], kind));
+  }
+  file->header.checksum = fr_checksum(file->pieces[1]);
+}
+
+fr_status fr_module_write(const fr_module_tables *variants, size_t count, const char *path,
+                          fr_report *report) {
+  if (variants->code.count == 0)
     return fr_fail(report, FR_INVALID, path, "a module with no compiled code cannot be saved");
-  unsigned char *zeros = calloc(1, FR_HUGE_PAGE_BYTES);
-  if (!zeros) return fr_fail(report, FR_NO_MEMORY, path, "out of memory");
-  fr_status status = write_sections(tables, zeros, path, report);
-  free(zeros);
+  layout *file = calloc(1, sizeof(layout));
+  if (!file) return fr_fail(report, FR_NO_MEMORY, path, "out of memory");
+  lay_out(file, variants, count);
+  fr_status status = fr_write_file(path, file->pieces, file->piece_count, report);
+  free(file);
   return status;
 }

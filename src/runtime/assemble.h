@@ -15,6 +15,12 @@ fr_status fr_module_assemble(const fr_module_tables *tables, fr_module **module,
 
 const fr_module_tables *fr_module_contents(const fr_module *module);
 
+// Makes one module of up to FR_MOST_VARIANTS that differ in their targets, given the best first. It
+// returns the one that suits a processor with these features, and that one owns the others.
+fr_module *fr_module_join(fr_module *const *variants, size_t count, uint64_t features);
+// The tables of every variant, in order. Returns how many there are.
+size_t fr_module_variants(const fr_module *module, fr_module_tables tables[FR_MOST_VARIANTS]);
+
 // Runs function `function` on inputs that match its signature. It fills `results` with tensors
 // whose shapes and data it allocates from `arena`, and is called inside fr_arena_run.
 typedef fr_status fr_interpreter(void *state, size_t function, const fr_tensor *inputs,

@@ -125,6 +125,12 @@ void fr_context_set_profiling(fr_context *context, bool on) {
     memset(context->profile, 0, context->module->info.launch_count * sizeof(fr_launch_profile));
 }
 
+void fr_context_set_tracer(fr_context *context, fr_tracer *tracer, void *state) {
+  context->tracer = tracer;
+  context->tracer_state = state;
+  fr_thread_pool_set_timing(context->pool, tracer != NULL);
+}
+
 const fr_launch_profile *fr_context_profile(const fr_context *context, size_t launch) {
   return launch < context->module->info.launch_count ? &context->profile[launch] : NULL;
 }

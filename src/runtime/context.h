@@ -31,6 +31,8 @@ struct fr_context {
   size_t *input_bytes; // of the call in progress
   fr_launch_profile *profile;
   bool profiling;
+  fr_tracer *tracer; // may be NULL
+  void *tracer_state;
 };
 
 struct fr_call_state {

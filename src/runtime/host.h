@@ -20,6 +20,8 @@ void fr_host_restore_float_mode(uint32_t mode);
 static inline void fr_host_pause(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
+#else
+  __asm__ volatile("isb"); // most cores pass over `yield` without waiting
 #endif
 }
 

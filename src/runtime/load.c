@@ -15,6 +15,7 @@ typedef struct {
   const char *name;
   fr_bytes bytes;
   int descriptor; // of the file that `bytes` maps, or -1
+  size_t variant; // the one being read
 } module_file;
 
 bool fr_is_module(const void *bytes, size_t size) {
@@ -40,16 +41,33 @@ static fr_status place_weights(fr_module *module, const module_file *file, fr_re
 static fr_status fill_from_file(fr_module *module, const void *source, fr_report *report) {
   const module_file *file = source;
   module->file = fr_copy_string(&module->arena, file->name, strlen(file->name));
-  FR_TRY(fr_module_read(&module->arena, file->bytes, file->name, &module->tables,
+  FR_TRY(fr_module_read(&module->arena, file->bytes, file->name, file->variant, &module->tables,
                         &module->weights_checksum, report));
   return place_weights(module, file, report);
+}
+
+// Of the variants that are not chosen, the weights that are mapped are never read.
+static fr_status load_variants(module_file file, fr_module **module, fr_report *report) {
+  size_t count;
+  fr_module *variants[FR_MOST_VARIANTS] = {0};
+  FR_TRY(fr_module_count_variants(file.bytes, file.name, &count, report));
+  for (; file.variant < count; file.variant++) {
+    fr_status status = fr_module_create(fill_from_file, &file, &variants[file.variant], report);
+    if (status == FR_OK) continue;
+    for (size_t i = 0; i < file.variant; i++) fr_module_destroy(variants[i]);
+    return status;
+  }
+  *module = fr_module_join(variants, count, fr_host_features());
+  fr_pages_fault_in(&(*module)->weights);
+  return FR_OK;
 }
 
 fr_status fr_module_load_memory(const void *bytes, size_t size, const char *name,
                                 fr_module **module, fr_report *report) {
   if (!module) return fr_fail(report, FR_INVALID, "", "fr_module_load_memory was given NULL");
-  module_file file = {name ? name : "", {bytes, bytes ? size : 0}, -1};
-  return fr_module_create(fill_from_file, &file, module, report);
+  *module = NULL;
+  module_file file = {name ? name : "", {bytes, bytes ? size : 0}, .descriptor = -1};
+  return load_variants(file, module, report);
 }
 
 static fr_status fail_to(const char *action, const char *path, fr_report *report) {
@@ -66,8 +84,8 @@ static fr_status load_open_file(int descriptor, const char *path, fr_module **mo
   if (size == 0) return fr_module_load_memory("", 0, path, module, report);
   void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (data == MAP_FAILED) return fail_to("map", path, report);
-  module_file file = {path, {data, size}, descriptor};
-  fr_status status = fr_module_create(fill_from_file, &file, module, report);
+  module_file file = {path, {data, size}, .descriptor = descriptor};
+  fr_status status = load_variants(file, module, report);
   munmap(data, size);
   return status;
 }
@@ -83,9 +101,11 @@ fr_status fr_module_load(const char *path, fr_module **module, fr_report *report
 }
 
 fr_status fr_module_verify(const fr_module *module, fr_report *report) {
-  fr_bytes weights = fr_table_bytes(&module->tables, FR_SECTION_WEIGHTS);
-  if (!module->file || fr_checksum(weights) == module->weights_checksum) return FR_OK;
-  return fr_fail(report, FR_INVALID, module->file,
-                 "the module is damaged: its weights fail their checksum\n"
-                 "  hint: compile the model again");
+  for (const fr_module *variant = module->first; variant && variant->file; variant = variant->next)
+    if (fr_checksum(fr_table_bytes(&variant->tables, FR_SECTION_WEIGHTS)) !=
+        variant->weights_checksum)
+      return fr_fail(report, FR_INVALID, variant->file,
+                     "the module is damaged: its weights fail their checksum\n"
+                     "  hint: compile the model again");
+  return FR_OK;
 }

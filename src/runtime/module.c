@@ -50,6 +50,7 @@ fr_status fr_module_create(fr_module_filler *fill, const void *source, fr_module
   *module = NULL;
   creation job = {calloc(1, sizeof(fr_module)), fill, source, report};
   if (!job.module) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
+  job.module->first = job.module;
   fr_status status = fr_arena_run(&job.module->arena, build, &job, report);
   if (status == FR_OK)
     *module = job.module;
@@ -59,11 +60,13 @@ fr_status fr_module_create(fr_module_filler *fill, const void *source, fr_module
 }
 
 void fr_module_destroy(fr_module *module) {
-  if (!module) return;
-  fr_pages_release(&module->code);
-  fr_pages_release(&module->weights);
-  fr_arena_free(&module->arena);
-  free(module);
+  for (fr_module *variant = module ? module->first : NULL, *next; variant; variant = next) {
+    next = variant->next;
+    fr_pages_release(&variant->code);
+    fr_pages_release(&variant->weights);
+    fr_arena_free(&variant->arena);
+    free(variant);
+  }
 }
 
 static fr_status fill_from_tables(fr_module *module, const void *source, fr_report *report) {

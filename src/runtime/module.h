@@ -5,8 +5,10 @@
 #include "runtime/assemble.h"
 #include "runtime/pages.h"
 
+// One variant. The one that a caller holds stands for them all.
 struct fr_module {
-  fr_arena arena; // holds the tables and the descriptions
+  fr_module *first, *next; // all the variants, in the file's order
+  fr_arena arena;          // holds the tables and the descriptions
   fr_module_tables tables;
   fr_pages code, weights;
   const char *file; // where it was loaded from, or NULL

@@ -47,7 +47,12 @@ bool fr_pages_reserve(fr_pages *pages, uint64_t bytes) {
          map_anonymous(pages, bytes, PROT_READ | PROT_WRITE);
 }
 
-static void fault_in(const fr_pages *pages) {
+bool fr_pages_reserve_hot(fr_pages *pages, uint64_t bytes) {
+  uint64_t rest = bytes % FR_HUGE_PAGE_BYTES, whole = bytes - rest + FR_HUGE_PAGE_BYTES;
+  return fr_pages_reserve(pages, rest >= FR_HUGE_PAGE_BYTES / 8 && whole > bytes ? whole : bytes);
+}
+
+void fr_pages_fault_in(const fr_pages *pages) {
 #ifdef MADV_POPULATE_READ
   if (madvise(pages->data, pages->size, MADV_POPULATE_READ) == 0) return;
 #endif
@@ -63,7 +68,6 @@ bool fr_pages_map_file(fr_pages *pages, int descriptor, uint64_t offset, size_t 
     return false;
   }
   madvise(pages->data, pages->size, MADV_HUGEPAGE);
-  fault_in(pages);
   return true;
 }
 

@@ -16,8 +16,15 @@ typedef struct {
 // contents by zeros; after a failure they hold nothing.
 bool fr_pages_reserve(fr_pages *pages, uint64_t bytes);
 
-// Maps part of a file read-only, and faults it in. `offset` is a multiple of the page size.
+// The same for the few areas that kernels work in all the time, which are worth a huge page that
+// they do not fill. Being contiguous, it also spreads evenly over the sets of a cache.
+bool fr_pages_reserve_hot(fr_pages *pages, uint64_t bytes);
+
+// Maps part of a file read-only. `offset` is a multiple of the page size.
 bool fr_pages_map_file(fr_pages *pages, int descriptor, uint64_t offset, size_t bytes);
+
+// Has the system map every page for reading now, so that no call waits for that.
+void fr_pages_fault_in(const fr_pages *pages);
 
 // Turns writable pages into executable ones.
 bool fr_pages_make_executable(const fr_pages *pages);

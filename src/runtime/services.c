@@ -40,6 +40,14 @@ static fr_status report_fault(const fr_call_state *call, uint32_t fault, const i
                  start, rest);
 }
 
+static void trace_launch(const fr_context *context, size_t launch) {
+  for (int thread = 0; thread < fr_thread_pool_size(context->pool); thread++) {
+    fr_span span = fr_thread_pool_take_span(context->pool, thread);
+    fr_trace_event event = {launch, thread, span.tasks, span.start, span.end};
+    if (span.tasks) context->tracer(context->tracer_state, &event);
+  }
+}
+
 static fr_status run_launch(const fr_call_state *call, const fr_launch_record *launch) {
   const fr_module_tables *tables = &call->module->tables;
   fr_context *context = call->context;
@@ -48,6 +56,7 @@ static fr_status run_launch(const fr_call_state *call, const fr_launch_record *l
   void *code = call->module->code.data + tables->kernels.items[launch->kernel].code_offset;
   uint32_t fault = fr_thread_pool_run(context->pool, (fr_kernel_code *)code, context->arguments,
                                       value_of(context, launch->tasks));
+  if (context->tracer) trace_launch(context, (size_t)(launch - tables->launches.items));
   if (fault == 0) return FR_OK;
   if (fault > launch->fault_count) return out_of_range(call, "fault");
   return report_fault(call, launch->first_fault + fault - 1, NULL, 0);
@@ -79,7 +88,7 @@ static uint32_t serve_launch(fr_call_state *call, uint32_t first, uint32_t count
 
 static fr_status reserve_into(const fr_call_state *call, fr_pages *pages, uint64_t bytes,
                               uint32_t slot) {
-  if (!fr_pages_reserve(pages, bytes))
+  if (!(slot == FR_SLOT_ARENA ? fr_pages_reserve_hot : fr_pages_reserve)(pages, bytes))
     return fr_fail(call->report, FR_NO_MEMORY, call->name,
                    "out of memory for %" PRIu64 " bytes of temporaries", bytes);
   call->context->slots[slot] = handle_of(pages->data);
@@ -133,5 +142,7 @@ fr_status fr_call_run_code(fr_call_state *call) {
     slots[FR_SLOT_FIRST_INPUT + i] =
         handle_of(context->input_bytes[i] ? call->inputs[i].data : empty_input);
   void *code = call->module->code.data + call->function->code_offset;
-  return (fr_status)((fr_host_code *)code)(&services, call, slots);
+  fr_status status = (fr_status)((fr_host_code *)code)(&services, call, slots);
+  fr_thread_pool_rest(context->pool);
+  return status;
 }

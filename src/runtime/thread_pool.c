@@ -5,6 +5,9 @@
 // the back. A thread reads the job only while it holds a task that it has not yet counted as
 // finished, and the job changes only when all are counted. So a worker that is late, asleep or gone
 // (after a fork) holds up nobody.
+//
+// A call is one parallel region: a worker that waits for the next launch spins, and then offers its
+// processor to other threads, but it sleeps only after the call or in a very long serial stretch.
 #include "runtime/thread_pool.h"
 
 #include "base/integer.h"
@@ -27,6 +30,7 @@
 enum {
   APART = 128, // two cache lines, since processors fetch them in pairs
   SPIN_NANOSECONDS = 200 * 1000,
+  AWAKE_NANOSECONDS = 20 * 1000 * 1000, // in a call; next to this, waking up costs nothing
   SPINS_PER_CLOCK_READING = 64,
   SLEEPERS = 1, // the low bit of `signal`
   NEXT_SIGNAL = 2,
@@ -43,6 +47,7 @@ typedef struct {
   alignas(APART) _Atomic uint64_t share; // pair(end, begin) of the tasks that nobody has claimed
   alignas(APART) fr_thread_pool *pool;
   void *scratch;
+  fr_span span;
   pthread_t thread;
 } member;
 
@@ -52,12 +57,14 @@ struct fr_thread_pool {
   pid_t process; // where the workers live
   fr_pages scratch;
   atomic_bool stopping;
+  bool is_timing;
 
   // The caller writes these once a launch.
   alignas(APART) _Atomic uint32_t signal; // changes with each job; the futex that workers sleep on
   fr_kernel_code *code;
   const int64_t *arguments;
   int64_t first_task;
+  atomic_bool expects_more;
 
   // The workers write these. `finished` only ever counts up, and may wrap.
   alignas(APART) _Atomic uint32_t finished;
@@ -84,13 +91,27 @@ static void note_fault(fr_thread_pool *pool, uint64_t fault) {
     continue;
 }
 
+static uint32_t time_task(member *self, fr_kernel_code *code, const int64_t *arguments,
+                          int64_t task) {
+  if (self->span.tasks++ == 0) self->span.start = fr_host_nanoseconds();
+  uint32_t fault = code(arguments, task, self->scratch);
+  self->span.end = fr_host_nanoseconds();
+  return fault;
+}
+
+static uint32_t do_task(member *self, fr_kernel_code *code, const int64_t *arguments,
+                        int64_t task) {
+  return self->pool->is_timing ? time_task(self, code, arguments, task)
+                               : code(arguments, task, self->scratch);
+}
+
 // Does a thread's own share, then what is left of the others. Returns how many tasks that was.
 static uint32_t do_tasks(fr_thread_pool *pool, member *self) {
   uint32_t done = 0;
   member *owner = self;
   do {
     for (uint32_t task; claim(owner, owner == self, &task); done++) {
-      uint32_t fault = pool->code(pool->arguments, pool->first_task + task, self->scratch);
+      uint32_t fault = do_task(self, pool->code, pool->arguments, pool->first_task + task);
       if (fault) note_fault(pool, pair(task, fault));
     }
     if (++owner == pool->members + pool->size) owner = pool->members;
@@ -101,16 +122,16 @@ static uint32_t do_tasks(fr_thread_pool *pool, member *self) {
 // Zero it to start. Short waits never read the clock.
 typedef struct {
   uint32_t spins;
-  int64_t deadline;
+  int64_t since;
 } patience;
 
-// Waits a moment. Returns false when spinning has gone on for too long.
-static bool spin(patience *wait) {
+// Waits a moment. Now and then it returns how long the wait has lasted, and otherwise 0.
+static int64_t spin(patience *wait) {
   fr_host_pause();
-  if (++wait->spins % SPINS_PER_CLOCK_READING != 0) return true;
+  if (++wait->spins % SPINS_PER_CLOCK_READING != 0) return 0;
   int64_t now = fr_host_nanoseconds();
-  if (!wait->deadline) wait->deadline = now + SPIN_NANOSECONDS;
-  return now < wait->deadline;
+  if (!wait->since) wait->since = now;
+  return now - wait->since;
 }
 
 // Returns the first signal that is not `seen`.
@@ -118,7 +139,12 @@ static uint32_t await_signal(fr_thread_pool *pool, uint32_t seen) {
   for (patience wait = {0};;) {
     uint32_t signal = atomic_load_explicit(&pool->signal, memory_order_acquire);
     if ((signal & ~SLEEPERS) != seen) return signal & ~SLEEPERS;
-    if (!spin(&wait) && atomic_compare_exchange_strong(&pool->signal, &signal, seen | SLEEPERS))
+    int64_t waited = spin(&wait);
+    if (waited < SPIN_NANOSECONDS) continue;
+    if (waited < AWAKE_NANOSECONDS &&
+        atomic_load_explicit(&pool->expects_more, memory_order_relaxed))
+      sched_yield();
+    else if (atomic_compare_exchange_strong(&pool->signal, &signal, seen | SLEEPERS))
       syscall(SYS_futex, &pool->signal, FUTEX_WAIT_PRIVATE, seen | SLEEPERS, NULL, NULL, 0);
   }
 }
@@ -156,7 +182,7 @@ static uint32_t run_together(fr_thread_pool *pool, uint32_t tasks) {
   send_signal(pool);
   goal -= do_tasks(pool, pool->members);
   for (patience wait = {0}; atomic_load_explicit(&pool->finished, memory_order_acquire) != goal;)
-    if (!spin(&wait)) sched_yield(); // the worker may be waiting for this very processor
+    if (spin(&wait) >= SPIN_NANOSECONDS) sched_yield(); // the worker may need this very processor
   uint64_t fault = atomic_load_explicit(&pool->lowest_fault, memory_order_relaxed);
   if (fault == no_fault) return 0;
   atomic_store(&pool->lowest_fault, no_fault);
@@ -168,7 +194,7 @@ uint32_t fr_thread_pool_run(fr_thread_pool *pool, fr_kernel_code *code, const in
   uint32_t fault = 0;
   if (tasks == 1 || pool->size == 1) {
     for (int64_t task = 0; task < tasks && !fault; task++)
-      fault = code(arguments, task, pool->members[0].scratch);
+      fault = do_task(pool->members, code, arguments, task);
     return fault;
   }
   for (int64_t first = 0, count; first < tasks && !fault; first += count) {
@@ -176,9 +202,22 @@ uint32_t fr_thread_pool_run(fr_thread_pool *pool, fr_kernel_code *code, const in
     pool->code = code;
     pool->arguments = arguments;
     pool->first_task = first;
+    atomic_store_explicit(&pool->expects_more, true, memory_order_relaxed);
     fault = run_together(pool, (uint32_t)count);
   }
   return fault;
+}
+
+void fr_thread_pool_rest(fr_thread_pool *pool) {
+  atomic_store_explicit(&pool->expects_more, false, memory_order_relaxed);
+}
+
+void fr_thread_pool_set_timing(fr_thread_pool *pool, bool on) { pool->is_timing = on; }
+
+fr_span fr_thread_pool_take_span(fr_thread_pool *pool, int thread) {
+  fr_span span = pool->members[thread].span;
+  pool->members[thread].span.tasks = 0;
+  return span;
 }
 
 // Workers leave the program's signals to its own threads, all but those that they cause.
@@ -206,7 +245,7 @@ fr_status fr_thread_pool_create(int threads, uint64_t scratch_bytes, fr_thread_p
   size_t stride = (size_t)fr_round_up((int64_t)scratch_bytes, APART);
   fr_thread_pool *pool = aligned_alloc(APART, bytes);
   if (pool) memset(pool, 0, bytes);
-  if (!pool || !fr_pages_reserve(&pool->scratch, stride * (size_t)threads)) {
+  if (!pool || !fr_pages_reserve_hot(&pool->scratch, stride * (size_t)threads)) {
     free(pool);
     return fr_fail(report, FR_NO_MEMORY, "", "out of memory for %d threads' scratch", threads);
   }

@@ -5,6 +5,7 @@
 #include "module/program.h"
 
 #include <ferrule/status.h>
+#include <stdbool.h>
 
 enum { FR_MOST_THREADS = 1024 };
 
@@ -21,5 +22,16 @@ int fr_thread_pool_size(const fr_thread_pool *pool);
 // that one may be left out.
 uint32_t fr_thread_pool_run(fr_thread_pool *pool, fr_kernel_code *code, const int64_t *arguments,
                             int64_t tasks);
+// Says that no more tasks are about to come. From a run until then, workers stay awake.
+void fr_thread_pool_rest(fr_thread_pool *pool);
+
+// Some tasks of one thread, from the start of the first to the end of the last, in nanoseconds.
+typedef struct {
+  int64_t tasks, start, end;
+} fr_span;
+
+void fr_thread_pool_set_timing(fr_thread_pool *pool, bool on);
+// What a thread has done, with timing on, since this was last asked.
+fr_span fr_thread_pool_take_span(fr_thread_pool *pool, int thread);
 
 #endif

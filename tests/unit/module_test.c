@@ -22,7 +22,7 @@ typedef struct {
 
 static void save(fixture *f) {
   fr_bytes file;
-  assert_int_equal(fr_module_write(&f->toy.tables, f->path, NULL), FR_OK);
+  assert_int_equal(fr_module_write(&f->toy.tables, 1, f->path, NULL), FR_OK);
   assert_int_equal(fr_map_file(&f->arena, f->path, &file, NULL), FR_OK);
   f->bytes = FR_COPY(&f->arena, unsigned char, file.data, file.size);
   f->size = file.size;
@@ -232,10 +232,10 @@ static void what_cannot_be_saved_or_loaded_says_why(void **state) {
   expect_failure(fr_module_load("missing.frl", &module, f->report), FR_INVALID, f->report,
                  "missing.frl: error: cannot open");
   expect_failure(fr_module_load(".", &module, f->report), FR_INVALID, f->report, "not a regular");
-  expect_failure(fr_module_write(&f->toy.tables, "/dev/full", f->report), FR_NO_STORAGE, f->report,
-                 "cannot write");
+  expect_failure(fr_module_write(&f->toy.tables, 1, "/dev/full", f->report), FR_NO_STORAGE,
+                 f->report, "cannot write");
   f->toy.tables.code.count = 0;
-  expect_failure(fr_module_write(&f->toy.tables, f->path, f->report), FR_INVALID, f->report,
+  expect_failure(fr_module_write(&f->toy.tables, 1, f->path, f->report), FR_INVALID, f->report,
                  "no compiled code");
 }
 

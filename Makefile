@@ -9,10 +9,11 @@ MAKEFLAGS += --no-print-directory
 
 # Expanded by the recipe's shell, so only the targets that use the environment install it.
 WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
+WITH_MLIR_TOOLS = mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_tools && $(WITH_PYTHON)
 C_FILES = $(sort $(shell find bench examples include src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
-.PHONY: all product setup demo test lint format conformance bench routes examples clean
+.PHONY: all product setup demo test lint format conformance bench bench-peers routes examples clean
 
 all: product $(BUILD)/embed
 
@@ -62,11 +63,13 @@ $(BUILD)/machine_limits: bench/machine_limits.c
 	$(CC) $(C_FLAGS) -march=native -ffp-contract=fast -pthread $< -o $@
 
 bench: all $(BUILD)/machine_limits
-	@$(WITH_PYTHON) -m bench $(MODELS) $(BENCH_ARGS)
+	@$(WITH_MLIR_TOOLS) -m bench $(MODELS) $(BENCH_ARGS)
+
+bench-peers:
+	@$(WITH_MLIR_TOOLS) -m bench.artefacts $(MODELS) $(BENCH_ARGS)
 
 routes: all
-	@mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_tools && \
-	  $(WITH_PYTHON) -m bench.routes --models $(MODELS) --routes $(ROUTES) $(ROUTES_ARGS)
+	@$(WITH_MLIR_TOOLS) -m bench.routes --models $(MODELS) --routes $(ROUTES) $(ROUTES_ARGS)
 
 examples: all
 	@$(WITH_PYTHON) -m examples.continue_prompt --check

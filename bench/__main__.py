@@ -2,97 +2,126 @@
 
 import argparse
 import importlib.metadata
-import json
 import os
-import platform
-import re
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from bench import cases, catalog, engines
+from bench import artefacts, cases, catalog, machine, options, ours, report, rounds, theirs
+from bench.options import positive, progress
 from bench.peers import PEERS
-from bench.report import report
-from tools.command import BUILD, REPOSITORY, output_of
-
-PAUSE_SECONDS = 0.2  # lets the last process's threads and memory go before the next is timed
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+from bench.results import OURS, Entry, Results
+from tools.command import BUILD, ferrule
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    names = ", ".join(catalog.FLOAT_MODELS)
-    parser.add_argument("models", nargs="*", default=catalog.DEFAULT_MODELS, help=names)
-    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=positive, default=5, help="processes for each engine")
-    parser.add_argument("--runs", type=positive, default=20, help="timed calls in each round")
-    arguments = parser.parse_args()
-    for name in arguments.models:
-        if name not in catalog.FLOAT_MODELS:
-            parser.error(f"cannot time {name}: choose from {names}")
+    options.add_choices(parser)
+    report.add_arguments(parser)
+    parser.add_argument("--rounds", type=positive, default=5)
+    parser.add_argument(
+        "--budget",
+        type=float,
+        default=2.0,
+        metavar="SECONDS",
+        help="for one engine's timed calls on one model (default: %(default)s)",
+    )
+    parser.add_argument("--fresh", action="store_true", help="drop the saved results first")
+    parser.add_argument("--no-build", action="store_true", help="skip what is not built yet")
+    parser.add_argument("--audition", action="store_true", help="try dropped settings again")
+    arguments = options.parse(parser)
+    if not 0 < arguments.budget < float("inf"):
+        parser.error("--budget must be a positive number of seconds")
     return arguments
 
 
-def progress(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+def open_results(arguments: argparse.Namespace) -> Results:
+    results = Results(machine.describe_processor(), arguments.threads)
+    if arguments.fresh or not arguments.results.exists():
+        return results
+    saved = Results.load(arguments.results)
+    if (saved.processor, saved.threads) != (results.processor, results.threads):
+        raise SystemExit(
+            f"error: {arguments.results} is from {saved.threads} threads of {saved.processor}: "
+            "pass --fresh to replace it, or name another file with --results"
+        )
+    return saved
 
 
-def export_missing(names: Sequence[str]) -> None:
-    """Exports in another process, so that PyTorch's threads and memory are gone when we time."""
-    missing = [name for name in names if not (cases.models_folder() / name).exists()]
-    command = [sys.executable, "-m", "bench.export", *missing]
-    if missing and subprocess.run(command, cwd=REPOSITORY, stdout=sys.stderr).returncode != 0:
-        raise SystemExit("error: the export failed")
+def measure_limits(results: Results) -> None:
+    """Noise only ever lowers a limit, so each keeps the best value that any merged run has seen."""
+    progress("Measuring the machine's limits")
+    now = [machine.measure_limits(threads) for threads in sorted({1, results.threads})]
+    results.limits = [
+        {key: max(value, before[key]) for key, value in limits.items()}
+        for limits, before in zip(now, results.limits or now, strict=True)
+    ]
 
 
-def describe_setup(arguments: argparse.Namespace) -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = [f"{key} {importlib.metadata.version(peer.package)}" for key, peer in PEERS.items()]
-    return (
-        f"{name[1] if name else platform.machine()}, {arguments.threads} threads, "
-        f"{arguments.rounds} rounds of {arguments.runs} runs; {', '.join(versions)}."
-    )
+def measure(model: str, arguments: argparse.Namespace, stack: ExitStack) -> list[Entry]:
+    case, threads = cases.models_folder() / model, arguments.threads
+    # Modules take gigabytes, and /tmp may be memory.
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=BUILD, prefix="bench-")))
+    is_compile_timed = model in catalog.MAIN or model in catalog.DEPTHS
+    own = ours.prepare(case, threads, scratch, compilations=3 if is_compile_timed else 1)
+    contenders: list[rounds.Contender] = [own]
+    if model in catalog.THREAD_SCALING and threads > 1 and not own.entry.failure:
+        contenders.append(ours.Contender(Entry(model, OURS, 1), case, own.module, own.call_ms))
+    entries = [contender.entry for contender in contenders]
+    os.sync()  # or the kernel writes the module out while we time it
 
+    for key in options.peers_for(model, arguments):
+        audition = theirs.Audition(PEERS[key], case, threads, again=arguments.audition)
+        audition.hold()
+        entries.append(audition.entry())
+        if audition.best:
+            stack.callback(audition.best.close)
+            contenders.append(audition.best)
 
-def measure(arguments: argparse.Namespace, scratch: Path) -> list[engines.Entry]:
-    entries = []
-    for name in dict.fromkeys(arguments.models):
-        progress(f"Compiling and checking {name}")
-        case = cases.models_folder() / name
-        entries.append(engines.prepare_ferrule(case, arguments.threads, scratch))
-        entries += [engines.prepare_peer(peer, case, arguments.threads, scratch) for peer in PEERS]
-    os.sync()  # or the kernel writes the modules out while we time them
-
-    for number in range(arguments.rounds):
-        progress(f"Round {number + 1} of {arguments.rounds}")
-        for entry in reversed(entries) if number % 2 else entries:  # nobody always goes first
-            if not entry.failure:
-                time.sleep(PAUSE_SECONDS)
-                engines.time_round(entry, arguments.runs)
+    others = machine.OtherPrograms()
+    rounds.interleave(contenders, arguments.rounds, arguments.budget)
+    disturbed = others.were_busy()
+    for entry in entries:
+        entry.disturbed = disturbed
     return entries
+
+
+def summarize(entries: list[Entry]) -> str:
+    return ", ".join(
+        f"{entry.engine} " + (f"{entry.median_ms():.4g} ms" if entry.is_timed() else "not timed")
+        for entry in entries
+        if entry.threads == entries[0].threads
+    )
 
 
 def main() -> int:
     arguments = parse_arguments()
-    export_missing(arguments.models)
-    progress("Measuring the machine's limits")
-    limits = [
-        json.loads(output_of([BUILD / "machine_limits", threads]))
-        for threads in sorted({1, arguments.threads})
-    ]
-    # Modules take gigabytes, and /tmp may be memory.
-    with tempfile.TemporaryDirectory(dir=BUILD, prefix="bench-") as scratch:
-        entries = measure(arguments, Path(scratch))
-    print(f"\n{describe_setup(arguments)}\n\n{report(entries, limits)}")
-    return 1 if any(entry.failure for entry in entries) else 0
+    results = open_results(arguments)
+    options.export_missing(arguments.models)
+    if not arguments.no_build:
+        artefacts.build_missing(arguments)
+    measure_limits(results)
+    results.versions[OURS] = ferrule("--version").split()[1]
+    run, status = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), 0
+    for model in arguments.models:
+        start = time.perf_counter()
+        with ExitStack() as stack:
+            entries = measure(model, arguments, stack)
+        for entry in entries:
+            entry.run = run
+            if entry.engine != OURS:
+                package = PEERS[entry.engine].package
+                results.versions[entry.engine] = importlib.metadata.version(package)
+            elif entry.failure:
+                status = 1
+        results.merge(entries)
+        results.save(arguments.results)
+        busy = ", on a busy machine" if entries[0].disturbed else ""
+        progress(f"{model}: {summarize(entries)} ({time.perf_counter() - start:.0f} s{busy})")
+    report.show(results, arguments.publish)
+    return status
 
 
 if __name__ == "__main__":

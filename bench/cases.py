@@ -20,6 +20,11 @@ FLAG_FILE_STEM = "run_module_io_flags"
 # A result is right when no element is further from PyTorch's than this share of its largest value.
 TOLERANCE = 1e-3
 
+# One rounding that falls the other way spreads through a quantised model, so its case has this
+# file, with the mean error that slight noise on the inputs causes. A result may have a little more.
+NOISE_FILE = "mean_noise.txt"
+NOISE_LIMIT = 1.5
+
 
 def models_folder() -> Path:
     """Where exported models are kept. An export depends on the versions that the lock file pins."""
@@ -62,6 +67,17 @@ def read_runs(folder: Path) -> list[Run]:
     return runs
 
 
+def first_inputs(folder: Path) -> list[Array]:
+    return [np.load(path) for path in read_runs(folder)[0].inputs]
+
+
+def write_whole(path: Path, text: str) -> None:
+    """An interruption leaves the old file, not half of the new one."""
+    staged = path.with_name(f".{path.name}.partial")
+    staged.write_text(text)
+    staged.replace(path)
+
+
 def relative_error(results: Sequence[Array], expected: Sequence[Array]) -> float:
     """The worst difference, as a share of that result's largest expected value.
 
@@ -76,3 +92,25 @@ def relative_error(results: Sequence[Array], expected: Sequence[Array]) -> float
             return math.inf
         worst = max(worst, difference / float(np.abs(wanted).max()))
     return worst
+
+
+def error_of(results: Sequence[Array], folder: Path, run: int = 0) -> float:
+    """The error of one run's results, in the measure that `error_limit` bounds."""
+    expected = [np.load(path) for path in read_runs(folder)[run].expected]
+    error = relative_error(results, expected)
+    if math.isinf(error) or not (folder / NOISE_FILE).exists():
+        return error
+    return float(np.abs(results[0] - expected[0]).mean()) / float((folder / NOISE_FILE).read_text())
+
+
+def error_limit(folder: Path) -> float:
+    return NOISE_LIMIT if (folder / NOISE_FILE).exists() else TOLERANCE
+
+
+def allow_error(folder: Path, tolerance: float = TOLERANCE) -> None:
+    """Gives each run the `--atol` with which `ferrule test` allows that relative error."""
+    flag_files = sorted(folder.glob(f"{FLAG_FILE_STEM}*.txt"))
+    for flag_file, run in zip(flag_files, read_runs(folder), strict=True):
+        lines = [line for line in flag_file.read_text().splitlines() if "=@" in line]
+        largest = min(float(np.abs(np.load(path)).max()) for path in run.expected)
+        flag_file.write_text("\n".join([*lines, f"--atol={tolerance * largest:.3g}"]) + "\n")

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnxruntime
@@ -14,6 +15,11 @@ from onnxruntime import quantization
 
 from bench import cases, catalog
 from bench.models import MODELS, Forward, Inputs, Model
+from bench.routes import int8
+from bench.wider_models import DEPTHS, OPERATORS, WIDER_MODELS
+
+ALL_MODELS = MODELS | WIDER_MODELS | OPERATORS | DEPTHS
+LEGACY_OPSET = 17
 
 
 @contextmanager
@@ -54,6 +60,28 @@ def write_onnx(
     )
 
 
+def write_onnx_by_tracing(
+    module: torch.nn.Module,
+    example: Inputs,
+    path: Path,
+    input_names: Sequence[str],
+    dynamic_axes: Sequence[str] = (),
+) -> None:
+    """The same with PyTorch's older exporter."""
+    # This exporter cannot write transformers' search for packed sequences. Our inputs have none.
+    with mock.patch("transformers.masking_utils.find_packed_sequence_indices", return_value=None):
+        torch.onnx.export(
+            module,
+            example,
+            path,
+            input_names=list(input_names),
+            output_names=["output"],
+            dynamic_axes={name: dict(enumerate(dynamic_axes)) for name in input_names},
+            opset_version=LEGACY_OPSET,
+            dynamo=False,
+        )
+
+
 def name_inputs(session: onnxruntime.InferenceSession, run: cases.Run) -> dict[str, cases.Array]:
     names = [argument.name for argument in session.get_inputs()]
     return {name: np.load(path) for name, path in zip(names, run.inputs, strict=True)}
@@ -71,14 +99,14 @@ def check_export(folder: Path) -> None:
 
 
 def export_float(model: Model, folder: Path) -> None:
-    torch.manual_seed(0)
-    module = model.build().eval()
+    module = model.build_seeded()
     runs = model.make_runs()
     with torch.no_grad():
         for index, inputs in enumerate(runs):
             arrays = [tensor.numpy() for tensor in inputs]
             cases.write_run(folder, index, arrays, [module(*inputs).numpy()])
-    write_onnx(module, runs[0], folder / cases.MODEL_FILE, model.input_names, model.dynamic_axes)
+    write = write_onnx_by_tracing if model.legacy_exporter else write_onnx
+    write(module, runs[0], folder / cases.MODEL_FILE, model.input_names, model.dynamic_axes)
     check_export(folder)
 
 
@@ -124,6 +152,12 @@ def export_quantized(
     cases.write_run(folder, 0, list(inputs.values()), expected)
 
 
+def record_noise(folder: Path) -> None:
+    """Stores what a quantised case's results are judged by."""
+    (folder / cases.NOISE_FILE).write_text(f"{int8.mean_noise(folder)}\n")
+    cases.allow_error(folder, int8.element_tolerance(folder))
+
+
 def export(name: str, again: bool = False) -> Path:
     """The case folder of model `name`, exported first if it is not there."""
     folder = cases.models_folder() / name
@@ -132,14 +166,16 @@ def export(name: str, again: bool = False) -> Path:
         with filling(folder) as staged:
             if name in catalog.QUANTIZED_FROM:
                 export_quantized(export(catalog.QUANTIZED_FROM[name]), staged)
+                record_noise(staged)
             else:
-                export_float(MODELS[name], staged)
+                export_float(ALL_MODELS[name], staged)
+                cases.allow_error(staged)
     return folder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.export", description=__doc__)
-    parser.add_argument("models", nargs="+", choices=[*MODELS, *catalog.QUANTIZED_FROM])
+    parser.add_argument("models", nargs="+", choices=[*ALL_MODELS, *catalog.QUANTIZED_FROM])
     parser.add_argument("--again", action="store_true", help="replace an earlier export")
     arguments = parser.parse_args()
     for name in arguments.models:

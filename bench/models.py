@@ -30,6 +30,12 @@ class Model:
     make_runs: Callable[[], list[Inputs]]  # the first run is the one that is timed
     input_names: tuple[str, ...]
     dynamic_axes: tuple[str, ...] = ()  # names of the inputs' leading axes that may change size
+    legacy_exporter: bool = False  # export with dynamo=False
+
+    def build_seeded(self) -> torch.nn.Module:
+        """The same weights every time. `make_runs`, called next, gives the same inputs."""
+        torch.manual_seed(0)
+        return self.build().eval()
 
 
 def logits_of(language_model: torch.nn.Module) -> Forward:
@@ -51,6 +57,11 @@ def make_opt(**config: Any) -> torch.nn.Module:
 
 def build_opt(**config: Any) -> torch.nn.Module:
     return logits_of(make_opt(**config))
+
+
+def build_opt_from_half() -> torch.nn.Module:
+    """An f32 model whose weights were stored in f16, as those of the published OPT were."""
+    return build_opt().half().float()
 
 
 def build_vit(**config: Any) -> torch.nn.Module:
@@ -89,11 +100,12 @@ def build_raft() -> torch.nn.Module:
 
 def with_batch_statistics(model: torch.nn.Module, image_size: int) -> torch.nn.Module:
     """Fresh statistics (mean 0, variance 1) would let activations grow from layer to layer."""
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-    with torch.no_grad():
-        model.train()(torch.randn(4, 3, image_size, image_size))
+    norms = [layer for layer in model.eval().modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    for norm in norms:
+        norm.train().momentum = 1.0
+    if norms:
+        with torch.no_grad():
+            model(torch.randn(4, 3, image_size, image_size))
     return model
 
 
@@ -122,6 +134,7 @@ MODELS = {
         dynamic_axes=("batch", "length"),
     ),
     "opt125m": Model(build_opt, tokens((1, 8)), ("input_ids",)),
+    "opt125m_half": Model(build_opt_from_half, tokens((1, 8)), ("input_ids",)),
     "vit": Model(build_vit, images(3, 224, 224), ("image",)),
     "resnet50": Model(build_resnet50, images(3, 224, 224), ("image",)),
     "vae": Model(build_vae_decoder, images(4, 32, 32), ("latents",)),

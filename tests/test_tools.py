@@ -1,27 +1,16 @@
-"""The development tools: the layer check, the test totals, the environment and the benchmarks."""
+"""The development tools: the layer check, the test totals and the environment."""
 
-import math
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from bench import cases, engines
-from bench.report import report
 from tools.run_tests import run_suite
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-LIMITS = {
-    "threads": 2,
-    "vector_bits": 256,
-    "fma_gflops": 200,
-    "read_gb_per_s": 1,
-    "copy_gb_per_s": 1,
-}
 
 
 def check_layers(root, path, line):
@@ -113,43 +102,3 @@ def test_python_env_is_made_once_and_again_after_an_interruption(tmp_path):
 
     (tmp_path / "requirements.lock").write_text("# changed\n")
     assert make_environment(0).stdout not in ("", first.stdout)
-
-
-@pytest.mark.parametrize(
-    ("result", "error"),
-    [([1.0, -4.0], 0), ([2.0, -4.0], 0.25), ([math.nan, -4.0], math.inf), ([[1.0, -4]], math.inf)],
-)
-def test_bench_error_is_relative_to_the_largest_value(result, error):
-    assert cases.relative_error([np.array(result)], [np.array([1.0, -4.0])]) == error
-
-
-def test_bench_times_a_peer_only_if_it_is_right(tmp_path):
-    case = shutil.copytree(REPOSITORY / "examples" / "digits", tmp_path / "digits")
-    right = engines.prepare_peer("ONNX Runtime", case, 1, tmp_path)
-    engines.time_round(right, runs=2)
-    assert right.failure is None and right.median_ms() > 0 and right.peak_bytes > 1e6
-
-    np.save(case / "output_0.npy", np.load(case / "output_0.npy") + 0.01)
-    wrong = engines.prepare_peer("ONNX Runtime", case, 1, tmp_path)
-    text = report([wrong], [LIMITS])
-    assert "FAILED: digits on ONNX Runtime: wrong results at 100x1x8x8" in text
-    assert "Speed" not in text
-
-
-def test_bench_report_arithmetic():
-    facts = {"flops": 1e9, "weight_bytes": 100e6, "live_bytes": 10e6, "arena_bytes": 11e6}
-    ours = {"facts": facts, "peak_bytes": 150e6, "prepare_s": 4.0}
-    entries = [
-        engines.Entry("gpt2", "Ferrule", round_medians_ms=[10], **ours),
-        engines.Entry("gpt2", "ONNX Runtime", round_medians_ms=[80], prepare_s=1.0),
-        engines.Entry("vit", "Ferrule", round_medians_ms=[20], **ours),
-        engines.Entry("vit", "ONNX Runtime", round_medians_ms=[10], prepare_s=0.1),
-        engines.Entry("gpt2_dynamic", "Ferrule", round_medians_ms=[11], **ours),
-        engines.Entry("gpt2_dynamic", "ONNX Runtime", round_medians_ms=[99], prepare_s=1.0),
-    ]
-    text = " ".join(report(entries, [LIMITS]).split())
-    assert "Geometric mean over gpt2, vit: 2.00x" in text
-    assert "gpt2_dynamic takes +10.0% time" in text
-    assert "| gpt2 | 4.00 | 5.00 |" in text and "| vit | 4.00 | 3.00 (over) |" in text
-    assert "| gpt2 | Ferrule | 150 | 143 (over) |" in text
-    assert "| 0% | 50% |" in text

@@ -9,10 +9,10 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench.__main__ import positive, progress
-from bench.report import table
+from bench.options import positive, progress
 from bench.routes import catalog
 from bench.routes.checks import Row, check_route, compare_speeds
+from bench.tables import table
 from tools.command import BUILD, REPOSITORY
 
 COLUMNS = (

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import cases, engines
+from bench import cases, ours
+from bench.results import Entry
 from bench.routes import catalog, int8, stack
-from tools.command import FERRULE, CommandError, ferrule
+from tools.command import CommandError, ferrule
 
 MEBIBYTE = 2**20
 FRAME_LIMIT_BYTES = 16 * 1024
 LAYER_LIMIT_STEPS = 1
-NOISE_LIMIT = 1.5
 SLOWDOWN_LIMIT = 1.1
 
 MATMUL_KERNEL = re.compile(r"matmul_\d+ (\w+)\[")
@@ -28,7 +28,7 @@ class Row:
     route: str
     cells: dict[str, str] = field(default_factory=dict)  # by column
     failures: list[str] = field(default_factory=list)
-    timing: engines.Entry | None = None  # only for right results
+    timing: ours.Contender | None = None  # only for right results
 
     def hold(self, column: str, value: float, limit: float, style: str = ".0f") -> None:
         """Shows `value`, and fails if it is over `limit`."""
@@ -51,7 +51,7 @@ def compile_case(row: Row, case: Path, module: Path) -> None:
 def results_of(module: Path, run: cases.Run, threads: int) -> list[cases.Array]:
     files = [module.with_suffix(f".{path.name}") for path in run.expected]
     outputs = [f"--output=@{file}" for file in files]
-    ferrule("run", module, f"--threads={threads}", *engines.input_flags(run), *outputs)
+    ferrule("run", module, f"--threads={threads}", *ours.input_flags(run), *outputs)
     return [np.load(file) for file in files]
 
 
@@ -66,10 +66,10 @@ def count_matmuls(module: Path) -> tuple[int, int]:
 
 
 def check_float(row: Row, size: str, case: Path, module: Path, threads: int) -> None:
-    entry = engines.Entry(row.model, row.route)
-    command = [FERRULE, "run", module, f"--threads={threads}"]
-    engines.check_results(entry, command, case, module.parent)
-    row.hold("Error", max(entry.errors.values()), cases.TOLERANCE, ".1e")
+    entry = Entry(row.model, row.route, threads)
+    ours.Contender(entry, case, module).check()
+    assert entry.error is not None
+    row.hold("Error", entry.error, cases.TOLERANCE, ".1e")
     limit = catalog.MEMORY_LIMITS.get(row.model, np.inf) if size == "full" else np.inf
     row.hold("Peak, MiB", entry.peak_bytes / MEBIBYTE, limit)
 
@@ -77,7 +77,7 @@ def check_float(row: Row, size: str, case: Path, module: Path, threads: int) -> 
 def check_quantized(row: Row, case: Path, module: Path, threads: int) -> None:
     (result,) = results_of(module, cases.read_runs(case)[0], threads)
     over_noise = int8.error_over_noise(result, case.with_name("onnx"))
-    row.hold("Error / noise", over_noise, NOISE_LIMIT, ".2f")
+    row.hold("Error / noise", over_noise, cases.NOISE_LIMIT, ".2f")
     in_integers, total = count_matmuls(module)
     row.cells["In integers"] = f"{in_integers} of {total}"
     if not 0 < in_integers == total:
@@ -113,19 +113,18 @@ def check_route(size: str, model: str, route: str, threads: int, scratch: Path) 
     except CommandError as error:
         row.failures.append(str(error))
     if not row.failures:
-        command = [str(FERRULE), "bench", str(module), f"--threads={threads}", "--json"]
-        command += engines.input_flags(cases.read_runs(case)[0])
-        row.timing = engines.Entry(model, route, timing_command=command)
+        row.timing = ours.Contender(Entry(model, route, threads), case, module)
     return row
 
 
 def compare_speeds(rows: list[Row], rounds: int, runs: int) -> None:
     """Times one model's routes in interleaved rounds, each against the fastest main route."""
-    timed = [(row, row.timing) for row in rows if row.timing]
+    contenders = [row.timing for row in rows if row.timing]
     for number in range(rounds):
-        for _, entry in reversed(timed) if number % 2 else timed:  # nobody always goes first
-            if not entry.failure:
-                engines.time_round(entry, runs)
+        for one in reversed(contenders) if number % 2 else contenders:  # nobody always goes first
+            if not one.entry.failure:
+                one.time_round(runs)
+    timed = [(row, row.timing.entry) for row in rows if row.timing]
     for row, entry in timed:
         if entry.failure:
             row.failures.append(entry.failure)

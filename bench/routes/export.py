@@ -7,12 +7,11 @@ import sys
 import traceback
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from bench import cases
 from bench import export as benchmarks
-from bench.catalog import FLOAT_MODELS, QUANTIZED_FROM
+from bench.catalog import MODELS
 from bench.export import filling
 from bench.routes import catalog, int8, quantize
 from bench.routes.models import BY_SIZE
@@ -21,15 +20,12 @@ from bench.routes.writers import WRITERS, Source, convert_onnx_to_mlir
 
 def link_runs(origin: Path, folder: Path, tolerance: float = cases.TOLERANCE) -> None:
     """Gives `folder` the runs of `origin`, with the `--atol` that `ferrule test` needs."""
-    flag_files = sorted(origin.glob(f"{cases.FLAG_FILE_STEM}*.txt"))
-    for flag_file, run in zip(flag_files, cases.read_runs(origin), strict=True):
-        lines = [f"--input=@{path.name}" for path in run.inputs]
-        lines += [f"--expected_output=@{path.name}" for path in run.expected]
-        largest = min(float(np.abs(np.load(path)).max()) for path in run.expected)
-        lines.append(f"--atol={tolerance * largest:.3g}")
-        (folder / flag_file.name).write_text("\n".join(lines) + "\n")
+    for flag_file in origin.glob(f"{cases.FLAG_FILE_STEM}*.txt"):
+        shutil.copy(flag_file, folder)
+    for run in cases.read_runs(origin):
         for path in *run.inputs, *run.expected:
             os.link(path, folder / path.name)
+    cases.allow_error(folder, tolerance)
 
 
 class Exporter:
@@ -39,7 +35,7 @@ class Exporter:
         self.size, self.name = size, name
         self.folder = catalog.model_folder(size, name)
         self.is_quantized = name in catalog.QUANTIZED_FROM
-        self.is_benchmark = size == "full" and name in (*FLOAT_MODELS, *QUANTIZED_FROM)
+        self.is_benchmark = size == "full" and name in MODELS
         self.source = Source(BY_SIZE[size][catalog.QUANTIZED_FROM.get(name, name)])
 
     def original(self) -> Path:
@@ -64,7 +60,7 @@ class Exporter:
 
     def write_case(self, route: str, folder: Path) -> None:
         original, path = self.original(), folder / catalog.MODEL_FILES[route]
-        tolerance = quantize.element_tolerance(original) if self.is_quantized else cases.TOLERANCE
+        tolerance = int8.element_tolerance(original) if self.is_quantized else cases.TOLERANCE
         link_runs(original, folder, tolerance)
         if route == "onnx_mlir":
             convert_onnx_to_mlir(self.export("onnx") / cases.MODEL_FILE, path)

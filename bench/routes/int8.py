@@ -49,13 +49,26 @@ def noisy_results(case: Path) -> list[cases.Array]:
     ]
 
 
+def mean_noise(case: Path) -> float:
+    """The mean error that input noise causes."""
+    expected = np.load(cases.read_runs(case)[0].expected[0])
+    return statistics.mean(float(np.abs(noisy - expected).mean()) for noisy in noisy_results(case))
+
+
+def element_tolerance(folder: Path) -> float:
+    """For `ferrule test`: twice the most that input noise moves a result, over its largest."""
+    expected = [np.load(path) for path in cases.read_runs(folder)[0].expected]
+    moved = max(cases.relative_error([noisy], expected) for noisy in noisy_results(folder))
+    return max(cases.TOLERANCE, 2 * moved)
+
+
 def error_over_noise(result: cases.Array, case: Path) -> float:
     """The mean error of `result`, as a multiple of the mean error that input noise causes."""
     expected = np.load(cases.read_runs(case)[0].expected[0])
     if result.shape != expected.shape or not np.isfinite(result).all():
         return math.inf
     error = float(np.abs(result - expected).mean())
-    noise = statistics.mean(float(np.abs(noisy - expected).mean()) for noisy in noisy_results(case))
+    noise = mean_noise(case)
     return error / noise if noise else (math.inf if error else 0.0)
 
 

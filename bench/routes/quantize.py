@@ -8,7 +8,6 @@ import onnx
 from onnx import numpy_helper
 from onnxruntime import quantization
 
-from bench import cases
 from bench.export import export_quantized
 from bench.routes import int8
 
@@ -45,13 +44,6 @@ def export_power_of_two(float_folder: Path, folder: Path) -> None:
         extra_options={"ActivationSymmetric": True},
         adjust=round_scales_to_powers_of_two,
     )
-
-
-def element_tolerance(folder: Path) -> float:
-    """For `ferrule test`: twice the most that input noise moves a result, over its largest."""
-    expected = [np.load(path) for path in cases.read_runs(folder)[0].expected]
-    moved = max(cases.relative_error([noisy], expected) for noisy in int8.noisy_results(folder))
-    return max(cases.TOLERANCE, 2 * moved)
 
 
 QUANTIZERS: dict[str, Callable[[Path, Path], None]] = {

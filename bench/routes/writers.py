@@ -5,16 +5,13 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from bench.export import write_onnx
+from bench.export import write_onnx, write_onnx_by_tracing
 from bench.models import Inputs, Model
 from tools.command import output_of
-
-LEGACY_OPSET = 17
 
 
 class Source:
@@ -25,8 +22,7 @@ class Source:
 
     @cached_property
     def seeded(self) -> tuple[torch.nn.Module, list[Inputs]]:
-        torch.manual_seed(0)  # as bench.export does, so that its exports can be shared
-        return self.model.build().eval(), self.model.make_runs()
+        return self.model.build_seeded(), self.model.make_runs()
 
     @property
     def module(self) -> torch.nn.Module:
@@ -55,19 +51,10 @@ def write_dynamo_onnx(source: Source, path: Path) -> None:
 
 
 def write_legacy_onnx(source: Source, path: Path) -> None:
-    axes = dict(enumerate(source.model.dynamic_axes))
-    # This exporter cannot write transformers' search for packed sequences. Our inputs have none.
-    with mock.patch("transformers.masking_utils.find_packed_sequence_indices", return_value=None):
-        torch.onnx.export(
-            source.module,
-            source.runs[0],
-            path,
-            input_names=list(source.model.input_names),
-            output_names=["output"],
-            dynamic_axes=dict.fromkeys(source.model.input_names, axes),
-            opset_version=LEGACY_OPSET,
-            dynamo=False,
-        )
+    model = source.model
+    write_onnx_by_tracing(
+        source.module, source.runs[0], path, model.input_names, model.dynamic_axes
+    )
 
 
 def write_pt2(source: Source, path: Path) -> None:

@@ -14,7 +14,7 @@ MAY_USE: dict[str, set[str]] = {
     "ops": {"graph"},
     "import": {"formats", "ops", "graph"},
     "reference": {"graph"},
-    "machine": set(),
+    "machine": {"graph"},
     "passes": {"graph", "reference", "machine"},
     "kernel": {"graph", "machine"},
     "module": set(),

@@ -57,7 +57,7 @@ void fr_describe_node(fr_text *key, const fr_node *node) {
   add_exprs(key, is->before, node->shape.rank);
   for (int k = 0; is->conv && k < node->shape.rank - 2; k++) {
     int64_t words[] = {is->conv->groups, is->conv->stride[k], is->conv->dilation[k],
-                       is->conv->before[k]->id};
+                       is->conv->before[k]->id, is->conv->tile[k]};
     fr_append(key, words, sizeof words);
   }
   if (node->op != FR_CONSTANT) return;

@@ -168,3 +168,22 @@ const char *fr_type_text(fr_arena *arena, fr_dtype dtype, const fr_shape *shape)
   fr_print(&text, "]");
   return fr_text_string(&text);
 }
+
+typedef struct {
+  const fr_shape *shape;
+  bool has_all;
+} symbol_search;
+
+static void find_symbol(fr_expr atom, void *state) {
+  symbol_search *search = state;
+  bool is_found = atom->kind != FR_EXPR_SYMBOL;
+  for (int k = 0; k < search->shape->rank; k++)
+    is_found |= fr_mentions(search->shape->dim[k], atom);
+  search->has_all &= is_found;
+}
+
+bool fr_has_symbols_of(const fr_shape *shape, const fr_shape *other) {
+  symbol_search search = {shape, true};
+  for (int k = 0; k < other->rank; k++) fr_visit_atoms(other->dim[k], find_symbol, &search);
+  return search.has_all;
+}

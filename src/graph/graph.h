@@ -87,7 +87,8 @@ typedef enum {
   // These three sum in fr_compute_dtype of the result's type, which their operands have too.
   FR_MATMUL, // [batch..., m, k] x [batch..., k, n], or see `panel` and `dot`
   // Channels last: in[0] is [n, space..., groups * c], in[1] is [window..., c, groups * o], and the
-  // result is [n, space..., groups * o]. in[0] reads as 0 outside its bounds.
+  // result is [n, space..., groups * o]. in[0] reads as 0 outside its bounds. With `panel` it is
+  // done in Winograd's way, and in[2] is the transformed weights: [points, panels, c, panel].
   FR_CONV,
   // softmax(s) v, where s = keep ? scale * q k^T + bias : fill. The operands are in the order of
   // fr_attention_operand.
@@ -130,6 +131,7 @@ typedef struct {
   int groups;
   int64_t stride[FR_MAX_SPATIAL], dilation[FR_MAX_SPATIAL];
   fr_expr before[FR_MAX_SPATIAL]; // padding; that at the far end follows from the result's shape
+  int64_t tile[FR_MAX_SPATIAL];   // with `panel`: the results that one transform gives
 } fr_conv_geometry;
 
 typedef enum {
@@ -255,6 +257,8 @@ fr_expr fr_shape_count(fr_expr_pool *pool, const fr_shape *shape);
 int64_t fr_static_count(const fr_shape *shape);
 // Whether a size is known to be 0.
 bool fr_is_empty(const fr_shape *shape);
+// Whether `other` is known wherever `shape` is.
+bool fr_has_symbols_of(const fr_shape *shape, const fr_shape *other);
 // Sets index[k] to fr_axis(k, dim[k]).
 void fr_identity_index(const fr_shape *shape, fr_expr *index);
 // The row-major position of an index, and the index at a position.

@@ -159,6 +159,7 @@ static const fr_conv_geometry *parse_geometry(fr_parser *p, int spatial) {
   if (accept_key(lex, "stride")) parse_steps(lex, geometry->stride, spatial);
   if (accept_key(lex, "dilation")) parse_steps(lex, geometry->dilation, spatial);
   if (accept_key(lex, "before")) parse_formulas(p, NULL, geometry->before, spatial);
+  if (accept_key(lex, "tile")) parse_steps(lex, geometry->tile, spatial);
   return geometry;
 }
 

@@ -89,6 +89,7 @@ static void print_geometry(fr_text *text, const fr_conv_geometry *geometry, int 
   print_integers(text, "stride=", geometry->stride, spatial);
   print_integers(text, "dilation=", geometry->dilation, spatial);
   print_formulas(text, "before=", geometry->before, spatial);
+  if (geometry->tile[0]) print_integers(text, "tile=", geometry->tile, spatial);
 }
 
 static void print_guard(fr_text *text, const fr_attributes *guard) {

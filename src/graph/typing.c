@@ -198,6 +198,27 @@ static void check_attention(checker *c) {
     require_operand(c, i, i == FR_KEEP ? FR_BOOL : c->dtype, &scores);
 }
 
+static void check_transformed_weights(checker *c) {
+  const fr_conv_geometry *geometry = c->node->is.conv;
+  const fr_shape *weights = &c->node->in[1]->shape;
+  int spatial = weights->rank - 2, panel = c->node->is.panel;
+  if (!require(c, panel > 0 && panel <= MOST_PANEL_COLUMNS && c->node->input_count == 3,
+               "transformed weights and a panel come together"))
+    return;
+  fr_expr points = fr_int(c->program->pool, 1);
+  for (int axis = 0; axis < spatial; axis++) {
+    require(c,
+            geometry->tile[axis] >= 1 && geometry->tile[axis] <= MOST_CONV_STEP &&
+                geometry->stride[axis] == 1 && geometry->dilation[axis] == 1 &&
+                fr_is(geometry->before[axis], 0) && geometry->groups == 1,
+            "a tile takes no stride, dilation, padding or groups");
+    if (!c->problem) points = fr_times(points, fr_plus(weights->dim[axis], geometry->tile[axis] - 1));
+  }
+  fr_expr panels = fr_over_up(weights->dim[spatial + 1], panel);
+  fr_shape shape = {4, {points, panels, weights->dim[spatial], fr_int(c->program->pool, panel)}};
+  require_operand(c, 2, FR_F32, &shape);
+}
+
 static void check_conv(checker *c) {
   const fr_conv_geometry *geometry = c->node->is.conv;
   fr_value x = c->node->in[0], weights = c->node->in[1];
@@ -220,6 +241,8 @@ static void check_conv(checker *c) {
     require(c, dilation >= 1 && dilation <= MOST_CONV_STEP, "a dilation is out of range");
     require(c, geometry->before[axis], "it has no padding for spatial axis %d", axis);
   }
+  if (!c->problem && (c->node->is.panel || c->node->input_count == 3 || geometry->tile[0]))
+    check_transformed_weights(c);
   c->shape.dim[0] = x->shape.dim[0];
   c->shape.dim[last] = weights->shape.dim[last];
 }
@@ -308,7 +331,7 @@ static const op_rules rules[FR_OP_COUNT] = {
     [FR_REDUCE] = {check_reduce, 1, 1, FR_USES_AXES | FR_USES_COMBINE},
     [FR_SCAN] = {check_scan, 1, 1, FR_USES_AXIS | FR_USES_COMBINE},
     [FR_MATMUL] = {check_matmul, 2, 2, FR_USES_PANEL | FR_USES_DOT},
-    [FR_CONV] = {check_conv, 2, 2, FR_USES_CONV},
+    [FR_CONV] = {check_conv, 2, 3, FR_USES_CONV | FR_USES_PANEL},
     [FR_ATTENTION] = {check_attention, FR_ATTENTION_OPERANDS, FR_ATTENTION_OPERANDS,
                       FR_USES_PANEL | FR_USES_ROW_RULE},
     [FR_GUARD] = {check_guard, 0, 0, FR_USES_GUARD},

@@ -28,8 +28,6 @@ typedef struct {
   fr_expr row, panel_number;        // the present tile's first row in the block, and its panel
 } attention;
 
-static fr_range from_zero(fr_expr count) { return (fr_range){fr_int(count->pool, 0), count}; }
-
 static fr_expr *index_of(attention *a, fr_expr first, fr_expr second, fr_expr third) {
   a->index[a->batch_rank] = first;
   a->index[a->batch_rank + 1] = second;
@@ -68,8 +66,8 @@ static void multiply(attention *a, const fr_product *product, const fr_buffer *i
     FR_FOR (g, tile, fr_over_up(a->queries.count, a->tile.rows)) {
       a->row = fr_times(tile, a->tile.rows);
       a->panel_number = fr_plus(fr_over(columns.start, a->panel), panel);
-      fr_sums sums = {into, a->row, fr_times(panel, a->panel), into == a->sums};
-      fr_gen_tile(g, product, sums, fr_int(g->pool, 1), from_zero(depth));
+      fr_sums sums = {into, a->row, fr_times(panel, a->panel), .continues = into == a->sums};
+      fr_gen_tile(g, product, sums, fr_int(g->pool, 1), fr_from_zero(depth));
     }
   }
 }
@@ -94,7 +92,7 @@ static void accumulate(fr_gen *g, fr_reg cell, fr_op op, fr_reg x, const fr_swee
 static fr_reg finish_scores(attention *a, fr_expr row) {
   fr_gen *g = a->g;
   fr_reg greatest = fr_gen_cell(g, fr_gen_number(g, a->dtype, -INFINITY), a->tile.lanes);
-  FR_VECTORS (g, j, from_zero(a->keys.count), a->tile.lanes) {
+  FR_VECTORS (g, j, fr_from_zero(a->keys.count), a->tile.lanes) {
     fr_reg terms[FR_ATTENTION_OPERANDS];
     index_of(a, fr_plus(a->queries.start, row), fr_plus(a->keys.start, j.at), NULL);
     for (int i = FR_SCALE; i < FR_ATTENTION_OPERANDS; i++)
@@ -128,7 +126,7 @@ static void weigh(attention *a, fr_expr row) {
   fr_reg zero = fr_gen_number(g, a->dtype, 0);
   fr_reg shift = fr_gen_select(g, fr_gen_op_with(g, FR_EQ, greatest, -INFINITY), zero, greatest);
   fr_reg total = fr_gen_cell(g, zero, a->tile.lanes);
-  FR_VECTORS (g, j, from_zero(a->keys.count), a->tile.lanes) {
+  FR_VECTORS (g, j, fr_from_zero(a->keys.count), a->tile.lanes) {
     fr_reg weight = exp_of_difference(g, load(a, a->scores, row, j.at), shift);
     store(a, a->scores, row, j.at, weight);
     accumulate(g, total, FR_ADD, weight, &j);
@@ -137,7 +135,7 @@ static void weigh(attention *a, fr_expr row) {
   fr_reg added = fr_gen_across(g, FR_ADD, fr_gen_get(g, total));
   store(a, a->statistics, row, at_weight,
         fr_gen_fma(g, load(a, a->statistics, row, at_weight), decay, added));
-  FR_VECTORS (g, j, from_zero(a->sums->shape.dim[1]), a->tile.lanes)
+  FR_VECTORS (g, j, fr_from_zero(a->sums->shape.dim[1]), a->tile.lanes)
     store(a, a->sums, row, j.at, fr_gen_op(g, FR_MUL, load(a, a->sums, row, j.at), decay));
 }
 
@@ -152,7 +150,7 @@ static void write_row(attention *a, const fr_buffer *out, fr_expr row) {
     is_zeroed = fr_gen_op(g, FR_NOT, fr_gen_op(g, FR_LT, zero, total), NULL);
   if (a->node->is.row_rule == FR_NAN_ROW_STAYS) // but a sum over no keys is 0
     is_zeroed = fr_gen_op_with(g, FR_EQ, fr_gen_index(g, a->key_count), 0);
-  FR_VECTORS (g, j, from_zero(a->features.count), a->tile.lanes) {
+  FR_VECTORS (g, j, fr_from_zero(a->features.count), a->tile.lanes) {
     fr_reg mean = fr_gen_op(g, FR_MUL, load(a, a->sums, row, j.at), inverse);
     fr_provide(a->r, a->node, fr_gen_select(g, is_zeroed, zero, mean));
     index_of(a, fr_plus(a->queries.start, row), fr_plus(a->features.start, j.at), NULL);
@@ -187,7 +185,7 @@ static void emit_task(attention *a, const fr_buffer *out, int64_t height, int64_
 
 void fr_generate_attention(fr_reader *r) {
   fr_gen *g = r->g;
-  fr_value node = r->group->anchor, root = r->group->job.value;
+  fr_value node = r->group->anchor;
   int batch_rank = node->shape.rank - 2;
   attention a = {r, g, node, fr_compute_dtype(node->dtype), .batch_rank = batch_rank};
   a.panel = node->is.panel;
@@ -199,7 +197,7 @@ void fr_generate_attention(fr_reader *r) {
   fr_expr depth = fr_plus(node->in[FR_QUERY]->shape.dim[batch_rank + 1], features);
   g->kernel->flops =
       fr_times(fr_shape_count(g->pool, &node->in[FR_SCALE]->shape), fr_times(depth, 2));
-  const fr_buffer *out = fr_gen_buffer(g, FR_BUFFER_OUTPUT, root->dtype, &root->shape);
+  const fr_buffer *out = fr_declare_result(r);
   int64_t height = block_size(a.query_count, BLOCK_QUERIES, a.tile.rows);
   int64_t width = block_size(features, BLOCK_FEATURES, a.panel);
 

@@ -11,6 +11,7 @@ void fr_generate_scan(fr_reader *r);
 void fr_generate_scatter(fr_reader *r);
 // Convolutions too, whose left operand is a view of windows.
 void fr_generate_matmul(fr_reader *r);
+void fr_generate_winograd(fr_reader *r);
 void fr_generate_attention(fr_reader *r);
 
 #endif

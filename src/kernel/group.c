@@ -11,11 +11,23 @@ typedef struct {
 
 static const int *boxed(fr_arena *arena, int number) { return FR_COPY(arena, int, &number, 1); }
 
+static void describe_layout(fr_text *key, fr_layout layout) {
+  int numbers[] = {layout.axis, layout.pitch ? layout.pitch->id : -1,
+                   layout.offset ? layout.offset->id : -1};
+  fr_append(key, numbers, sizeof numbers);
+}
+
+fr_layout fr_layout_of(const fr_job *job, fr_value x) {
+  const fr_layout *layout = job->layouts ? fr_map_get_pointer(job->layouts, x) : NULL;
+  return layout ? *layout : (fr_layout){0};
+}
+
 static void add_leaf(walk *w, fr_value x) {
   fr_group *group = w->group;
   fr_map_put_pointer(w->arena, &group->leaf_numbers, x, boxed(w->arena, group->leaves.count));
   FR_PUSH(w->arena, &group->leaves, x);
   fr_describe_node(&group->key, &(fr_node){FR_PARAMETER, x->dtype, .shape = x->shape});
+  describe_layout(&group->key, fr_layout_of(&group->job, x));
 }
 
 static void add_member(walk *w, fr_value x) {
@@ -50,8 +62,6 @@ fr_group *fr_collect_group(fr_arena *arena, const fr_job *job) {
   *group = (fr_group){.job = *job, .key = {.arena = arena}};
   visit(&(walk){.arena = arena, .group = group}, job->value,
         job->is_definition || !job->is_stored[job->value->id]);
-  if (job->whole)
-    fr_describe_node(&group->key, &(fr_node){FR_CONCAT, .shape = *job->whole,
-                                             .is = {.axis = job->axis, .formula = job->start}});
+  describe_layout(&group->key, job->layout);
   return group;
 }

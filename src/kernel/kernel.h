@@ -5,16 +5,24 @@
 #include "kernel/ir.h"
 #include "machine/machine.h"
 
+// How a tensor lies in memory: densely, or, if `pitch` is set, in dense runs of its axes from `axis`
+// on, which start that many elements apart.
+typedef struct {
+  int axis;
+  fr_expr pitch;
+  fr_expr offset; // of the first element, or NULL
+} fr_layout;
+
 // What one launch is to do.
 typedef struct {
   fr_value value;
   const bool *is_stored; // by node id: the values that are read from memory and not computed here
   bool is_definition;    // `value` is computed here, even though it is stored
-  // If set, the result goes into a tensor of this shape, from `start` along `axis`.
-  const fr_shape *whole;
-  int axis;
-  fr_expr start;
+  fr_layout layout;      // of the result
+  const fr_map *layouts; // from a stored value that is not dense to its fr_layout *; may be NULL
 } fr_job;
+
+fr_layout fr_layout_of(const fr_job *job, fr_value x);
 
 // The part of the graph that a job covers.
 typedef struct {

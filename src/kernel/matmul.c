@@ -9,7 +9,6 @@
 #include "kernel/tile.h"
 
 enum {
-  CACHE_LINE = 64,
   ENOUGH_TASKS = 32,       // to even out threads that stall
   SMALLEST_TASK = 1 << 18, // multiplies that pay for claiming a task
   LARGEST_TASK = 1 << 21,  // so that sizes far below the likely ones still make several
@@ -38,7 +37,7 @@ typedef struct {
   fr_expr index[FR_MAX_RANK + 1]; // starts with the batch
   fr_expr tile, panel;            // the present ones, counted from the task's first
   fr_range pass;                  // the part of the depth that the present tile sums over
-  fr_expr ahead;                  // how far on in the right operand the next pass of a panel starts
+  fr_expr ahead;                  // how many rows of the panels on the next pass starts
 } matmul;
 
 static int64_t width_of(const matmul *m) { return m->matmul->is.panel; }
@@ -66,26 +65,18 @@ static fr_reg right(void *state, fr_expr depth, fr_expr column) {
   return fr_read_wide(m->r, m->matmul->in[1], right_index(m, depth, column));
 }
 
-// While the task's tiles go over one panel, each fetches its share of the next from memory.
 static void prefetch_panel(void *state, fr_expr depth, int steps) {
   matmul *m = state;
-  fr_gen *g = m->g;
-  const int *leaf = fr_map_get_pointer(&m->r->group->leaf_numbers, m->matmul->in[1]);
-  if (!leaf || m->block.rows_outside) return;
-  const fr_buffer *panels = g->kernel->buffers.items[*leaf];
-  int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(panels->dtype);
-  int64_t share = fr_ceil_div(width_of(m), m->block.tiles); // elements for each step
-  fr_expr next =
-      fr_plus(fr_address(panels, right_index(m, m->pass.start, fr_int(g->pool, 0))), m->ahead);
+  if (m->block.rows_outside) return;
+  fr_expr *next = right_index(m, fr_plus(m->pass.start, m->ahead), fr_int(m->g->pool, 0));
   fr_expr steps_done = fr_plus(fr_times(m->tile, m->pass.count), fr_minus(depth, m->pass.start));
-  for (int64_t offset = 0; offset < share * steps; offset += line)
-    fr_gen_prefetch(g, panels, fr_plus(fr_plus(next, fr_times(steps_done, share)), offset));
+  fr_prefetch_share(m->r, m->matmul->in[1], next, m->block.tiles, steps_done, steps);
 }
 
 // What the epilogue will read and write arrives while the tile is summed.
 static void prefetch_epilogue(matmul *m, fr_range rows, fr_range columns) {
   fr_gen *g = m->g;
-  int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(m->out->dtype);
+  int64_t line = FR_CACHE_LINE / (int64_t)fr_dtype_size(m->out->dtype);
   FR_FOR (g, i, rows.count) {
     for (int64_t column = 0; column < width_of(m); column += line) {
       m->index[m->batch_rank] = fr_plus(rows.start, i);
@@ -114,9 +105,9 @@ static void whole_tile(matmul *m, const fr_buffer *sums) {
   fr_range rows = fr_piece(fr_plus(m->tiles.start, m->tile), m->product.tile.rows, m->rows);
   fr_range columns = fr_piece(fr_plus(m->panels.start, m->panel), width_of(m), m->columns);
   m->pass = (fr_range){zero, m->depth};
-  m->ahead = fr_times(m->depth, width_of(m));
+  m->ahead = m->depth;
   prefetch_epilogue(m, rows, columns);
-  fr_gen_tile(m->g, &m->product, (fr_sums){sums, zero, zero, false}, fr_over(m->depth, m->run),
+  fr_gen_tile(m->g, &m->product, (fr_sums){sums, zero, zero, .continues = false}, fr_over(m->depth, m->run),
               (fr_range){zero, m->run});
   epilogue(m, sums, rows, columns);
 }
@@ -152,11 +143,11 @@ static void emit_in_passes(matmul *m, fr_expr row_task, fr_expr column_task) {
       FR_FOR (g, panel, m->panels.count) {
         fr_expr is_last = fr_at_least(fr_plus(panel, 1), m->panels.count);
         fr_expr back_to_first = fr_minus(m->pass.count, fr_times(panel, m->depth));
-        m->ahead = fr_times(fr_choose(is_last, back_to_first, m->depth), width_of(m));
+        m->ahead = fr_choose(is_last, back_to_first, m->depth);
         FR_FOR (g, row, m->tiles.count) {
           m->panel = panel;
           m->tile = row;
-          fr_sums place = {sums, fr_times(row, tile.rows), fr_times(panel, width_of(m)), true};
+          fr_sums place = {sums, fr_times(row, tile.rows), fr_times(panel, width_of(m)), .continues = true};
           fr_gen_tile(g, &m->product, place, fr_int(g->pool, 1), m->pass);
         }
       }
@@ -211,10 +202,10 @@ static fr_expr find_run(matmul *m) {
 
 void fr_generate_matmul(fr_reader *r) {
   fr_gen *g = r->g;
-  fr_value node = r->group->anchor, root = r->group->job.value;
+  fr_value node = r->group->anchor;
   int batch_rank = node->shape.rank - 2;
   matmul m = {.r = r, .g = g, .matmul = node, .batch_rank = batch_rank};
-  m.out = fr_gen_buffer(g, FR_BUFFER_OUTPUT, root->dtype, &root->shape);
+  m.out = fr_declare_result(r);
   m.rows = node->shape.dim[batch_rank];
   m.columns = node->shape.dim[batch_rank + 1];
   m.depth = node->in[0]->shape.dim[batch_rank + 1];

@@ -16,9 +16,28 @@ typedef struct {
   bool is_probe;
 } reading;
 
+void fr_lay_out(fr_buffer *buffer, fr_layout layout) {
+  fr_expr step = fr_int(buffer->offset->pool, 1);
+  for (int k = buffer->shape.rank - 1; k >= 0; k--) {
+    if (layout.pitch && k == layout.axis - 1) step = layout.pitch;
+    buffer->stride[k] = step;
+    step = fr_times(step, buffer->shape.dim[k]);
+  }
+  if (layout.offset) buffer->offset = layout.offset;
+  buffer->capacity = fr_plus(step, buffer->offset);
+}
+
 void fr_declare_leaves(fr_reader *r) {
   FR_EACH (leaf, &r->group->leaves)
-    fr_gen_buffer(r->g, FR_BUFFER_INPUT, (*leaf)->dtype, &(*leaf)->shape);
+    fr_lay_out(fr_gen_buffer(r->g, FR_BUFFER_INPUT, (*leaf)->dtype, &(*leaf)->shape),
+               fr_layout_of(&r->group->job, *leaf));
+}
+
+const fr_buffer *fr_declare_result(fr_reader *r) {
+  const fr_job *job = &r->group->job;
+  fr_buffer *out = fr_gen_buffer(r->g, FR_BUFFER_OUTPUT, job->value->dtype, &job->value->shape);
+  fr_lay_out(out, job->layout);
+  return out;
 }
 
 void fr_provide(fr_reader *r, fr_value x, fr_reg wide) {
@@ -140,6 +159,13 @@ static const fr_block *rehearse(const fr_reader *r, fr_value x, const fr_expr *i
   fr_reader reader = *r;
   element(&(reading){.reader = &reader, .g = &aside, .is_probe = true}, x, index, NULL);
   return &aside.kernel->body;
+}
+
+const fr_access *fr_first_access(const fr_reader *r, fr_value x, const fr_expr *index) {
+  const fr_block *steps = rehearse(r, x, index);
+  FR_EACH (instruction, steps)
+    if ((*instruction)->kind == FR_DO_LOAD) return &(*instruction)->access;
+  return NULL;
 }
 
 void fr_prefetch(const fr_reader *r, fr_value x, const fr_expr *index, fr_expr variable) {

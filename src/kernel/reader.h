@@ -19,6 +19,10 @@ typedef struct {
 
 // Gives the kernel a buffer for each of the group's leaves.
 void fr_declare_leaves(fr_reader *r);
+// And one for the job's value, with that value's axes.
+const fr_buffer *fr_declare_result(fr_reader *r);
+// Sets the strides, the offset and the capacity of a buffer that has its shape.
+void fr_lay_out(fr_buffer *buffer, fr_layout layout);
 
 fr_reg fr_read(fr_reader *r, fr_value x, const fr_expr *index);
 // The same, in the type that arithmetic is done in.
@@ -30,6 +34,8 @@ void fr_read_target(fr_reader *r, fr_value scatter, const fr_expr *index, fr_exp
 // has made sure that it is only read at the element that the generator is working on.
 void fr_provide(fr_reader *r, fr_value x, fr_reg wide);
 
+// The first load that reading would do, or NULL. It emits nothing.
+const fr_access *fr_first_access(const fr_reader *r, fr_value x, const fr_expr *index);
 // Prefetches those addresses that reading would load from which depend on `variable`.
 void fr_prefetch(const fr_reader *r, fr_value x, const fr_expr *index, fr_expr variable);
 // Adds to `found` the addresses and other formulas that reading would evaluate, and emits nothing.

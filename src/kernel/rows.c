@@ -41,13 +41,10 @@ static void current_index(const rows *s, fr_expr *index) {
 // ---- Loops and the result's buffer
 
 static fr_expr result_address(const rows *s, const fr_expr *index, fr_expr *capacity) {
-  const fr_job *job = &s->r->group->job;
-  const fr_shape *whole = job->whole ? job->whole : &s->root->shape;
-  fr_expr shifted[FR_MAX_RANK];
-  for (int k = 0; k < whole->rank; k++)
-    shifted[k] = job->whole && k == job->axis ? fr_plus(index[k], job->start) : index[k];
-  *capacity = fr_shape_count(s->g->pool, whole);
-  return fr_flatten_index(s->g->pool, whole, shifted);
+  fr_buffer result = {.shape = s->root->shape, .offset = fr_int(s->g->pool, 0)};
+  fr_lay_out(&result, s->r->group->job.layout);
+  *capacity = result.capacity;
+  return fr_address(&result, index);
 }
 
 // The result's buffer has the loops for axes, so that each store names its element plainly.

@@ -25,7 +25,7 @@ void fr_generate_scan(fr_reader *r) {
   enum { TASK_VECTORS = 4 };
   fr_gen *g = r->g;
   fr_value root = r->group->job.value;
-  const fr_buffer *out = fr_gen_buffer(g, FR_BUFFER_OUTPUT, root->dtype, &root->shape);
+  const fr_buffer *out = fr_declare_result(r);
   int axis = r->group->anchor->is.axis, last = root->shape.rank - 1;
   fr_expr index[FR_MAX_RANK];
   for (int k = 0; k < last; k++)

@@ -1,6 +1,8 @@
 // tile.c: emits the register tile.
 #include "kernel/tile.h"
 
+#include "base/integer.h"
+
 typedef struct {
   fr_gen *g;
   const fr_product *product;
@@ -44,14 +46,15 @@ static void run(const tiling *t, fr_range depth) {
 
 static void place_of(const tiling *t, fr_sums sums, int cell, fr_expr *index) {
   index[0] = fr_plus(sums.row, cell / t->product->tile.vectors);
-  index[1] = fr_plus(sums.column, column_of(t, cell % t->product->tile.vectors));
+  index[1] = sums.layer;
+  index[sums.layer ? 2 : 1] = fr_plus(sums.column, column_of(t, cell % t->product->tile.vectors));
 }
 
 void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr runs, fr_range depth) {
   fr_tile tile = product->tile;
   int count = tile.rows * tile.vectors;
   tiling t = {g, product, FR_NEW(g->arena, fr_reg, count), FR_NEW(g->arena, fr_reg, tile.vectors)};
-  fr_expr index[2];
+  fr_expr index[3];
   FR_LANES (g, lane, fr_int(g->pool, tile.lanes), tile.lanes) {
     for (int i = 0; i < count; i++) {
       place_of(&t, sums, i, index);
@@ -66,6 +69,18 @@ void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr run
       fr_gen_store(g, sums.matrix, index, fr_gen_get(g, t.cells[i]));
     }
   }
+}
+
+void fr_prefetch_share(const fr_reader *r, fr_value panels, const fr_expr *next, int64_t tiles,
+                       fr_expr steps_done, int steps) {
+  const fr_access *access = fr_first_access(r, panels, next);
+  if (!access) return;
+  const fr_buffer *buffer = access->buffer;
+  int64_t line = FR_CACHE_LINE / (int64_t)fr_dtype_size(buffer->dtype);
+  int64_t share = fr_ceil_div(panels->shape.dim[panels->shape.rank - 1]->constant, tiles);
+  fr_expr first = fr_plus(access->address, fr_times(steps_done, share));
+  for (int64_t offset = 0; offset < share * steps; offset += line)
+    fr_gen_prefetch(r->g, buffer, fr_plus(first, offset));
 }
 
 const fr_buffer *fr_gen_matrix(fr_gen *g, fr_dtype dtype, int64_t rows, int64_t columns, int lanes,

@@ -24,10 +24,16 @@ typedef struct {
   const fr_buffer *matrix;
   fr_expr row, column;
   bool continues; // start from what the matrix holds, not from zero
+  fr_expr layer;  // if set, the matrix is this one of several: [rows, layers, columns]
 } fr_sums;
 
 // Sums over `runs` runs of `depth.count` steps each. Run i starts at depth.start + i * depth.count.
 void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr runs, fr_range depth);
+
+// While `tiles` tiles go over one panel, each fetches its share of the one at `next` from memory.
+// Together they have done `steps_done` steps, and this is for the next `steps`.
+void fr_prefetch_share(const fr_reader *r, fr_value panels, const fr_expr *next, int64_t tiles,
+                       fr_expr steps_done, int steps);
 
 // A matrix in scratch, all zeros if `is_cleared`. It must be declared inside the tasks' loops.
 const fr_buffer *fr_gen_matrix(fr_gen *g, fr_dtype dtype, int64_t rows, int64_t columns, int lanes,

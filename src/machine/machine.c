@@ -9,13 +9,13 @@
 
 // The caches are the smallest that are common with each instruction set.
 static const fr_machine machines[] = {
-    {"x86-64-v3", 0, 32, 16, false, 256 << 10},
-    [FR_AVX512] = {"x86-64-v4", FR_AVX512, 64, 32, false, 1 << 20},
-    [FR_VNNI] = {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, 1 << 20},
-    [FR_AVX512 | FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, 1 << 20},
-    {"x86-64-v4-on-v3", 0, 64, 32, true, 1 << 20},
-    {"aarch64", FR_NEON, 16, 32, false, 256 << 10},
-    {"aarch64+i8mm", FR_NEON | FR_I8MM, 16, 32, true, 512 << 10},
+    {"x86-64-v3", 0, 32, 16, false, .level2_bytes = 256 << 10},
+    [FR_AVX512] = {"x86-64-v4", FR_AVX512, 64, 32, false, .level2_bytes = 1 << 20},
+    [FR_VNNI] = {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, .level2_bytes = 1 << 20},
+    [FR_AVX512 | FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, .level2_bytes = 1 << 20},
+    {"x86-64-v4-on-v3", 0, 64, 32, true, .level2_bytes = 1 << 20},
+    {"aarch64", FR_NEON, 16, 32, false, .level2_bytes = 256 << 10},
+    {"aarch64+i8mm", FR_NEON | FR_I8MM, 16, 32, true, .level2_bytes = 512 << 10},
 };
 
 const fr_machine *fr_machine_at(size_t index) {
@@ -29,6 +29,7 @@ fr_machine fr_host_machine(unsigned extensions) {
   // Virtual machines report anything, so only a plausible size is believed.
   long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   if (reported >= 128 << 10 && reported <= 4 << 20) machine.level2_bytes = reported;
+  machine.cores = (int)fr_max64(sysconf(_SC_NPROCESSORS_ONLN), 2);
   return machine;
 }
 
@@ -37,15 +38,22 @@ enum {
   PORTS = 2,                // for multiply-adds, and as many for loads
   TALLEST_TILE = 8,         // each row takes a general register for its address
   TYPICAL_SIZE = 192,       // stands for an unknown size; every tile divides it, or nearly
+  TYPICAL_CORES = 8,
   CACHE_BYTES_A_CYCLE = 24, // what streams from the second level
 };
 
-// Cycles for one step along the depth. The least of three limits decides; a little is added for
+// The least of three limits decides; a little is added for
 // each load and each byte streamed, which are never quite free.
-static double step_cycles(const fr_machine *machine, int rows, int vectors) {
+double fr_step_cycles(const fr_machine *machine, int rows, int vectors) {
   double sums = (double)rows * vectors / PORTS, loads = (double)(rows + vectors) / PORTS;
   double stream = (double)vectors * machine->vector_bytes / CACHE_BYTES_A_CYCLE;
   return fmax(fmax(sums, loads), fmax(stream, FMA_LATENCY)) + 0.05 * loads + 0.05 * stream + 0.2;
+}
+
+// Threads do not keep in step, so a part of one task is lost even where they come out even.
+double fr_parallel_cycles(const fr_machine *machine, int64_t tasks, double cycles_each) {
+  int64_t rounds = fr_ceil_div(tasks, machine->cores ? machine->cores : TYPICAL_CORES);
+  return ((double)rounds + 0.1) * cycles_each;
 }
 
 fr_tile fr_choose_tile(const fr_machine *machine, fr_dtype dtype, int64_t rows, int64_t columns,
@@ -64,7 +72,7 @@ fr_tile fr_choose_tile(const fr_machine *machine, fr_dtype dtype, int64_t rows, 
       double down = (double)fr_ceil_div(rows ? rows : TYPICAL_SIZE, height);
       double across =
           (double)fr_ceil_div(columns ? columns : TYPICAL_SIZE, (int64_t)vectors * lanes);
-      double cycles = down * across * step_cycles(machine, height, vectors);
+      double cycles = down * across * fr_step_cycles(machine, height, vectors);
       if (cycles >= least) continue;
       least = cycles;
       best = (fr_tile){height, vectors, lanes};

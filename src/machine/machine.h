@@ -17,11 +17,14 @@ typedef struct {
   int vector_bytes, vector_registers;
   bool multiplies_bytes; // four to a lane; otherwise 8-bit numbers are widened, two to a lane
   int64_t level2_bytes;  // of one core's cache
+  int cores;             // that work is cut up for, or 0 if that is not known
 } fr_machine;
+
+enum { FR_CACHE_LINE = 64 };
 
 // Returns NULL past the last.
 const fr_machine *fr_machine_at(size_t index);
-// The target with these extensions, with the caches of the processor that this runs on.
+// The target with these extensions, with the caches and cores of the processor that this runs on.
 fr_machine fr_host_machine(unsigned extensions);
 
 static inline int fr_vector_lanes(const fr_machine *machine, fr_dtype dtype) {
@@ -38,5 +41,10 @@ typedef struct {
 // than 0, which is a whole number of vectors, fixes that.
 fr_tile fr_choose_tile(const fr_machine *machine, fr_dtype dtype, int64_t rows, int64_t columns,
                        int panel);
+
+// Cycles for one step of a tile along the depth.
+double fr_step_cycles(const fr_machine *machine, int rows, int vectors);
+// Cycles until the last of so many equal tasks ends.
+double fr_parallel_cycles(const fr_machine *machine, int64_t tasks, double cycles_each);
 
 #endif

@@ -1,6 +1,7 @@
 // lower_products.c: brings convolutions and batched matmuls to the forms that generators take.
 // A convolution is a matmul whose left operand is a view of the input's windows, or, where each
 // group has one input channel, a reduction over those windows. Exact, but for the order of sums.
+#include "passes/products.h"
 #include "passes/quantised.h"
 
 typedef struct {
@@ -14,22 +15,6 @@ typedef struct {
 
 static fr_expr group_outputs(const lowering *l) {
   return fr_over(l->conv->shape.dim[l->spatial + 1], l->conv->is.conv->groups);
-}
-
-// The input with all the zeros that the windows reach.
-static fr_value with_halo(const lowering *l, fr_value x) {
-  const fr_conv_geometry *geometry = l->conv->is.conv;
-  fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
-  for (int k = 0; k < x->shape.rank; k++) before[k] = after[k] = fr_size(l->b, 0);
-  for (int k = 0; k < l->spatial; k++) {
-    fr_expr last_start = fr_times(fr_minus(l->conv->shape.dim[1 + k], 1), geometry->stride[k]);
-    fr_expr reach =
-        fr_plus(last_start, fr_times(fr_minus(l->weights->shape.dim[k], 1), geometry->dilation[k]));
-    before[1 + k] = geometry->before[k];
-    fr_expr missing = fr_minus(fr_plus(reach, 1), fr_plus(before[1 + k], x->shape.dim[1 + k]));
-    after[1 + k] = fr_greatest(missing, 0);
-  }
-  return fr_pad(l->b, x, before, after, fr_cast(l->b, l->zero, x->dtype));
 }
 
 // [n, out..., window..., groups, last], reading channel group * c + i, where c is the number in
@@ -56,7 +41,8 @@ static fr_value windows(const lowering *l, fr_value x, fr_expr last) {
 static fr_value lower_depthwise(const lowering *l) {
   fr_builder *b = l->b;
   fr_dtype wide = fr_compute_dtype(l->conv->dtype);
-  fr_value x = windows(l, with_halo(l, fr_copy(b, fr_cast(b, l->input, wide))), group_outputs(l));
+  fr_value x = fr_copy(b, fr_cast(b, l->input, wide));
+  x = windows(l, fr_with_halo(b, l->conv, x, l->zero, NULL), group_outputs(l));
   fr_shape taps = l->weights->shape;
   taps.dim[l->spatial] = fr_size(b, l->conv->is.conv->groups);
   taps.dim[l->spatial + 1] = group_outputs(l);
@@ -74,7 +60,7 @@ static fr_value lower_dense(const lowering *l) {
   fr_expr rows = fr_shape_count(b->pool, &places), depth = fr_shape_count(b->pool, &taps);
   fr_expr groups = fr_size(b, l->conv->is.conv->groups), outputs = group_outputs(l);
   fr_value patches =
-      windows(l, fr_copy(b, with_halo(l, l->input)), l->weights->shape.dim[l->spatial]);
+      windows(l, fr_copy(b, fr_with_halo(b, l->conv, l->input, l->zero, NULL)), l->weights->shape.dim[l->spatial]);
   patches = fr_reshape(b, fr_move_axis(b, patches, -2, 0), &(fr_shape){3, {groups, rows, depth}});
   fr_value matrices = fr_reshape(b, l->weights, &(fr_shape){3, {depth, groups, outputs}});
   fr_value product = fr_dot_matmul(b, patches, fr_move_axis(b, matrices, 1, 0), l->dot);

@@ -3,7 +3,7 @@
 // through a view is copied in the view's order. Copies of weights are fixed, so they cost nothing
 // at run time. Exact.
 #include "graph/views.h"
-#include "passes/rewrite.h"
+#include "passes/products.h"
 
 static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
   int64_t rows = fr_size_if_known(product->shape.dim[product->shape.rank - 2]);
@@ -23,23 +23,8 @@ static fr_value without_repeats(fr_builder *b, fr_value x, fr_axes axes) {
 static fr_value pack(fr_builder *b, fr_value matrices, int panel) {
   int batch_rank = matrices->shape.rank - 2;
   fr_value x = without_repeats(b, matrices, fr_only_axis(batch_rank) - 1);
-  fr_expr depth = fr_dim(b, x, -2), columns = fr_dim(b, x, -1), count = fr_over_up(columns, panel);
-  fr_expr before[FR_MAX_RANK], map[FR_MAX_RANK];
-  for (int k = 0; k < x->shape.rank; k++) before[k] = fr_size(b, 0);
-  fr_value operands[] = {x, fr_integer(b, x->dtype, 0)};
-  fr_node padded = {FR_PAD, x->dtype, x->shape, 2, operands, .is.before = before};
-  padded.shape.dim[batch_rank + 1] = fr_times(count, panel);
-
-  fr_shape shape = x->shape;
-  shape.dim[batch_rank] = count;
-  shape.dim[batch_rank + 1] = depth;
-  fr_add_dim(b, &shape, fr_size(b, panel));
-  if (b->status != FR_OK) return b->poison;
-  fr_identity_index(&shape, map);
-  fr_expr column = fr_plus(fr_times(map[batch_rank], panel), map[batch_rank + 2]);
-  map[batch_rank] = map[batch_rank + 1];
-  map[batch_rank + 1] = column;
-  fr_value panels = fr_copy(b, fr_view(b, fr_emit(b, &padded), &shape, map));
+  fr_value panels = fr_copy(b, fr_in_panels(b, x, panel));
+  fr_shape shape = panels->shape;
   for (int k = 0; k < batch_rank; k++) shape.dim[k] = matrices->shape.dim[k];
   return fr_broadcast(b, panels, &shape);
 }

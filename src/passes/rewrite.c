@@ -14,8 +14,10 @@ static const fr_pass passes[] = {
     {"attention", fr_recognise_attention},
     {"functions", fr_recognise_functions},
     {"scales", fr_fold_scales},
+    {"winograd", fr_choose_winograd},
     {"lower", fr_lower_products},
     {"layout", fr_sink_views},
+    {"concats", fr_nest_concats},
     {"split", fr_split_reductions},
     {"pack", fr_pack_operands},
 };

@@ -5,12 +5,14 @@
 #include "graph/intern.h"
 #include "graph/views.h"
 #include "plan/planner.h"
+#include "plan/slots.h"
 
 typedef struct {
   fr_planner *p;
   const fr_values *results;
   fr_map result_numbers; // a stored value to the int * of the result that it can be written to
   fr_map in_place;       // the scatters that update their first operand's own memory
+  fr_map slots;          // see fr_find_slots
   bool *is_delivered;    // for each result
 } walk;
 
@@ -35,24 +37,55 @@ static fr_status copy(fr_planner *p, fr_value value, fr_storage to, fr_value on_
   return fr_launch(p, (fr_job){.value = value}, to, on_behalf);
 }
 
-static fr_status plan_value(walk *w, fr_value node) {
+// The host gets its memory when the first thing in it is computed.
+static fr_storage storage_in(fr_planner *p, fr_value host, fr_expr start) {
+  if (!fr_map_get_pointer(&p->storage, host)) fr_keep(p, host, allocate(p, host));
+  fr_storage storage = fr_storage_of(p, host);
+  storage.place.offset += start->constant * (int64_t)fr_dtype_size(host->dtype);
+  return storage;
+}
+
+// Copies the pieces that were not computed in place.
+static fr_status plan_concat(walk *w, fr_value node) {
   fr_planner *p = w->p;
-  const int *number = fr_map_get_pointer(&w->result_numbers, node);
-  bool is_in_place = fr_map_get_pointer(&w->in_place, node);
-  fr_storage storage = is_in_place ? fr_storage_of(p, node->in[0])
-                       : number    ? result_storage(w, *number)
-                                   : allocate(p, node);
-  fr_keep(p, node, storage);
-  if (node->op == FR_SCATTER && !is_in_place) FR_TRY(copy(p, node->in[0], storage, node));
-  if (node->op != FR_CONCAT)
-    return fr_launch(p, (fr_job){node, .is_definition = true}, storage, node);
-  fr_job job = {.whole = &node->shape, .axis = node->is.axis, .start = fr_int(p->pool, 0)};
+  fr_expr start = fr_int(p->pool, 0);
   for (int i = 0; i < node->input_count; i++) {
-    job.value = node->in[i];
-    FR_TRY(fr_launch(p, job, storage, node));
-    job.start = fr_plus(job.start, job.value->shape.dim[job.axis]);
+    fr_value piece = node->in[i];
+    const fr_slot *own =
+        fr_map_get_pointer(&w->slots, p->is_stored[piece->id] ? piece : fr_under_reshape(piece));
+    fr_slot slot = fr_slot_in(&w->slots, node, start);
+    start = fr_plus(start, piece->shape.dim[node->is.axis]);
+    if (own && own->concat == node && own->piece == i) continue;
+    // The part of the start that is a number stays out of the kernel, which many can then share.
+    fr_expr number = fr_int(p->pool, fr_size_if_known(slot.start));
+    slot.layout.offset = fr_minus(slot.start, number);
+    FR_TRY(fr_launch(p, (fr_job){piece, .layout = slot.layout}, storage_in(p, slot.host, number),
+                     node));
   }
   return FR_OK;
+}
+
+static fr_storage choose_storage(walk *w, fr_value node) {
+  fr_planner *p = w->p;
+  const int *number = fr_map_get_pointer(&w->result_numbers, node);
+  const fr_slot *slot = fr_map_get_pointer(&w->slots, node);
+  if (fr_map_get_pointer(&w->in_place, node)) return fr_storage_of(p, node->in[0]);
+  if (number) return result_storage(w, *number);
+  if (!slot) return storage_in(p, node, fr_int(p->pool, 0));
+  fr_map_put_pointer(p->arena, &p->layouts, node, &slot->layout);
+  return storage_in(p, slot->host, slot->start);
+}
+
+static fr_status plan_value(walk *w, fr_value node) {
+  fr_planner *p = w->p;
+  fr_storage storage = choose_storage(w, node);
+  fr_keep(p, node, storage);
+  if (node->op == FR_CONCAT) return plan_concat(w, node);
+  if (node->op == FR_SCATTER && !fr_map_get_pointer(&w->in_place, node))
+    FR_TRY(copy(p, node->in[0], storage, node));
+  fr_job job = {node, .is_definition = true, .layouts = &p->layouts};
+  job.layout = fr_layout_of(&job, node);
+  return fr_launch(p, job, storage, node);
 }
 
 // Puts the value of a scalar in a slot.
@@ -233,32 +266,17 @@ static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
 }
 
 static fr_status plan_region(walk *w, const fr_region *region) {
+  fr_find_slots(w->p->arena, region, w->p->is_stored, &w->slots);
   FR_EACH (node, &region->nodes)
     FR_TRY(plan_node(w, node, region->nodes.items + region->nodes.count));
   return FR_OK;
-}
-
-typedef struct {
-  const fr_shape *shape;
-  bool has_all;
-} symbol_search;
-
-static void find_symbol(fr_expr atom, void *state) {
-  symbol_search *search = state;
-  bool is_found = atom->kind != FR_EXPR_SYMBOL;
-  for (int k = 0; k < search->shape->rank; k++)
-    is_found |= fr_mentions(search->shape->dim[k], atom);
-  search->has_all &= is_found;
 }
 
 // A value is computed straight into a result that reshapes it, if that shape is known by then.
 static void match_results(walk *w) {
   for (int i = w->results->count - 1; i >= 0; i--) {
     fr_value result = w->results->items[i], source = fr_under_reshape(result);
-    symbol_search search = {&source->shape, true};
-    for (int k = 0; k < result->shape.rank; k++)
-      fr_visit_atoms(result->shape.dim[k], find_symbol, &search);
-    if (search.has_all)
+    if (fr_has_symbols_of(&source->shape, &result->shape))
       fr_map_put_pointer(w->p->arena, &w->result_numbers, source, FR_COPY(w->p->arena, int, &i, 1));
   }
 }

@@ -136,6 +136,7 @@ fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_be
   if (fr_is_empty(&job.value->shape)) return FR_OK;
   fr_tables *tables = &p->plan->tables;
   job.is_stored = p->is_stored;
+  job.layouts = &p->layouts;
   const fr_group *group = fr_collect_group(p->arena, &job);
   fr_launch_record launch = {.first_operand = (uint32_t)tables->operands.count,
                              .first_fault = (uint32_t)tables->faults.count,
@@ -175,8 +176,10 @@ static void tie_up(fr_planner *p, const fr_loose_end *end, uint32_t first_block_
   if (t->bytes < 0) place = (fr_operand){.slot = first_block_slot + (uint32_t)t->block};
   fr_step *step = end->step < 0 ? NULL : &p->program.steps.items[end->step];
   if (!step) {
+    place.offset += p->plan->tables.operands.items[end->operand].offset;
     p->plan->tables.operands.items[end->operand] = place;
   } else if (step->kind == FR_STEP_READ) {
+    place.offset += step->source.offset;
     step->source = place;
   } else {
     step->slot = place.slot;

@@ -7,7 +7,7 @@
 
 // Where a tensor is kept.
 typedef struct {
-  fr_temporary *temporary; // or, if that is NULL:
+  fr_temporary *temporary; // may be NULL; if not, `place` is only an offset into it
   fr_operand place;
 } fr_storage;
 
@@ -28,6 +28,7 @@ typedef struct {
 
   fr_host_program program;
   fr_map storage;   // fr_value to fr_storage *
+  fr_map layouts;   // see fr_job
   fr_map evaluated; // the sizes whose slots are up to date
   FR_VEC(fr_temporary *) temporaries;
   FR_VEC(fr_loose_end) loose_ends;

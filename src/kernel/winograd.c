@@ -1,0 +1,338 @@
+// winograd.c: the generator for convolutions in Winograd's way. A task takes a block of tiles and a
+// block of panels. It computes its patch of the input once, with whatever is fused into it,
+// transforms each tile, multiplies point by point on the register tile, and transforms back.
+//
+// The rounding error of a result scales with the largest values of its whole tile, and one infinity
+// spoils all of it. So a pixel that is far smaller than the rest of its tile, or whose tile is not
+// finite, is summed again directly.
+#include "machine/winograd.h"
+#include "base/integer.h"
+#include "kernel/generators.h"
+#include "kernel/tile.h"
+
+#include <math.h>
+
+enum {
+  MOST_AXES = 1 + FR_MAX_SPATIAL, // the batch counts as one, with a tile and a filter of 1
+  MOST_VALUES = 64,                 // of one tile
+  WIDEST_RANGE = 256,               // between a tile's mean magnitude and that of a pixel
+};
+
+typedef struct {
+  fr_reader *r;
+  fr_gen *g;
+  fr_value conv;
+  int axes, lanes;
+  fr_winograd_block block;
+  fr_shape tile, points, tiles; // the results and the points of a tile, and the tiles of a block
+  fr_expr inputs;               // channels
+  fr_expr block_number[MOST_AXES];
+  fr_range panels, columns;
+  const fr_buffer *out;
+  const fr_buffer *patch;      // [batch, space..., input]
+  // [tile, point + 1, input], and then [tile, point, column]: the products for one point replace
+  // the inputs for the point before, which are done with and still in cache.
+  const fr_buffer *spectra;
+  const fr_buffer *results;    // of one tile: [pixel, column]
+  const fr_buffer *magnitudes; // [pixel]
+  // Of the present register tile:
+  fr_expr point, panel, row, number;
+} winograd;
+
+static fr_expr count_of(const winograd *w, const fr_shape *shape) {
+  return fr_shape_count(w->g->pool, shape);
+}
+
+// A line is added to each row, so that rows a power of two apart do not meet in one set of a cache.
+static const fr_buffer *declare_scratch(winograd *w, fr_shape shape, int64_t row) {
+  int64_t line = FR_CACHE_LINE / sizeof(float);
+  shape.dim[shape.rank++] = fr_int(w->g->pool, (fr_ceil_div(row, line) | 1) * line);
+  return fr_gen_buffer(w->g, FR_BUFFER_SCRATCH, FR_F32, &shape);
+}
+
+// ---- Transforms of registers
+
+// sum + factor * x, where a `sum` of NULL is 0.
+static fr_reg add_multiple(fr_gen *g, fr_reg sum, double factor, fr_reg x) {
+  if (factor == 0 || !x) return sum;
+  if (fabs(factor) == 1 && sum) return fr_gen_op(g, factor > 0 ? FR_ADD : FR_SUB, sum, x);
+  if (sum) return fr_gen_fma(g, fr_gen_number(g, FR_F32, factor), x, sum);
+  return factor == 1 ? x : fr_gen_op_with(g, FR_MUL, x, factor);
+}
+
+// Every other term of a row of B from `last` down, over that last coefficient.
+static fr_reg alternate_terms(fr_gen *g, const fr_reg *x, int points, int point, int last) {
+  double scale = fr_winograd_input(points, point, last);
+  fr_reg sum = NULL;
+  for (int k = last; k >= 0; k -= 2)
+    sum = add_multiple(g, sum, fr_winograd_input(points, point, k) / scale, x[k]);
+  return sum;
+}
+
+static void transform_input(fr_gen *g, const fr_reg *x, int points, fr_reg *y, int results) {
+  y[0] = alternate_terms(g, x, points, 0, points - 2);
+  y[results - 1] = alternate_terms(g, x, points, points - 1, points - 1);
+  for (int point = 1; point < points - 1; point += 2) {
+    fr_reg even = alternate_terms(g, x, points, point, points - 2);
+    fr_reg odd = alternate_terms(g, x, points, point, points - 3);
+    for (int side = point; side <= point + 1; side++)
+      y[side] = add_multiple(g, even, fr_winograd_input(points, side, points - 3), odd);
+  }
+}
+
+static void transform_output(fr_gen *g, const fr_reg *x, int points, fr_reg *y, int results) {
+  for (int i = 0; i < results; i++) y[i] = i == 0 ? x[0] : i == results - 1 ? x[points - 1] : NULL;
+  for (int point = 1; point < points - 1; point += 2) {
+    fr_reg pair[] = {fr_gen_op(g, FR_ADD, x[point], x[point + 1]),
+                     fr_gen_op(g, FR_SUB, x[point], x[point + 1])};
+    for (int i = 0; i < results; i++)
+      y[i] = add_multiple(g, y[i], fr_winograd_output(points, results, i, point), pair[i % 2]);
+  }
+}
+
+typedef void line_transform(fr_gen *g, const fr_reg *x, int points, fr_reg *y, int results);
+
+// Takes `values` from the shape of a tile's points to `shape`, one axis after another, in place.
+static void transform_tile(const winograd *w, line_transform *transform, fr_reg *values,
+                           const fr_shape *shape) {
+  int outer = 1, inner = (int)count_of(w, &w->points)->constant;
+  for (int k = 0; k < w->axes; k++) {
+    int points = (int)w->points.dim[k]->constant, results = (int)shape->dim[k]->constant;
+    inner /= points;
+    for (int line = 0; points > 1 && line < outer * inner; line++) {
+      int i = line / inner, j = line % inner;
+      fr_reg x[FR_MOST_POINTS] = {0}, y[FR_MOST_POINTS] = {0};
+      for (int p = 0; p < points; p++) x[p] = values[(i * points + p) * inner + j];
+      transform(w->g, x, points, y, results);
+      for (int p = 0; p < results; p++) values[(i * results + p) * inner + j] = y[p];
+    }
+    outer *= results;
+  }
+}
+
+// ---- From the input to the products
+
+// A block that hangs over the edge repeats the input's last row, for tiles that are never used.
+static void fill_patch(winograd *w) {
+  fr_gen *g = w->g;
+  fr_value x = w->conv->in[0];
+  fr_expr at[MOST_AXES + 1], source[MOST_AXES + 1];
+  for (int k = 0; k < w->axes; k++) {
+    at[k] = fr_gen_open(g, FR_DO_LOOP, "i", w->patch->shape.dim[k], 1);
+    fr_expr start = fr_times(w->block_number[k], fr_times(w->tiles.dim[k], w->tile.dim[k]));
+    source[k] = fr_least(fr_plus(start, at[k]), fr_minus(x->shape.dim[k], 1));
+  }
+  FR_VECTORS (g, c, fr_from_zero(w->inputs), fr_sweep_width(w->r, w->inputs, 2)) {
+    at[w->axes] = source[w->axes] = c.at;
+    fr_gen_store(g, w->patch, at, fr_read_wide(w->r, x, source));
+  }
+  for (int k = 0; k < w->axes; k++) fr_gen_close(g);
+}
+
+// The element of the patch that lies `offset` into a tile of the block.
+static fr_reg load_patch(winograd *w, const fr_expr *tile, const fr_expr *offset, fr_expr channel) {
+  fr_expr index[MOST_AXES + 1];
+  for (int k = 0; k < w->axes; k++)
+    index[k] = fr_plus(fr_times(tile[k], w->tile.dim[k]), offset[k]);
+  index[w->axes] = channel;
+  return fr_gen_load(w->g, w->patch, index);
+}
+
+static void transform_patch(winograd *w) {
+  fr_gen *g = w->g;
+  int64_t points = count_of(w, &w->points)->constant;
+  FR_FOR (g, t, count_of(w, &w->tiles)) {
+    fr_expr tile[MOST_AXES], offset[MOST_AXES];
+    fr_unflatten_index(&w->tiles, t, tile);
+    FR_VECTORS (g, c, fr_from_zero(w->inputs), w->lanes) {
+      fr_reg values[MOST_VALUES] = {0};
+      for (int p = 0; p < points; p++) {
+        fr_unflatten_index(&w->points, fr_int(g->pool, p), offset);
+        values[p] = load_patch(w, tile, offset, c.at);
+      }
+      transform_tile(w, transform_input, values, &w->points);
+      for (int p = 0; p < points; p++)
+        fr_gen_store(g, w->spectra, (fr_expr[]){t, fr_int(g->pool, p + 1), c.at}, values[p]);
+    }
+  }
+}
+
+static fr_reg left(void *state, int row, fr_expr depth) {
+  const winograd *w = state;
+  return fr_gen_load(w->g, w->spectra, (fr_expr[]){fr_plus(w->row, row), fr_plus(w->point, 1), depth});
+}
+
+static fr_reg right(void *state, fr_expr depth, fr_expr column) {
+  const winograd *w = state;
+  fr_expr index[] = {w->point, fr_plus(w->panels.start, w->panel), depth, column};
+  return fr_read(w->r, w->conv->in[2], index);
+}
+
+static int64_t register_tiles(const winograd *w) {
+  return fr_ceil_div(count_of(w, &w->tiles)->constant, w->block.tallest);
+}
+
+static void prefetch(void *state, fr_expr depth, int steps) {
+  const winograd *w = state;
+  fr_expr zero = fr_int(w->g->pool, 0), following = fr_plus(w->panel, 1);
+  fr_expr is_last = fr_at_least(following, w->panels.count);
+  fr_expr next[] = {fr_plus(w->point, is_last),
+                    fr_plus(w->panels.start, fr_choose(is_last, zero, following)), zero, zero};
+  fr_prefetch_share(w->r, w->conv->in[2], next, register_tiles(w),
+                    fr_plus(fr_times(w->number, w->inputs), depth), steps);
+}
+
+// Register tiles of two heights cover the block exactly.
+static void multiply_panel(winograd *w) {
+  fr_gen *g = w->g;
+  int64_t rows = count_of(w, &w->tiles)->constant, tiles = register_tiles(w), done = 0, row = 0;
+  while (done < tiles) {
+    int64_t count = done == 0 && rows % tiles ? rows % tiles : tiles - done;
+    int panel = w->conv->is.panel, height = (int)fr_ceil_div(rows - row, tiles - done);
+    int lanes = fr_vector_lanes(w->r->machine, FR_F32);
+    fr_product product = {{height, panel / lanes, lanes}, w, left, right, .prefetch = prefetch};
+    FR_FOR (g, i, fr_int(g->pool, count)) {
+      w->row = fr_plus(fr_times(i, height), row);
+      w->number = fr_plus(i, done);
+      fr_sums sums = {w->spectra, w->row, fr_times(w->panel, panel), .layer = w->point};
+      fr_gen_tile(g, &product, sums, fr_int(g->pool, 1), fr_from_zero(w->inputs));
+    }
+    done += count;
+    row += count * height;
+  }
+}
+
+// ---- From the products to the results
+
+// Fills `results` and `magnitudes`, and gives the sum of the latter.
+static fr_reg transform_products(winograd *w, fr_expr tile) {
+  fr_gen *g = w->g;
+  fr_expr pixels = count_of(w, &w->tile), zero = fr_int(g->pool, 0);
+  fr_range columns = fr_from_zero(fr_times(w->panels.count, w->conv->is.panel));
+  FR_VECTORS (g, j, columns, w->lanes) {
+    fr_reg values[MOST_VALUES] = {0};
+    for (int p = 0; p < count_of(w, &w->points)->constant; p++)
+      values[p] = fr_gen_load(g, w->spectra, (fr_expr[]){tile, fr_plus(zero, p), j.at});
+    transform_tile(w, transform_output, values, &w->tile);
+    for (int i = 0; i < pixels->constant; i++)
+      fr_gen_store(g, w->results, (fr_expr[]){fr_plus(zero, i), j.at}, values[i]);
+  }
+  fr_reg total = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), 1);
+  int width = w->conv->is.panel % (2 * w->lanes) ? w->lanes : 2 * w->lanes;
+  FR_FOR (g, pixel, pixels) {
+    fr_reg sum = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), width);
+    FR_VECTORS (g, j, columns, width) {
+      fr_reg size = fr_gen_op(g, FR_ABS, fr_gen_load(g, w->results, (fr_expr[]){pixel, j.at}), NULL);
+      fr_gen_set(g, sum, fr_gen_op(g, FR_ADD, fr_gen_get(g, sum), size));
+    }
+    fr_reg magnitude = fr_gen_across(g, FR_ADD, fr_gen_get(g, sum));
+    fr_gen_store(g, w->magnitudes, &pixel, magnitude);
+    fr_gen_set(g, total, fr_gen_op(g, FR_ADD, fr_gen_get(g, total), magnitude));
+  }
+  return fr_gen_get(g, total);
+}
+
+static void sum_directly(winograd *w, const fr_expr *tile, const fr_expr *pixel, fr_expr number) {
+  fr_gen *g = w->g;
+  fr_value weights = w->conv->in[1];
+  FR_VECTORS (g, j, fr_from_zero(w->columns.count), 2 * w->lanes) {
+    fr_reg sum = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), g->lanes);
+    fr_expr offset[MOST_AXES] = {pixel[0]}, index[MOST_AXES + 1];
+    for (int k = 0; k < w->axes; k++)
+      index[k] = fr_gen_open(g, FR_DO_LOOP, "k", weights->shape.dim[k], 1);
+    for (int k = 1; k < w->axes; k++) offset[k] = fr_plus(pixel[k], index[k - 1]);
+    index[w->axes] = fr_plus(w->columns.start, j.at);
+    fr_reg x = load_patch(w, tile, offset, index[w->axes - 1]);
+    fr_gen_set(g, sum, fr_gen_fma(g, x, fr_read_wide(w->r, weights, index), fr_gen_get(g, sum)));
+    for (int k = 0; k < w->axes; k++) fr_gen_close(g);
+    fr_gen_store(g, w->results, (fr_expr[]){number, j.at}, fr_gen_get(g, sum));
+  }
+}
+
+// `tile` is its place in the block, and `pixels` is the part of the result that it covers.
+static void finish_tile(winograd *w, const fr_expr *tile, const fr_range *pixels) {
+  fr_gen *g = w->g;
+  fr_reg total = transform_products(w, fr_flatten_index(g->pool, &w->tiles, tile));
+  double share = 1.0 / WIDEST_RANGE / (double)count_of(w, &w->tile)->constant;
+  fr_reg least = fr_gen_op_with(g, FR_MUL, total, share);
+  fr_reg is_finite = fr_gen_op_with(g, FR_LT, total, INFINITY);
+  fr_expr pixel[MOST_AXES], index[MOST_AXES + 1];
+  for (int k = 0; k < w->axes; k++) {
+    pixel[k] = fr_gen_open(g, FR_DO_LOOP, "i", pixels[k].count, 1);
+    index[k] = fr_plus(pixels[k].start, pixel[k]);
+  }
+  fr_expr number = fr_flatten_index(g->pool, &w->tile, pixel);
+  fr_reg is_large = fr_gen_op(g, FR_LE, least, fr_gen_load(g, w->magnitudes, &number));
+  FR_WHEN (g, in_doubt, fr_gen_op(g, FR_NOT, fr_gen_op(g, FR_AND, is_finite, is_large), NULL))
+    sum_directly(w, tile, pixel, number);
+  FR_VECTORS (g, j, fr_from_zero(w->columns.count), w->lanes) {
+    fr_provide(w->r, w->conv, fr_gen_load(g, w->results, (fr_expr[]){number, j.at}));
+    index[w->axes] = fr_plus(w->columns.start, j.at);
+    fr_gen_store(g, w->out, index, fr_read(w->r, w->r->group->job.value, index));
+  }
+  for (int k = 0; k < w->axes; k++) fr_gen_close(g);
+}
+
+static void finish_block(winograd *w) {
+  fr_expr tile[MOST_AXES];
+  fr_range pixels[MOST_AXES];
+  for (int k = 0; k < w->axes; k++) {
+    fr_expr size = w->conv->shape.dim[k];
+    fr_range tiles = fr_piece(w->block_number[k], w->block.tiles[k], fr_over_up(size, w->tile.dim[k]));
+    tile[k] = fr_gen_open(w->g, FR_DO_LOOP, "t", tiles.count, 1);
+    pixels[k] = fr_piece(fr_plus(tiles.start, tile[k]), w->tile.dim[k]->constant, size);
+  }
+  finish_tile(w, tile, pixels);
+}
+
+static void declare_buffers(winograd *w) {
+  fr_shape patch = w->tiles, pairs = {2, {count_of(w, &w->tiles), fr_plus(count_of(w, &w->points), 1)}};
+  fr_shape pixels = {1, {count_of(w, &w->tile)}};
+  for (int k = 0; k < w->axes; k++)
+    patch.dim[k] = fr_plus(fr_times(fr_minus(patch.dim[k], 1), w->tile.dim[k]), w->points.dim[k]);
+  int64_t columns = w->block.panels * w->conv->is.panel;
+  w->out = fr_declare_result(w->r);
+  w->patch = declare_scratch(w, patch, w->inputs->constant);
+  w->spectra = declare_scratch(w, pairs, fr_max64(w->inputs->constant, columns));
+  w->results = declare_scratch(w, pixels, columns);
+  w->magnitudes = fr_gen_buffer(w->g, FR_BUFFER_SCRATCH, FR_F32, &pixels);
+}
+
+void fr_generate_winograd(fr_reader *r) {
+  fr_gen *g = r->g;
+  fr_value node = r->group->anchor;
+  fr_winograd sizes = fr_measure_winograd(node);
+  winograd w = {r, g, node, node->shape.rank - 1, fr_vector_lanes(r->machine, FR_F32),
+                .block = fr_block_winograd(r->machine, &sizes)};
+  if (r->is_plain) w.block = (fr_winograd_block){{1, 1, 1, 1}, 1, .tallest = 1};
+  w.tile.rank = w.points.rank = w.tiles.rank = w.axes;
+  for (int k = 0; k < w.axes; k++) {
+    w.tile.dim[k] = fr_int(g->pool, k ? sizes.tile[k - 1] : 1);
+    w.points.dim[k] = fr_plus(w.tile.dim[k], k ? sizes.taps[k - 1] - 1 : 0);
+    w.tiles.dim[k] = fr_int(g->pool, w.block.tiles[k]);
+  }
+  w.inputs = node->in[0]->shape.dim[w.axes];
+  declare_buffers(&w);
+  // The multiplications that are done, not those that are saved.
+  fr_expr outputs = node->shape.dim[w.axes], panels = fr_over_up(outputs, node->is.panel);
+  g->kernel->flops = fr_times(fr_times(count_of(&w, &w.points), w.inputs), fr_times(outputs, 2));
+
+  fr_expr column_task = fr_gen_open(g, FR_DO_TASKS, "columns", fr_over_up(panels, w.block.panels), 1);
+  w.panels = fr_piece(column_task, w.block.panels, panels);
+  w.columns = fr_piece(column_task, w.block.panels * node->is.panel, outputs);
+  for (int k = 0; k < w.axes; k++) {
+    fr_expr tiles = fr_over_up(node->shape.dim[k], w.tile.dim[k]);
+    w.block_number[k] = fr_gen_open(g, FR_DO_TASKS, "block", fr_over_up(tiles, w.tiles.dim[k]), 1);
+    g->kernel->flops = fr_times(g->kernel->flops, tiles);
+  }
+  fill_patch(&w);
+  transform_patch(&w);
+  FR_FOR (g, point, count_of(&w, &w.points)) {
+    FR_FOR (g, panel, w.panels.count) {
+      w.point = point;
+      w.panel = panel;
+      multiply_panel(&w);
+    }
+  }
+  finish_block(&w);
+}

@@ -1,0 +1,13 @@
+// products.h: the forms in which generators take the operands of matmuls and convolutions.
+#ifndef FR_PASSES_PRODUCTS_H
+#define FR_PASSES_PRODUCTS_H
+
+#include "passes/rewrite.h"
+
+// `x`, which stands for the input of `conv`, with the scalar `fill` wherever the windows reach past
+// it. If `tile` is set, each spatial size of the result counts as a whole number of those.
+fr_value fr_with_halo(fr_builder *b, fr_value conv, fr_value x, fr_value fill, const int64_t *tile);
+// A view of [batch..., k, n] as [batch..., ceil(n / panel), k, panel], padded with zeros.
+fr_value fr_in_panels(fr_builder *b, fr_value matrices, int panel);
+
+#endif

@@ -88,7 +88,7 @@ ROWS = {
         "float[1,3,64,48] x, float[32,3,1,1] w, float[8] w_one, float[8] w_zero",
         """c = Conv (x, w)  g = Reshape (c, groups)  n = InstanceNormalization (g, w_one, w_zero)
         s = Shape (c)  r = Reshape (n, s)  y = MaxPool <kernel_shape=[2,2], strides=[2,2]> (r)""",
-        "map matmul reduce reduce reduce reduce window map",
+        "matmul reduce reduce reduce reduce window map",
         "int64[3] groups = {0,8,-1}",
     ),
     "scan_with_epilogue": row(
@@ -117,7 +117,7 @@ ROWS = {
         b = BatchNormalization (c, w_scale, w_shift, w_mean, var)  r = Relu (b)
         p = MaxPool <kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]> (r)
         d = Conv <pads=[1,1,1,1]> (p, w_next)  s = Add (d, p)  y = GlobalAveragePool (s)""",
-        "map matmul window map matmul reduce",
+        "map matmul window winograd reduce",
         sizes=({"n": 1}, {"n": 46}),
     ),
     "depthwise_between_pointwise": row(
@@ -125,7 +125,7 @@ ROWS = {
         float[9,44,1,1] w_last""",
         """c = Conv (x, w)  d = Conv <group=44, pads=[2,2,2,2], strides=[2,1]> (c, w_each, w_bias)
         h = HardSwish (d)  y = Conv (h, w_last)""",
-        "map matmul window matmul map",
+        "map matmul depthwise matmul map",
     ),
     "grouped_dilated_convolution": row(
         "float[1,24,20,21] x, float[36,8,3,3] w",
@@ -139,9 +139,61 @@ ROWS = {
         sizes=({"n": 1}, {"n": 3}),
     ),
     "convolution_in_passes": row(
-        "float[1,1100,6,6] x, float[40,1100,3,3] w",
-        "y = Conv <pads=[1,1,1,1]> (x, w)",
+        "float[1,1100,12,12] x, float[40,1100,3,3] w",
+        "y = Conv <pads=[1,1,1,1], strides=[2,2]> (x, w)",
         "map matmul map",
+    ),
+    "winograd_with_producer_epilogue_and_every_tail": row(
+        "float[2,70,n,29] x, float[51,70,3,3] w, float[51] w_bias, float[2,51,n,29] skip",
+        "s = Sigmoid (x)  c = Conv <pads=[1,1,1,1]> (s, w, w_bias)  y = Add (c, skip)",
+        "winograd map",
+        sizes=({"n": 1}, {"n": 7}, {"n": 70}),
+    ),
+    "winograd_along_one_axis_at_a_time": row(
+        "float[1,64,21,40] x, float[48,64,1,5] w, float[96,48,5,1] w_down",
+        "c = Conv <pads=[0,2,0,2]> (x, w)  y = Conv <pads=[3,0,1,0]> (c, w_down)",
+        "winograd winograd map",
+    ),
+    "winograd_of_five_by_five": row(
+        "float[1,40,23,22] x, float[48,40,5,5] w", "y = Conv (x, w)", "winograd map"
+    ),
+    "winograd_of_a_signal": row(
+        "float[2,96,n] x, float[96,96,3] w",
+        "y = Conv <pads=[2,0]> (x, w)",
+        "winograd map",
+        sizes=LENGTHS,
+    ),
+    "winograd_of_a_volume": row(
+        "float[1,32,9,10,11] x, float[48,32,3,3,3] w",
+        "y = Conv <pads=[1,1,1,1,1,1]> (x, w)",
+        "winograd map",
+    ),
+    "depthwise_dilated_of_any_size": row(
+        "float[2,77,n,n] x, float[77,1,3,7] w",
+        "c = Conv <group=77, pads=[2,3,2,3], dilations=[2,1], strides=[1,2]> (x, w)  y = Relu (c)",
+        "map depthwise map",
+        sizes=({"n": 1}, {"n": 7}, {"n": 75}),
+    ),
+    "depthwise_of_a_signal": row(
+        "float[1,20,n] x, float[20,1,31] w",
+        "y = Conv <group=20, pads=[30,0]> (x, w)",
+        "map depthwise map",
+        sizes=LENGTHS,
+    ),
+    "depthwise_with_two_filters_each": row(
+        "float[1,9,12,13] x, float[18,1,3,3] w", "y = Conv <group=9> (x, w)", "map window map"
+    ),
+    "pieces_are_computed_in_their_concatenation": row(
+        "float[n,40] x, float[40,24] w, float[24,30] w_two, float[54,9] w_three, float[63,5] w_end",
+        """a = MatMul (x, w)  b = MatMul (a, w_two)  ab = Concat <axis=1> (a, b)
+        c = MatMul (ab, w_three)  abc = Concat <axis=1> (a, b, c)  y = MatMul (abc, w_end)""",
+        "matmul matmul matmul matmul",
+        sizes=LENGTHS,
+    ),
+    "a_piece_that_is_joined_twice_is_copied": row(
+        "float[7,40] x, float[40,24] w, float[88,5] w_end",
+        "a = MatMul (x, w)  j = Concat <axis=1> (a, x, a)  y = MatMul (j, w_end)",
+        "matmul map map matmul",
     ),
     "integer_matmul": quantised(("n,131", "131,50", 50), "y = MatMul (a, b)", "integer", axis=1),
     "integer_matmul_through_views": quantised(

@@ -61,6 +61,29 @@ def test_results_do_not_depend_on_the_threads(ferrule, cases, tmp_path, name):
     assert (tmp_path / "1.npy").read_bytes() == (tmp_path / "3.npy").read_bytes()
 
 
+@pytest.mark.parametrize("outlier", [np.inf, -np.inf, np.nan, 1e30, 3e38, 1e6])
+def test_an_outlier_spoils_no_neighbour_in_winograds_way(ferrule, tmp_path, outlier):
+    generator = np.random.default_rng(0)
+    weights = generator.standard_normal((48, 64, 3, 3), "f") / 24
+    model = parse_model("main (float[1,64,24,24] x) => (y) { y = Conv <pads=[1,1,1,1]> (x, w) }")
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    save(model, tmp_path / "m.onnx")
+    assert "launch winograd" in inspect(ferrule, tmp_path / "m.onnx", "--stage=plan")
+    x = generator.standard_normal((1, 64, 24, 24), "f")
+    x[0, 5, 7, 8] = x[0, 60, 23, 0] = outlier
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(x[0], ((0,), (1,), (1,))), (3, 3), (1, 2)
+    )
+    want = np.einsum("chwij,ocij->ohw", windows.astype("d"), weights)[None].astype("f")
+    np.save(tmp_path / "x.npy", x)
+    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy"]
+    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
+    got, is_touched = np.load(tmp_path / "y.npy"), ~(np.abs(windows) < 100).all((0, 3, 4))
+    np.testing.assert_allclose(got[..., ~is_touched], want[..., ~is_touched], 1e-5, 1e-4)
+    slack = 1e-6 * outlier if np.isfinite(outlier) else 0
+    np.testing.assert_allclose(got[..., is_touched], want[..., is_touched], 1e-5, slack)
+
+
 def test_the_same_model_gives_the_same_module(ferrule, cases, tmp_path):
     model = cases / "convolutions_stay_channels_last" / "model.onnx"
     for name in "ab":
@@ -116,11 +139,15 @@ def test_tied_weights_are_stored_once(ferrule, tmp_path):
 
 
 def tile_loops(assembly, multiply):
-    """The loops of one block that multiply at least eight times."""
+    """The loops of one block that multiply at least eight times, and are no other arithmetic."""
     for block in re.split(r"\n(?=\.LBB\d+_\d+:)", assembly):
         label = block.partition(":")[0]
         loop, is_loop, _ = block.partition(f"\t{label}\n")
-        if is_loop and loop.count(multiply) >= 8 and "vdivps" not in loop and "vmaxps" not in loop:
+        if (
+            is_loop
+            and loop.count(multiply) >= 8
+            and not re.search("v(div|max|sub|mul|fnmadd...)ps", loop)
+        ):
             yield loop
 
 

@@ -43,4 +43,9 @@ static inline int64_t fr_saturating_mul(int64_t a, int64_t b) {
   return (a < 0) != (b < 0) ? INT64_MIN : INT64_MAX;
 }
 
+// The size of each of the fewest equal pieces of at most `most` that cover a positive `total`.
+static inline int64_t fr_even_pieces(int64_t total, int64_t most) {
+  return fr_ceil_div(total, fr_ceil_div(total, fr_max64(most, 1)));
+}
+
 #endif

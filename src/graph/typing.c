@@ -212,7 +212,8 @@ static void check_transformed_weights(checker *c) {
                 geometry->stride[axis] == 1 && geometry->dilation[axis] == 1 &&
                 fr_is(geometry->before[axis], 0) && geometry->groups == 1,
             "a tile takes no stride, dilation, padding or groups");
-    if (!c->problem) points = fr_times(points, fr_plus(weights->dim[axis], geometry->tile[axis] - 1));
+    if (!c->problem)
+      points = fr_times(points, fr_plus(weights->dim[axis], geometry->tile[axis] - 1));
   }
   fr_expr panels = fr_over_up(weights->dim[spatial + 1], panel);
   fr_shape shape = {4, {points, panels, weights->dim[spatial], fr_int(c->program->pool, panel)}};

@@ -17,7 +17,8 @@ static bool is_windowed(fr_value x) {
 
 // For people who read profiles.
 static const char *name_of(const fr_group *group) {
-  if (group->anchor && group->anchor->op == FR_CONV) return "winograd";
+  if (group->anchor && group->anchor->op == FR_CONV)
+    return group->anchor->is.panel ? "winograd" : "depthwise";
   if (group->anchor) return fr_op_name(group->anchor->op);
   if (group->reductions.count == 0) return has_member(group, FR_GATHER) ? "gather" : "map";
   fr_value first = group->reductions.items[0];
@@ -38,7 +39,9 @@ const fr_kernel *fr_schedule(fr_expr_pool *pool, const fr_machine *machine, cons
   case FR_SCAN: fr_generate_scan(&reader); break;
   case FR_SCATTER: fr_generate_scatter(&reader); break;
   case FR_MATMUL: fr_generate_matmul(&reader); break;
-  case FR_CONV: fr_generate_winograd(&reader); break;
+  case FR_CONV:
+    (group->anchor->is.panel ? fr_generate_winograd : fr_generate_depthwise)(&reader);
+    break;
   case FR_ATTENTION: fr_generate_attention(&reader); break;
   default: fr_generate_rows(&reader); break;
   }

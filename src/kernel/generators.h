@@ -11,7 +11,9 @@ void fr_generate_scan(fr_reader *r);
 void fr_generate_scatter(fr_reader *r);
 // Convolutions too, whose left operand is a view of windows.
 void fr_generate_matmul(fr_reader *r);
+// The convolutions that lowering leaves: those with a panel, and those without.
 void fr_generate_winograd(fr_reader *r);
+void fr_generate_depthwise(fr_reader *r);
 void fr_generate_attention(fr_reader *r);
 
 #endif

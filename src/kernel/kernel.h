@@ -5,8 +5,8 @@
 #include "kernel/ir.h"
 #include "machine/machine.h"
 
-// How a tensor lies in memory: densely, or, if `pitch` is set, in dense runs of its axes from `axis`
-// on, which start that many elements apart.
+// How a tensor lies in memory: densely, or, if `pitch` is set, in dense runs of its axes from
+// `axis` on, which start that many elements apart.
 typedef struct {
   int axis;
   fr_expr pitch;

@@ -107,8 +107,8 @@ static void whole_tile(matmul *m, const fr_buffer *sums) {
   m->pass = (fr_range){zero, m->depth};
   m->ahead = m->depth;
   prefetch_epilogue(m, rows, columns);
-  fr_gen_tile(m->g, &m->product, (fr_sums){sums, zero, zero, .continues = false}, fr_over(m->depth, m->run),
-              (fr_range){zero, m->run});
+  fr_gen_tile(m->g, &m->product, (fr_sums){sums, zero, zero, .continues = false},
+              fr_over(m->depth, m->run), (fr_range){zero, m->run});
   epilogue(m, sums, rows, columns);
 }
 
@@ -147,18 +147,14 @@ static void emit_in_passes(matmul *m, fr_expr row_task, fr_expr column_task) {
         FR_FOR (g, row, m->tiles.count) {
           m->panel = panel;
           m->tile = row;
-          fr_sums place = {sums, fr_times(row, tile.rows), fr_times(panel, width_of(m)), .continues = true};
+          fr_sums place = {sums, fr_times(row, tile.rows), fr_times(panel, width_of(m)),
+                           .continues = true};
           fr_gen_tile(g, &m->product, place, fr_int(g->pool, 1), m->pass);
         }
       }
     }
   }
   epilogue(m, sums, fr_piece(row_task, height, m->rows), fr_piece(column_task, width, m->columns));
-}
-
-// The size of each of the fewest equal pieces of at most `most` that cover `total`.
-static int64_t even_pieces(int64_t total, int64_t most) {
-  return fr_ceil_div(total, fr_ceil_div(total, fr_max64(most, 1)));
 }
 
 static int64_t likely(fr_expr size) { return fr_max64(fr_likely(size), 1); }
@@ -180,13 +176,13 @@ static blocking choose_blocking(const matmul *m) {
   int64_t tiles = likely(m->tile_count), panels = likely(m->panel_count), pairs = task_size(m);
   int64_t panel_size = likely(m->depth) * width_of(m), rows = m->product.tile.rows;
   if (panels <= room / panel_size && tiles >= panels)
-    return (blocking){even_pieces(tiles, pairs / panels), panels, .rows_outside = true};
+    return (blocking){fr_even_pieces(tiles, pairs / panels), panels, .rows_outside = true};
   blocking block = {0};
   if (panel_size > room && tiles > 2)
-    block.steps = fr_round_up(even_pieces(likely(m->run), LONGEST_PASS), FR_TILE_UNROLL);
+    block.steps = fr_round_up(fr_even_pieces(likely(m->run), LONGEST_PASS), FR_TILE_UNROLL);
   int64_t rows_that_fit = room / (block.steps ? block.steps : likely(m->depth));
-  block.tiles = even_pieces(tiles, fr_ceil_div(fr_max64(rows_that_fit, FEWEST_ROWS), rows));
-  block.panels = even_pieces(panels, fr_min64(pairs / block.tiles, MOST_PANELS));
+  block.tiles = fr_even_pieces(tiles, fr_ceil_div(fr_max64(rows_that_fit, FEWEST_ROWS), rows));
+  block.panels = fr_even_pieces(panels, fr_min64(pairs / block.tiles, MOST_PANELS));
   return block;
 }
 

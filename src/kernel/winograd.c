@@ -8,14 +8,15 @@
 #include "machine/winograd.h"
 #include "base/integer.h"
 #include "kernel/generators.h"
+#include "kernel/patch.h"
 #include "kernel/tile.h"
 
 #include <math.h>
 
 enum {
   MOST_AXES = 1 + FR_MAX_SPATIAL, // the batch counts as one, with a tile and a filter of 1
-  MOST_VALUES = 64,                 // of one tile
-  WIDEST_RANGE = 256,               // between a tile's mean magnitude and that of a pixel
+  MOST_VALUES = 64,               // of one tile
+  WIDEST_RANGE = 256,             // between a tile's mean magnitude and that of a pixel
 };
 
 typedef struct {
@@ -29,7 +30,7 @@ typedef struct {
   fr_expr block_number[MOST_AXES];
   fr_range panels, columns;
   const fr_buffer *out;
-  const fr_buffer *patch;      // [batch, space..., input]
+  const fr_buffer *patch; // [batch, space..., input]
   // [tile, point + 1, input], and then [tile, point, column]: the products for one point replace
   // the inputs for the point before, which are done with and still in cache.
   const fr_buffer *spectra;
@@ -41,13 +42,6 @@ typedef struct {
 
 static fr_expr count_of(const winograd *w, const fr_shape *shape) {
   return fr_shape_count(w->g->pool, shape);
-}
-
-// A line is added to each row, so that rows a power of two apart do not meet in one set of a cache.
-static const fr_buffer *declare_scratch(winograd *w, fr_shape shape, int64_t row) {
-  int64_t line = FR_CACHE_LINE / sizeof(float);
-  shape.dim[shape.rank++] = fr_int(w->g->pool, (fr_ceil_div(row, line) | 1) * line);
-  return fr_gen_buffer(w->g, FR_BUFFER_SCRATCH, FR_F32, &shape);
 }
 
 // ---- Transforms of registers
@@ -112,23 +106,6 @@ static void transform_tile(const winograd *w, line_transform *transform, fr_reg 
 
 // ---- From the input to the products
 
-// A block that hangs over the edge repeats the input's last row, for tiles that are never used.
-static void fill_patch(winograd *w) {
-  fr_gen *g = w->g;
-  fr_value x = w->conv->in[0];
-  fr_expr at[MOST_AXES + 1], source[MOST_AXES + 1];
-  for (int k = 0; k < w->axes; k++) {
-    at[k] = fr_gen_open(g, FR_DO_LOOP, "i", w->patch->shape.dim[k], 1);
-    fr_expr start = fr_times(w->block_number[k], fr_times(w->tiles.dim[k], w->tile.dim[k]));
-    source[k] = fr_least(fr_plus(start, at[k]), fr_minus(x->shape.dim[k], 1));
-  }
-  FR_VECTORS (g, c, fr_from_zero(w->inputs), fr_sweep_width(w->r, w->inputs, 2)) {
-    at[w->axes] = source[w->axes] = c.at;
-    fr_gen_store(g, w->patch, at, fr_read_wide(w->r, x, source));
-  }
-  for (int k = 0; k < w->axes; k++) fr_gen_close(g);
-}
-
 // The element of the patch that lies `offset` into a tile of the block.
 static fr_reg load_patch(winograd *w, const fr_expr *tile, const fr_expr *offset, fr_expr channel) {
   fr_expr index[MOST_AXES + 1];
@@ -159,7 +136,8 @@ static void transform_patch(winograd *w) {
 
 static fr_reg left(void *state, int row, fr_expr depth) {
   const winograd *w = state;
-  return fr_gen_load(w->g, w->spectra, (fr_expr[]){fr_plus(w->row, row), fr_plus(w->point, 1), depth});
+  return fr_gen_load(w->g, w->spectra,
+                     (fr_expr[]){fr_plus(w->row, row), fr_plus(w->point, 1), depth});
 }
 
 static fr_reg right(void *state, fr_expr depth, fr_expr column) {
@@ -222,7 +200,8 @@ static fr_reg transform_products(winograd *w, fr_expr tile) {
   FR_FOR (g, pixel, pixels) {
     fr_reg sum = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), width);
     FR_VECTORS (g, j, columns, width) {
-      fr_reg size = fr_gen_op(g, FR_ABS, fr_gen_load(g, w->results, (fr_expr[]){pixel, j.at}), NULL);
+      fr_reg size =
+          fr_gen_op(g, FR_ABS, fr_gen_load(g, w->results, (fr_expr[]){pixel, j.at}), NULL);
       fr_gen_set(g, sum, fr_gen_op(g, FR_ADD, fr_gen_get(g, sum), size));
     }
     fr_reg magnitude = fr_gen_across(g, FR_ADD, fr_gen_get(g, sum));
@@ -278,7 +257,8 @@ static void finish_block(winograd *w) {
   fr_range pixels[MOST_AXES];
   for (int k = 0; k < w->axes; k++) {
     fr_expr size = w->conv->shape.dim[k];
-    fr_range tiles = fr_piece(w->block_number[k], w->block.tiles[k], fr_over_up(size, w->tile.dim[k]));
+    fr_range tiles =
+        fr_piece(w->block_number[k], w->block.tiles[k], fr_over_up(size, w->tile.dim[k]));
     tile[k] = fr_gen_open(w->g, FR_DO_LOOP, "t", tiles.count, 1);
     pixels[k] = fr_piece(fr_plus(tiles.start, tile[k]), w->tile.dim[k]->constant, size);
   }
@@ -286,15 +266,16 @@ static void finish_block(winograd *w) {
 }
 
 static void declare_buffers(winograd *w) {
-  fr_shape patch = w->tiles, pairs = {2, {count_of(w, &w->tiles), fr_plus(count_of(w, &w->points), 1)}};
+  fr_shape patch = w->tiles,
+           pairs = {2, {count_of(w, &w->tiles), fr_plus(count_of(w, &w->points), 1)}};
   fr_shape pixels = {1, {count_of(w, &w->tile)}};
   for (int k = 0; k < w->axes; k++)
     patch.dim[k] = fr_plus(fr_times(fr_minus(patch.dim[k], 1), w->tile.dim[k]), w->points.dim[k]);
   int64_t columns = w->block.panels * w->conv->is.panel;
   w->out = fr_declare_result(w->r);
-  w->patch = declare_scratch(w, patch, w->inputs->constant);
-  w->spectra = declare_scratch(w, pairs, fr_max64(w->inputs->constant, columns));
-  w->results = declare_scratch(w, pixels, columns);
+  w->patch = fr_gen_rows(w->g, FR_F32, patch, w->inputs->constant);
+  w->spectra = fr_gen_rows(w->g, FR_F32, pairs, fr_max64(w->inputs->constant, columns));
+  w->results = fr_gen_rows(w->g, FR_F32, pixels, columns);
   w->magnitudes = fr_gen_buffer(w->g, FR_BUFFER_SCRATCH, FR_F32, &pixels);
 }
 
@@ -302,7 +283,11 @@ void fr_generate_winograd(fr_reader *r) {
   fr_gen *g = r->g;
   fr_value node = r->group->anchor;
   fr_winograd sizes = fr_measure_winograd(node);
-  winograd w = {r, g, node, node->shape.rank - 1, fr_vector_lanes(r->machine, FR_F32),
+  winograd w = {r,
+                g,
+                node,
+                node->shape.rank - 1,
+                fr_vector_lanes(r->machine, FR_F32),
                 .block = fr_block_winograd(r->machine, &sizes)};
   if (r->is_plain) w.block = (fr_winograd_block){{1, 1, 1, 1}, 1, .tallest = 1};
   w.tile.rank = w.points.rank = w.tiles.rank = w.axes;
@@ -317,15 +302,18 @@ void fr_generate_winograd(fr_reader *r) {
   fr_expr outputs = node->shape.dim[w.axes], panels = fr_over_up(outputs, node->is.panel);
   g->kernel->flops = fr_times(fr_times(count_of(&w, &w.points), w.inputs), fr_times(outputs, 2));
 
-  fr_expr column_task = fr_gen_open(g, FR_DO_TASKS, "columns", fr_over_up(panels, w.block.panels), 1);
+  fr_expr column_task =
+      fr_gen_open(g, FR_DO_TASKS, "columns", fr_over_up(panels, w.block.panels), 1);
+  fr_expr start[MOST_AXES];
   w.panels = fr_piece(column_task, w.block.panels, panels);
   w.columns = fr_piece(column_task, w.block.panels * node->is.panel, outputs);
   for (int k = 0; k < w.axes; k++) {
     fr_expr tiles = fr_over_up(node->shape.dim[k], w.tile.dim[k]);
     w.block_number[k] = fr_gen_open(g, FR_DO_TASKS, "block", fr_over_up(tiles, w.tiles.dim[k]), 1);
+    start[k] = fr_times(w.block_number[k], fr_times(w.tiles.dim[k], w.tile.dim[k]));
     g->kernel->flops = fr_times(g->kernel->flops, tiles);
   }
-  fill_patch(&w);
+  fr_fill_patch(r, w.patch, node->in[0], start, fr_from_zero(w.inputs));
   transform_patch(&w);
   FR_FOR (g, point, count_of(&w, &w.points)) {
     FR_FOR (g, panel, w.panels.count) {

@@ -12,7 +12,8 @@ static const fr_machine machines[] = {
     {"x86-64-v3", 0, 32, 16, false, .level2_bytes = 256 << 10},
     [FR_AVX512] = {"x86-64-v4", FR_AVX512, 64, 32, false, .level2_bytes = 1 << 20},
     [FR_VNNI] = {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, .level2_bytes = 1 << 20},
-    [FR_AVX512 | FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, .level2_bytes = 1 << 20},
+    [FR_AVX512 |
+        FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, .level2_bytes = 1 << 20},
     {"x86-64-v4-on-v3", 0, 64, 32, true, .level2_bytes = 1 << 20},
     {"aarch64", FR_NEON, 16, 32, false, .level2_bytes = 256 << 10},
     {"aarch64+i8mm", FR_NEON | FR_I8MM, 16, 32, true, .level2_bytes = 512 << 10},
@@ -35,9 +36,9 @@ fr_machine fr_host_machine(unsigned extensions) {
 
 enum {
   FMA_LATENCY = 4,
-  PORTS = 2,                // for multiply-adds, and as many for loads
-  TALLEST_TILE = 8,         // each row takes a general register for its address
-  TYPICAL_SIZE = 192,       // stands for an unknown size; every tile divides it, or nearly
+  PORTS = 2,          // for multiply-adds, and as many for loads
+  TALLEST_TILE = 8,   // each row takes a general register for its address
+  TYPICAL_SIZE = 192, // stands for an unknown size; every tile divides it, or nearly
   TYPICAL_CORES = 8,
   CACHE_BYTES_A_CYCLE = 24, // what streams from the second level
 };

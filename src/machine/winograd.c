@@ -49,12 +49,12 @@ fr_winograd fr_measure_winograd(fr_value conv) {
 // ---- Costs, in cycles of one core
 
 enum {
-  MOST_TILES = 128,          // in a task
-  MOST_SCRATCH = 6 << 20,    // bytes for a task
-  MEMORY_BYTES_A_CYCLE = 5,  // for each core, when all are reading
+  MOST_TILES = 128,         // in a task
+  MOST_SCRATCH = 6 << 20,   // bytes for a task
+  MEMORY_BYTES_A_CYCLE = 5, // for each core, when all are reading
   CACHE_BYTES_A_CYCLE = 12, // from the third cache
-  SHARED_CACHE = 4 << 20, // bytes of it that can be counted on
-  TILE_OVERHEAD = 30,        // cycles to start and store a register tile
+  SHARED_CACHE = 4 << 20,   // bytes of it that can be counted on
+  TILE_OVERHEAD = 30,       // cycles to start and store a register tile
   FEWEST_CHANNELS = 16,
 };
 
@@ -93,7 +93,8 @@ static double block_cycles(const fr_machine *machine, const fr_winograd *conv,
   int64_t blocks = 1;
   for (int k = 0; k <= conv->spatial; k++)
     blocks = fr_saturating_mul(blocks, fr_ceil_div(tiles_along(conv, k), block->tiles[k]));
-  int64_t tasks = fr_saturating_mul(blocks, fr_ceil_div(conv->outputs, block->panels * conv->panel));
+  int64_t tasks =
+      fr_saturating_mul(blocks, fr_ceil_div(conv->outputs, block->panels * conv->panel));
   for (int k = 0; k < conv->spatial; k++) {
     tiles *= block->tiles[1 + k];
     results *= block->tiles[1 + k] * conv->tile[k];
@@ -109,7 +110,7 @@ static double block_cycles(const fr_machine *machine, const fr_winograd *conv,
                                tiles * points * (vectors_in + vectors_out) * 3);
   double products = (double)(points * block->panels) *
                     panel_cycles(machine, tiles, block->tallest, conv->panel, conv->inputs,
- weight_rate(4 * points * conv->inputs * conv->outputs, blocks));
+                                 weight_rate(4 * points * conv->inputs * conv->outputs, blocks));
   return fr_parallel_cycles(machine, tasks, transforms + products + spilled * (double)scratch / 6);
 }
 
@@ -119,7 +120,7 @@ static void search(const fr_machine *machine, const fr_winograd *conv, fr_winogr
   bool is_last = axis > conv->spatial;
   int64_t total = is_last ? fr_ceil_div(conv->outputs, conv->panel) : tiles_along(conv, axis);
   for (int64_t size = fr_min64(total, is_last ? MOST_TILES : room); size > 0; size--) {
-    size = fr_ceil_div(total, fr_ceil_div(total, size));
+    size = fr_even_pieces(total, size);
     *(is_last ? &block.panels : &block.tiles[axis]) = size;
     if (is_last) block.cycles = block_cycles(machine, conv, &block);
     if (is_last && block.cycles < best->cycles) *best = block;
@@ -143,10 +144,9 @@ static double direct_cycles(const fr_machine *machine, const fr_winograd *conv) 
   fr_tile tile = fr_choose_tile(machine, FR_F32, rows, conv->outputs, 0);
   int panel = tile.vectors * tile.lanes;
   int64_t blocks = fr_ceil_div(rows, MOST_TILES);
-  return fr_parallel_cycles(
-      machine, fr_saturating_mul(blocks, fr_ceil_div(conv->outputs, panel)),
-      panel_cycles(machine, fr_ceil_div(rows, blocks), tile.rows, panel, depth,
- weight_rate(4 * depth * conv->outputs, blocks)));
+  return fr_parallel_cycles(machine, fr_saturating_mul(blocks, fr_ceil_div(conv->outputs, panel)),
+                            panel_cycles(machine, fr_ceil_div(rows, blocks), tile.rows, panel,
+                                         depth, weight_rate(4 * depth * conv->outputs, blocks)));
 }
 
 // Rounding errors multiply from axis to axis, so the more axes are transformed, the fewer points

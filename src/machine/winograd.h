@@ -1,7 +1,8 @@
 // winograd.h: Winograd's convolution as numbers: its matrices, and what each way of cutting it up
 // costs. Along one axis, `tile` results of a filter of `taps` come from tile + taps - 1 products:
 //   y = A (G w * B x)
-// where G and A evaluate polynomials at that many points, the last of them infinity, and B undoes it.
+// where G and A evaluate polynomials at that many points, the last of them infinity, and B undoes
+// it.
 #ifndef FR_MACHINE_WINOGRAD_H
 #define FR_MACHINE_WINOGRAD_H
 
@@ -12,8 +13,8 @@ enum { FR_MOST_POINTS = 8 };
 
 // Each takes the number of points, which is 1, 4, 6 or 8. The points come in the order 0, a, -a, b,
 // -b..., so the rows of a pair differ only in the sign of their odd columns.
-double fr_winograd_input(int points, int point, int element);         // B
-double fr_winograd_filter(int points, int taps, int point, int tap);  // G
+double fr_winograd_input(int points, int point, int element);           // B
+double fr_winograd_filter(int points, int taps, int point, int tap);    // G
 double fr_winograd_output(int points, int tile, int result, int point); // A
 
 // A convolution with strides and dilations of 1. Sizes that are dynamic are given as likely ones.
@@ -32,7 +33,7 @@ fr_winograd fr_measure_winograd(fr_value conv);
 typedef struct {
   int64_t tiles[1 + FR_MAX_SPATIAL]; // along the batch and each spatial axis
   int64_t panels;
-  int tallest; // register tile
+  int tallest;   // register tile
   double cycles; // of the whole convolution
 } fr_winograd_block;
 

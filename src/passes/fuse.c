@@ -105,7 +105,8 @@ static bool view_repeats(fr_value view) {
 static void pass_on(fusion *f, fr_value node, demand wanted) {
   for (int i = 0; i < node->input_count; i++) {
     demand more = wanted;
-    bool is_matrix = node->op == FR_MATMUL || (node->op == FR_CONV && i > 0) || (node->op == FR_ATTENTION && i <= FR_VALUE);
+    bool is_matrix = node->op == FR_MATMUL || (node->op == FR_CONV && i > 0) ||
+                     (node->op == FR_ATTENTION && i <= FR_VALUE);
     if (!fr_is_elementwise(node->op) && node->op != FR_COPY && node->op != FR_REDUCE) {
       more.route = node;
       more.is_aligned &= fr_is_broadcast(node);

@@ -1,6 +1,8 @@
 // lower_products.c: brings convolutions and batched matmuls to the forms that generators take.
 // A convolution is a matmul whose left operand is a view of the input's windows, or, where each
-// group has one input channel, a reduction over those windows. Exact, but for the order of sums.
+// group has one input channel, a reduction over those windows. The usual depthwise one stays, with
+// its padding made a pad. Exact, but for the order of sums.
+#include "graph/views.h"
 #include "passes/products.h"
 #include "passes/quantised.h"
 
@@ -38,7 +40,31 @@ static fr_value windows(const lowering *l, fr_value x, fr_expr last) {
   return fr_view(l->b, x, &shape, map);
 }
 
+// Whether each channel has one filter, of a known size that a patch in cache can cover.
+static bool suits_patches(const lowering *l) {
+  enum { LONGEST_REACH = 32, LONGEST_STRIDE = 4, FEWEST_CHANNELS = 4 };
+  const fr_conv_geometry *geometry = l->conv->is.conv;
+  int64_t longest = l->spatial == 1 ? 4 * LONGEST_REACH : l->spatial == 2 ? LONGEST_REACH : 8;
+  for (int k = 0; k < l->spatial; k++) {
+    int64_t taps = fr_size_if_known(l->weights->shape.dim[k]);
+    if (taps < 1 || taps > longest || (taps - 1) * geometry->dilation[k] >= longest ||
+        geometry->stride[k] > LONGEST_STRIDE)
+      return false;
+  }
+  return fr_is(group_outputs(l), 1) && geometry->groups >= FEWEST_CHANNELS;
+}
+
+static fr_value with_padding_apart(const lowering *l) {
+  fr_builder *b = l->b;
+  fr_conv_geometry *geometry = FR_COPY(b->arena, fr_conv_geometry, l->conv->is.conv, 1);
+  for (int k = 0; k < l->spatial; k++) geometry->before[k] = fr_size(b, 0);
+  fr_value x = fr_with_halo(b, l->conv, fr_copy(b, l->input), l->zero, NULL);
+  return fr_emit(b, &(fr_node){FR_CONV, l->conv->dtype, l->conv->shape, 2,
+                               (fr_value[]){x, l->weights}, .is.conv = geometry});
+}
+
 static fr_value lower_depthwise(const lowering *l) {
+  if (suits_patches(l)) return with_padding_apart(l);
   fr_builder *b = l->b;
   fr_dtype wide = fr_compute_dtype(l->conv->dtype);
   fr_value x = fr_copy(b, fr_cast(b, l->input, wide));
@@ -52,6 +78,18 @@ static fr_value lower_depthwise(const lowering *l) {
   return fr_reshape(b, sums, &l->conv->shape);
 }
 
+// Whether the input is a picture with a few planes, which would be slow to interleave.
+static bool has_few_planes(const lowering *l) {
+  enum { MOST_PLANES = 4 };
+  fr_value x = l->input;
+  fr_expr channels = fr_dim(l->b, x, -1), columns = fr_dim(l->b, x, -2);
+  if (x->op != FR_VIEW || channels->low < 2 || channels->high > MOST_PLANES || fr_is(columns, 1) ||
+      l->conv->is.conv->groups > 1)
+    return false;
+  fr_expr step = fr_slope(fr_view_address(x), fr_axis(l->spatial, columns));
+  return step && fr_is(step, 1);
+}
+
 static fr_value lower_dense(const lowering *l) {
   fr_builder *b = l->b;
   fr_shape places = l->conv->shape, taps = l->weights->shape;
@@ -59,10 +97,17 @@ static fr_value lower_dense(const lowering *l) {
   taps.rank--;
   fr_expr rows = fr_shape_count(b->pool, &places), depth = fr_shape_count(b->pool, &taps);
   fr_expr groups = fr_size(b, l->conv->is.conv->groups), outputs = group_outputs(l);
-  fr_value patches =
-      windows(l, fr_copy(b, fr_with_halo(b, l->conv, l->input, l->zero, NULL)), l->weights->shape.dim[l->spatial]);
-  patches = fr_reshape(b, fr_move_axis(b, patches, -2, 0), &(fr_shape){3, {groups, rows, depth}});
-  fr_value matrices = fr_reshape(b, l->weights, &(fr_shape){3, {depth, groups, outputs}});
+  fr_value x = fr_with_halo(b, l->conv, l->input, l->zero, NULL), weights = l->weights, patches;
+  fr_expr channels = weights->shape.dim[l->spatial];
+  if (has_few_planes(l)) { // the sum then runs over one plane after another
+    x = fr_move_axis(b, fr_copy(b, fr_move_axis(b, x, -1, 1)), 1, -1);
+    patches = fr_move_axis(b, windows(l, x, channels), -1, 1 + l->spatial);
+    weights = fr_move_axis(b, weights, l->spatial, 0);
+  } else {
+    patches = fr_move_axis(b, windows(l, fr_copy(b, x), channels), -2, 0);
+  }
+  patches = fr_reshape(b, patches, &(fr_shape){3, {groups, rows, depth}});
+  fr_value matrices = fr_reshape(b, weights, &(fr_shape){3, {depth, groups, outputs}});
   fr_value product = fr_dot_matmul(b, patches, fr_move_axis(b, matrices, 1, 0), l->dot);
   return fr_reshape(b, fr_move_axis(b, product, 0, 1), &l->conv->shape);
 }

@@ -1,7 +1,8 @@
 // products.c: halos and panels, as pads and views.
 #include "passes/products.h"
 
-fr_value fr_with_halo(fr_builder *b, fr_value conv, fr_value x, fr_value fill, const int64_t *tile) {
+fr_value fr_with_halo(fr_builder *b, fr_value conv, fr_value x, fr_value fill,
+                      const int64_t *tile) {
   const fr_conv_geometry *geometry = conv->is.conv;
   fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
   for (int k = 0; k < x->shape.rank; k++) before[k] = after[k] = fr_size(b, 0);

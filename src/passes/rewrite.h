@@ -33,6 +33,7 @@ void fr_visit_nodes(const fr_program *program, void (*visit)(fr_value node, void
 int *fr_count_uses(const fr_program *program);
 
 fr_rule fr_keep_integers, fr_recognise_attention, fr_recognise_functions, fr_fold_scales,
-    fr_choose_winograd, fr_lower_products, fr_sink_views, fr_nest_concats, fr_split_reductions, fr_pack_operands;
+    fr_choose_winograd, fr_lower_products, fr_sink_views, fr_nest_concats, fr_split_reductions,
+    fr_pack_operands;
 
 #endif

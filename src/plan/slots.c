@@ -1,4 +1,5 @@
-// slots.c: hands out places from the last concatenation to the first, so that one can lie in another.
+// slots.c: hands out places from the last concatenation to the first, so that one can lie in
+// another.
 #include "plan/slots.h"
 
 #include "graph/views.h"

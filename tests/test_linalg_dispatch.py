@@ -189,7 +189,7 @@ FAULTS = [
     ),
     (function("%y = linalg.index 0 : index"), 2, "axis 0 is out of range for rank 0"),
     (function("%y = arith.cmpi less, %i, %i : index"), 2, "arith.cmpi has no predicate 'less'"),
-    (function("%y = arith.index_cast %i : index to i4"), 3, "the type i4 is not supported"),
+    (function("%y = arith.index_cast %i : index to i5"), 3, "the type i5 is not supported"),
     (function("%y = tensor.cast %v : tensor<4xf32> to tensor<5xf32>"), 2, "sizes 4 and 5"),
     (function("%y = tensor.extract %x[%i] : tensor<2x3xf32>"), 2, "it needs 2 indices"),
     (function("%y = hal.interface.workgroup.id[0] : index"), 2, "not inside a hal.executable"),

@@ -206,7 +206,7 @@ WRITES_INPUT = f"""func.func @main(%cache: !torch.tensor<[2],f32>, %x: {T}) {{
         (function_of(f"  %y = call @gone(%x) : ({T}) -> {T}"), 2, "@gone is not defined"),
         (f"func.func @main(%x: {T}) -> {T} {{\n}}", 2, "declares 1 results, but returns 0"),
         (f"func.func private @main(%x: {T})", 2, "no public function"),
-        ("func.func @main(%x: tensor<2xf8E5M2>) { return }", 3, "the type f8E5M2"),
+        ("func.func @main(%x: tensor<2xf80>) { return }", 3, "the type f80"),
         ("module {" * 500, 2, "nested more than"),
         (literal("dense_resource<__elided__> : tensor<2xf32>"), 2, "weights were elided"),
         (literal("dense_resource<weight> : tensor<2xf32>"), 2, "weights were elided"),

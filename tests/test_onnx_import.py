@@ -65,7 +65,7 @@ def test_one_run_lists_each_kind_of_problem_once(check):
         ("z, y = Relu (x)", 2, "Relu: it has no output number 1"),
         ('y = Softmax <axis="last"> (x)', 2, "'axis' must be of type int, not string"),
         ('y = Gelu <approximate="fast"> (x)', 3, "approximate 'fast' is not supported"),
-        ("y = Cast <to=17> (x)", 3, "Cast: the type float8e4m3fn is not supported"),
+        ("y = Cast <to=8> (x)", 3, "Cast: the type string is not supported"),
         ("y = Cast <to=999> (x)", 2, "'to' is 999, which is no type"),
         ("y = Swish (x)", 3, "supported from opset 24 on, and the model uses opset 21"),
         ("y = Relu (nowhere)", 2, "the value 'nowhere' is never made"),

@@ -24,6 +24,23 @@ typedef enum fr_dtype {
   FR_BF16 = 11,
   FR_F32 = 12,
   FR_F64 = 13,
+  // Each of these takes one byte, as in NumPy's ml_dtypes. A value of fewer than 8 bits is in the
+  // low ones, and the others are ignored.
+  FR_I4 = 14,
+  FR_U4 = 15,
+  FR_I2 = 16,
+  FR_U2 = 17,
+  FR_F8E4M3FN = 18,
+  FR_F8E4M3FNUZ = 19,
+  FR_F8E5M2 = 20,
+  FR_F8E5M2FNUZ = 21,
+  FR_F8E8M0FNU = 22,
+  FR_F8E4M3 = 23,
+  FR_F8E3M4 = 24,
+  FR_F8E4M3B11FNUZ = 25,
+  FR_F6E2M3FN = 26,
+  FR_F6E3M2FN = 27,
+  FR_F4E2M1FN = 28,
 } fr_dtype;
 
 // A dense, row-major array. It owns neither its shape nor its data.

@@ -1,6 +1,8 @@
 // call.c: sets up a call, and checks, writes or prints its results.
 #include "cli/call.h"
 
+#include "base/bits.h"
+#include "base/dtype.h"
 #include "base/file.h"
 #include "cli/arguments.h"
 #include "cli/compare.h"
@@ -93,7 +95,12 @@ static fr_status write_result(const cli_request *request, const fr_tensor *resul
   if (*output == '+' && stat(path, &facts) == 0 && S_ISREG(facts.st_mode))
     FR_TRY(fr_map_file(request->arena, path, &before, request->report));
   if (extension && strcmp(extension, ".npy") == 0) header = fr_npy_header(request->arena, result);
-  fr_bytes pieces[] = {before, header, {result->data, result->bytes}};
+  fr_bytes data = {result->data, result->bytes};
+  int bits = fr_value_bits(result->dtype);
+  if (!header.size && bits < 8)
+    data = (fr_bytes){fr_pack_bits(request->arena, data.data, data.size, bits),
+                      fr_packed_size(data.size, bits)};
+  fr_bytes pieces[] = {before, header, data};
   return fr_write_file(path, pieces, FR_COUNT(pieces), request->report);
 }
 

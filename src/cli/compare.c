@@ -16,6 +16,7 @@ static tolerance tolerance_for(const cli_request *request, fr_dtype dtype) {
   tolerance allowed = dtype == FR_F16    ? (tolerance){1e-3, 1e-3}
                       : dtype == FR_BF16 ? (tolerance){1e-2, 0}
                                          : (tolerance){1e-4, 1e-5};
+  if (fr_dtype_size(dtype) == 1) allowed = (tolerance){0, 0};
   const char *absolute = cli_value(request, CLI_ATOL), *relative = cli_value(request, CLI_RTOL);
   if (absolute) allowed.absolute = strtod(absolute, NULL);
   if (relative) allowed.relative = strtod(relative, NULL);

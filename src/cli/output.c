@@ -87,6 +87,7 @@ static const char *shortest_float(fr_arena *arena, fr_dtype dtype, double value)
   if (isnan(value)) return "nan";
   char text[40];
   int whole_digits = fabs(value) >= 1 && fabs(value) < 1e9 ? (int)log10(fabs(value)) + 1 : 1;
+  if (fr_dtype_size(dtype) == 1) return fr_format(arena, "%g", value);
   for (int digits = whole_digits;; digits++) {
     double stored;
     (void)snprintf(text, sizeof text, "%.*g", digits, value);

@@ -1,6 +1,7 @@
 // tensors.c: parses "@x.npy", "2x3xf32=1 2 3 4 5 6", "2x3xf32=@x.bin" and "7".
 #include "cli/tensors.h"
 
+#include "base/bits.h"
 #include "base/dtype.h"
 #include "base/map.h"
 #include "base/tensor.h"
@@ -43,7 +44,7 @@ static const fr_port_info *next_port(const reader *r) {
 static void add_tensor(reader *r, fr_tensor tensor) {
   const fr_port_info *port = next_port(r);
   if (port && fr_is_integer(port->dtype) && fr_is_integer(tensor.dtype) &&
-      fr_dtype_size(port->dtype) == fr_dtype_size(tensor.dtype))
+      fr_value_bits(port->dtype) == fr_value_bits(tensor.dtype))
     tensor.dtype = port->dtype;
   FR_PUSH(r->request->arena, r->tensors, tensor);
 }
@@ -74,6 +75,10 @@ static fr_status read_arrays(reader *r, const char *reference) {
   for (bool wanted = true; wanted && file->rest.size; wanted = all) {
     fr_tensor tensor;
     FR_TRY(fr_npy_read(r->request->arena, &file->rest, file->path, &tensor, r->request->report));
+    const fr_port_info *port = next_port(r); // a type that .npy cannot name comes as its bytes
+    if (port && tensor.dtype == FR_U8 && fr_dtype_size(port->dtype) == 1 &&
+        fr_compute_dtype(port->dtype) != port->dtype)
+      tensor.dtype = port->dtype;
     add_tensor(r, tensor);
   }
   return FR_OK;
@@ -85,12 +90,15 @@ static fr_status read_raw_bytes(reader *r, const char *reference, fr_tensor *ten
   const char *extension = strrchr(reference, '.');
   if (extension && strcmp(extension, ".npy") == 0)
     return REFUSE(r, "a .npy file has its own shape and type\n  hint: write only %s", reference);
-  if (file->rest.size < tensor->bytes)
+  int bits = fr_value_bits(tensor->dtype);
+  size_t bytes = bits < 8 ? fr_packed_size(tensor->bytes, bits) : tensor->bytes;
+  if (file->rest.size < bytes)
     return fr_fail(r->request->report, FR_INVALID, file->path,
                    "the file is cut short: %zu bytes cannot hold %s", file->rest.size,
                    fr_spell_tensor_type(tensor).text);
-  tensor->data = (void *)file->rest.data;
-  file->rest = (fr_bytes){file->rest.data + tensor->bytes, file->rest.size - tensor->bytes};
+  tensor->data = bits < 8 ? fr_spread_bits(r->request->arena, file->rest.data, tensor->bytes, bits)
+                          : (void *)file->rest.data;
+  file->rest = (fr_bytes){file->rest.data + bytes, file->rest.size - bytes};
   return FR_OK;
 }
 
@@ -105,7 +113,7 @@ static bool parse_integer(const char *word, fr_dtype dtype, int64_t *value) {
   *value = *word == '-' ? strtoll(word, &end, 10) : (int64_t)strtoull(word, &end, 10);
   if (errno || *end || end == word) return false;
   if (*word == '-') return *value >= fr_dtype_min(dtype);
-  return (uint64_t)*value <= (dtype == FR_BOOL ? 1 : UINT64_MAX >> (64 - fr_dtype_bits(dtype)));
+  return (uint64_t)*value <= (dtype == FR_BOOL ? 1 : UINT64_MAX >> (64 - fr_value_bits(dtype)));
 }
 
 static bool parse_element(const char *word, fr_tensor *tensor, size_t index) {
@@ -146,13 +154,6 @@ static fr_dtype dtype_called(fr_arena *arena, const char *name) {
   return fr_dtype_named(name, strlen(name));
 }
 
-static bool is_type_of_another_tool(const char *name) {
-  static const char *const starts[] = {"cf", "f8E", "f6E", "f4E", "i4", "si4", "ui4"};
-  for (size_t i = 0; i < FR_COUNT(starts); i++)
-    if (strncmp(name, starts[i], strlen(starts[i])) == 0) return true;
-  return false;
-}
-
 static fr_status read_type(reader *r, char *text, fr_tensor *tensor) {
   fr_arena *arena = r->request->arena;
   FR_VEC(int64_t) shape = {0};
@@ -162,7 +163,7 @@ static fr_status read_type(reader *r, char *text, fr_tensor *tensor) {
   }
   *tensor =
       (fr_tensor){.dtype = dtype_called(arena, text), .rank = shape.count, .shape = shape.items};
-  if (!tensor->dtype && is_type_of_another_tool(text))
+  if (!tensor->dtype && strncmp(text, "cf", 2) == 0)
     return fr_fail(r->request->report, FR_UNSUPPORTED, r->place,
                    "the element type %.40s is not supported", text);
   if (!tensor->dtype) return REFUSE(r, "'%.40s' is not an element type%s", text, forms_hint);

@@ -1,4 +1,5 @@
 // onnx_tensor.c: reads a TensorProto, whose elements are raw bytes, a typed list or in a file.
+#include "base/bits.h"
 #include "base/integer.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -44,18 +45,18 @@ static const struct {
     [14] = {.name = "complex64"},
     [15] = {.name = "complex128"},
     [16] = {"bfloat16", FR_BF16, INT32_DATA},
-    [17] = {.name = "float8e4m3fn"},
-    [18] = {.name = "float8e4m3fnuz"},
-    [19] = {.name = "float8e5m2"},
-    [20] = {.name = "float8e5m2fnuz"},
-    [21] = {.name = "uint4"},
-    [22] = {.name = "int4"},
-    [23] = {.name = "float4e2m1"},
-    [24] = {.name = "float8e8m0"},
-    [25] = {.name = "uint2"},
-    [26] = {.name = "int2"},
-    [27] = {.name = "float6e2m3"},
-    [28] = {.name = "float6e3m2"},
+    [17] = {"float8e4m3fn", FR_F8E4M3FN, INT32_DATA},
+    [18] = {"float8e4m3fnuz", FR_F8E4M3FNUZ, INT32_DATA},
+    [19] = {"float8e5m2", FR_F8E5M2, INT32_DATA},
+    [20] = {"float8e5m2fnuz", FR_F8E5M2FNUZ, INT32_DATA},
+    [21] = {"uint4", FR_U4, INT32_DATA},
+    [22] = {"int4", FR_I4, INT32_DATA},
+    [23] = {"float4e2m1", FR_F4E2M1FN, INT32_DATA},
+    [24] = {"float8e8m0", FR_F8E8M0FNU, INT32_DATA},
+    [25] = {"uint2", FR_U2, INT32_DATA},
+    [26] = {"int2", FR_I2, INT32_DATA},
+    [27] = {"float6e2m3", FR_F6E2M3FN, INT32_DATA},
+    [28] = {"float6e3m2", FR_F6E3M2FN, INT32_DATA},
 };
 
 const char *fr_onnx_type_name(int64_t element_type) {
@@ -143,6 +144,11 @@ static const void *find_elements(fr_onnx_reader *reader, fr_wire message,
   fr_dtype dtype = fr_onnx_dtype(tensor->element_type);
   int64_t needed = (int64_t)fr_dtype_size(dtype);
   FR_EACH (size, &tensor->dims) needed = fr_saturating_mul(needed, *size);
+  // Values below 8 bits come packed, but for 6-bit ones in the typed list.
+  int bits = fr_value_bits(dtype);
+  size_t count = (size_t)needed;
+  bool is_packed = bits < 8 && (bits != 6 || place->is_external || place->raw.size);
+  if (is_packed) needed = (int64_t)fr_packed_size(count, bits);
   fr_bytes bytes = place->raw;
   if (place->is_external)
     bytes = external_bytes(reader, tensor, place, needed);
@@ -152,6 +158,8 @@ static const void *find_elements(fr_onnx_reader *reader, fr_wire message,
     refuse(reader, tensor,
            fr_format(reader->arena, "has %zu bytes of data, but its type needs %" PRId64,
                      bytes.size, needed));
+  else if (is_packed)
+    return fr_spread_bits(reader->arena, bytes.data, count, bits);
   return dtype == FR_BOOL ? plain_bools(reader->arena, bytes) : bytes.data;
 }
 

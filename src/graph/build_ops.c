@@ -40,7 +40,7 @@ fr_value fr_cast(fr_builder *b, fr_value x, fr_dtype dtype) {
 
 fr_value fr_bitcast(fr_builder *b, fr_value x, fr_dtype dtype) {
   if (!fr_has_failed(b, &x, 1) &&
-      (dtype == FR_BOOL || fr_dtype_bits(dtype) != fr_dtype_bits(x->dtype)))
+      (dtype == FR_BOOL || fr_value_bits(dtype) != fr_value_bits(x->dtype)))
     return fr_reject(b, FR_INVALID, "cannot read the bits of %s as %s", fr_type_of(b, x),
                      fr_dtype_name(dtype));
   return elementwise(b, FR_BITCAST, dtype, &x);

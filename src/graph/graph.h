@@ -48,7 +48,7 @@ typedef enum {
   FR_GELU,      // x (1 + erf(x / sqrt 2)) / 2
   FR_GELU_TANH, // x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
   // From any type. Float to integer rounds toward zero and saturates, and NaN gives 0. Integer to
-  // integer keeps the low bits. To bool is x != 0.
+  // integer keeps the low bits. To bool is x != 0. To a float rounds as fr_store_float does.
   FR_CAST,
   FR_BITCAST, // from a type of the same width; neither is bool
   FR_ADD,

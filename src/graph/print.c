@@ -14,8 +14,9 @@ enum { MOST_LISTED_ELEMENTS = 64 };
 
 // ---- Attributes
 
-// Only a NaN with a payload does not survive being written as a number.
+// A NaN's payload does not survive being written as a number, nor do a small type's unused bits.
 static bool is_plain_number(fr_dtype dtype, const char *element) {
+  if (fr_value_bits(dtype) < 8) return (unsigned char)*element >> fr_value_bits(dtype) == 0;
   if (!fr_is_float(dtype)) return true;
   double value = fr_load_float(dtype, element, 0);
   if (!isnan(value)) return true;

@@ -79,7 +79,7 @@ static void check_elementwise(checker *c) {
   for (int i = first + 1; i < node->input_count; i++) require_operand(c, i, c->dtype, &c->shape);
   require(c, fr_op_takes(node->op, c->dtype), "it does not take %s", fr_dtype_name(c->dtype));
   if (node->op == FR_BITCAST && node->dtype)
-    require(c, node->dtype != FR_BOOL && fr_dtype_bits(node->dtype) == fr_dtype_bits(c->dtype),
+    require(c, node->dtype != FR_BOOL && fr_value_bits(node->dtype) == fr_value_bits(c->dtype),
             "%s cannot be read as %s", fr_dtype_name(c->dtype), fr_dtype_name(node->dtype));
   c->needs_dtype = node->op == FR_CAST || node->op == FR_BITCAST;
   if (c->needs_dtype) c->dtype = node->dtype;

@@ -68,10 +68,11 @@ fr_reg fr_gen_apply(fr_gen *g, fr_op op, fr_dtype dtype, const fr_reg *operands)
 
 fr_reg fr_gen_identity(fr_gen *g, fr_combine combine, fr_dtype dtype) {
   bool is_min = combine == FR_COMBINE_MIN;
+  fr_dtype wide = fr_compute_dtype(dtype);
   if (!is_min && combine != FR_COMBINE_MAX)
-    return fr_gen_number(g, dtype, combine == FR_COMBINE_MUL);
-  if (fr_is_float(dtype)) return fr_gen_number(g, dtype, is_min ? INFINITY : -INFINITY);
-  return fr_gen_bits(g, dtype, (uint64_t)(is_min ? fr_dtype_max(dtype) : fr_dtype_min(dtype)));
+    return fr_gen_number(g, wide, combine == FR_COMBINE_MUL);
+  if (fr_is_float(dtype)) return fr_gen_number(g, wide, is_min ? INFINITY : -INFINITY);
+  return fr_gen_bits(g, wide, (uint64_t)(is_min ? fr_dtype_max(dtype) : fr_dtype_min(dtype)));
 }
 
 fr_reg fr_gen_combine(fr_gen *g, fr_combine combine, fr_reg x, fr_reg y) {

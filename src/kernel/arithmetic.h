@@ -10,6 +10,7 @@ fr_reg fr_gen_apply(fr_gen *g, fr_op op, fr_dtype dtype, const fr_reg *operands)
 fr_reg fr_gen_widen(fr_gen *g, fr_reg x);
 
 // These take any type that arithmetic is done in.
+// That of `dtype`, in its compute type.
 fr_reg fr_gen_identity(fr_gen *g, fr_combine combine, fr_dtype dtype);
 fr_reg fr_gen_combine(fr_gen *g, fr_combine combine, fr_reg x, fr_reg y);
 // Combines every lane into a scalar.

@@ -39,20 +39,21 @@ static fr_reg integer_to_odd_f64(fr_gen *g, fr_reg x) {
 }
 
 static fr_reg to_narrow_float(fr_gen *g, fr_reg x, fr_dtype dtype) {
-  // An integer that f32 cannot hold is far beyond the range of f16.
-  if (fr_dtype_bits(x->dtype) >= 32 && !fr_is_float(x->dtype) && dtype == FR_BF16)
+  // An integer that f32 cannot hold is far beyond the range of most of them.
+  if (fr_dtype_bits(x->dtype) >= 32 && !fr_is_float(x->dtype) && fr_largest_float(dtype) > 0x1p24)
     x = integer_to_odd_f64(g, x);
   x = x->dtype == FR_F64 ? f64_to_odd_f32(g, x) : fr_gen_cast(g, x, FR_F32);
+  if (fr_dtype_bits(dtype) == 8) return fr_to_small_float(g, x, dtype);
   return dtype == FR_BF16 ? round_to_bf16(g, x) : fr_gen_cast(g, x, FR_F16);
 }
 
 static fr_reg float_to_integer(fr_gen *g, fr_reg x, fr_dtype dtype) {
-  int value_bits = fr_dtype_bits(dtype) - fr_is_signed(dtype);
+  int value_bits = fr_value_bits(dtype) - fr_is_signed(dtype);
   fr_reg number = fr_is_signed(dtype) ? SELECT(EQUAL(x, x), x, 0) : x;
   fr_reg floored = BINARY(FR_MAX, number, (double)fr_dtype_min(dtype)); // a NaN gives way
   if (value_bits <= fr_format_of(x).fraction_bits) {
     fr_reg clamped = AT_MOST((double)fr_dtype_max(dtype), floored);
-    return fr_gen_cast(g, fr_gen_cast(g, clamped, dtype == FR_U32 ? dtype : FR_I32), dtype);
+    return fr_gen_convert(g, fr_gen_cast(g, clamped, dtype == FR_U32 ? dtype : FR_I32), dtype);
   }
   // The greatest integer is no float, so it is put in afterwards.
   fr_reg fits = LESS(floored, ldexp(1, value_bits));
@@ -64,8 +65,11 @@ fr_reg fr_gen_convert(fr_gen *g, fr_reg x, fr_dtype dtype) {
   if (x->dtype == dtype) return x;
   if (x->dtype == FR_F16) x = fr_gen_cast(g, x, FR_F32);
   if (x->dtype == FR_BF16) x = widen_bf16(g, x);
+  if (x->dtype != fr_compute_dtype(x->dtype))
+    x = fr_is_float(x->dtype) ? fr_widen_small_float(g, x) : fr_widen_small_integer(g, x);
   if (dtype == FR_BOOL) return UNARY(FR_NOT, EQUAL(x, 0));
-  if (dtype != fr_compute_dtype(dtype)) return to_narrow_float(g, x, dtype);
   if (fr_is_float(x->dtype) && fr_is_integer(dtype)) return float_to_integer(g, x, dtype);
+  if (dtype != fr_compute_dtype(dtype))
+    return fr_is_float(dtype) ? to_narrow_float(g, x, dtype) : fr_to_small_integer(g, x, dtype);
   return fr_gen_cast(g, x, dtype);
 }

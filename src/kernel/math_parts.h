@@ -90,5 +90,10 @@ fr_binary_function fr_math_pow;
 // In math_periodic.c:
 fr_unary_function fr_math_sin, fr_math_cos;
 fr_binary_function fr_math_atan2, fr_math_fmod;
+// In math_small.c, for integers below 8 bits and floats below 16. Those widen to their compute
+// type, and come from any integer and from f32 in turn.
+fr_unary_function fr_widen_small_integer, fr_widen_small_float;
+fr_reg fr_to_small_integer(fr_gen *g, fr_reg x, fr_dtype dtype);
+fr_reg fr_to_small_float(fr_gen *g, fr_reg x, fr_dtype dtype);
 
 #endif

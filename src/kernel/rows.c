@@ -149,8 +149,8 @@ static void nest(rows *s, int loop, bool reduced, void (*body)(rows *)) {
 // ---- Reductions
 
 static fr_reg start_total(rows *s, fr_value reduction) {
-  fr_dtype dtype = fr_compute_dtype(reduction->dtype);
-  return fr_gen_cell(s->g, fr_gen_identity(s->g, reduction->is.combine, dtype), s->width);
+  return fr_gen_cell(s->g, fr_gen_identity(s->g, reduction->is.combine, reduction->dtype),
+                     s->width);
 }
 
 static void add_to(rows *s, fr_value reduction, fr_reg total, fr_reg value) {

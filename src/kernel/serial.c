@@ -8,7 +8,7 @@ static void scan_line(fr_reader *r, const fr_buffer *out, fr_expr *index) {
   fr_gen *g = r->g;
   fr_value scan = r->group->anchor;
   // A running sum cannot be split into blocks, so one of f32 is kept in f64, as PyTorch's is.
-  fr_dtype dtype = fr_is_float(scan->dtype) ? FR_F64 : scan->dtype;
+  fr_dtype dtype = fr_is_float(scan->dtype) ? FR_F64 : fr_compute_dtype(scan->dtype);
   fr_reg total = fr_gen_cell(g, fr_gen_identity(g, scan->is.combine, dtype), g->lanes);
   FR_FOR (g, i, scan->shape.dim[scan->is.axis]) {
     index[scan->is.axis] = i;

@@ -1,20 +1,34 @@
 // quantize.c: the formulas. A cast from a float to an integer saturates by itself.
 #include "ops/quantize.h"
 
-fr_value fr_quantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
-                     fr_dtype dtype) {
-  if (!fr_is_integer(dtype))
+#include "ops/casts.h"
+
+static bool holds_codes(fr_dtype dtype) {
+  return fr_is_integer(dtype) || (fr_is_float(dtype) && fr_dtype_size(dtype) == 1);
+}
+
+// A small float rounds in the cast.
+fr_value fr_quantization_steps(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
+                               fr_dtype dtype) {
+  if (!holds_codes(dtype))
     return fr_reject(b, FR_INVALID, "cannot quantise to %s", fr_dtype_name(dtype));
   fr_value steps = fr_div(b, x, fr_cast(b, scale, x->dtype));
-  steps = fr_unary(b, FR_ROUND, fr_cast(b, steps, fr_compute_dtype(x->dtype)));
-  if (zero_point) steps = fr_add(b, steps, fr_cast(b, zero_point, steps->dtype));
-  return fr_cast(b, steps, dtype);
+  steps = fr_cast(b, steps, fr_compute_dtype(x->dtype));
+  if (fr_is_integer(dtype)) steps = fr_unary(b, FR_ROUND, steps);
+  return zero_point ? fr_add(b, steps, fr_cast(b, zero_point, steps->dtype)) : steps;
+}
+
+fr_value fr_quantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
+                     fr_dtype dtype) {
+  fr_value steps = fr_quantization_steps(b, x, scale, zero_point, dtype);
+  return fr_is_float(dtype) ? fr_saturating_cast(b, steps, dtype) : fr_cast(b, steps, dtype);
 }
 
 fr_value fr_remove_zero_point(fr_builder *b, fr_value x, fr_value zero_point, fr_dtype dtype) {
-  if (!fr_is_integer(x->dtype) || (zero_point && zero_point->dtype != x->dtype))
+  if (!holds_codes(x->dtype) || (zero_point && zero_point->dtype != x->dtype))
     return fr_reject(b, FR_INVALID,
-                     "a quantised tensor and its zero point must have one integer type");
+                     "a quantised tensor and its zero point must have one integer type, or one "
+                     "float type of at most 8 bits");
   x = fr_cast(b, x, dtype);
   return zero_point ? fr_sub(b, x, fr_cast(b, zero_point, dtype)) : x;
 }

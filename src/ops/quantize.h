@@ -1,4 +1,5 @@
-// quantize.h: affine quantisation, real = (integer - zero point) * scale, as plain arithmetic.
+// quantize.h: affine quantisation, real = (code - zero point) * scale, as plain arithmetic.
+// A code is an integer or a float of at most 8 bits.
 // Scales and zero points broadcast, and a zero point may be NULL.
 #ifndef FR_OPS_QUANTIZE_H
 #define FR_OPS_QUANTIZE_H
@@ -8,6 +9,9 @@
 // Divides in the type of x, rounds ties to even, and saturates.
 fr_value fr_quantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
                      fr_dtype dtype);
+// The same, short of the conversion to `dtype`.
+fr_value fr_quantization_steps(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
+                               fr_dtype dtype);
 fr_value fr_dequantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_point,
                        fr_dtype dtype);
 // x - zero point, in the given type.

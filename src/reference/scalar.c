@@ -81,7 +81,7 @@ static int64_t power(fr_dtype dtype, int64_t base, int64_t exponent) {
 
 static int64_t shift(fr_op op, fr_dtype dtype, int64_t x, int64_t count) {
   bool fills_with_ones = op == FR_SHR && is_less(dtype, x, 0);
-  if (count < 0 || count >= fr_dtype_bits(dtype)) return fills_with_ones ? -1 : 0;
+  if (count < 0 || count >= fr_value_bits(dtype)) return fills_with_ones ? -1 : 0;
   if (op == FR_SHL) return (int64_t)((uint64_t)x << count);
   return (int64_t)(fills_with_ones ? ~(~(uint64_t)x >> count) : (uint64_t)x >> count);
 }

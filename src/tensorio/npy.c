@@ -16,7 +16,8 @@
 static const char magic[] = "\223NUMPY";
 enum { MAGIC_BYTES = 6, VERSION_BYTES = 2, DATA_ALIGNMENT = 64, HIGHEST_RANK = 255 };
 
-static const char *const type_codes[FR_LAST_DTYPE + 1] = {
+static const char opaque_byte[] = "V1"; // for every type that has no code
+static const char *const type_codes[] = {
     [FR_BOOL] = "b1", [FR_I8] = "i1",  [FR_I16] = "i2", [FR_I32] = "i4", [FR_I64] = "i8",
     [FR_U8] = "u1",   [FR_U16] = "u2", [FR_U32] = "u4", [FR_U64] = "u8", [FR_F16] = "f2",
     [FR_BF16] = "V2", [FR_F32] = "f4", [FR_F64] = "f8",
@@ -84,7 +85,8 @@ static bool parse_dictionary(dictionary *d) {
 
 static fr_dtype dtype_of(const char *type) {
   if (*type && strchr("<>|=", *type)) type++;
-  int dtype = FR_LAST_DTYPE;
+  if (strcmp(type, opaque_byte) == 0 || strcmp(type, "f1") == 0) return FR_U8;
+  int dtype = (int)FR_COUNT(type_codes) - 1;
   while (dtype > 0 && strcmp(type_codes[dtype], type) != 0) dtype--;
   return (fr_dtype)dtype;
 }
@@ -161,7 +163,8 @@ fr_bytes fr_npy_header(fr_arena *arena, const fr_tensor *tensor) {
   fr_append(&text, magic, MAGIC_BYTES);
   fr_append(&text, (const char[]){1, 0, 0, 0}, DICTIONARY_AT - MAGIC_BYTES);
   fr_print(&text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-           fr_dtype_size(tensor->dtype) == 1 ? '|' : '<', type_codes[tensor->dtype]);
+           fr_dtype_size(tensor->dtype) == 1 ? '|' : '<',
+           tensor->dtype < FR_COUNT(type_codes) ? type_codes[tensor->dtype] : opaque_byte);
   for (int axis = 0; axis < tensor->rank; axis++)
     fr_print(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
   fr_print(&text, "%s), }", tensor->rank == 1 ? "," : "");

@@ -8,7 +8,8 @@
 
 // Reads the array at the front of `rest`, and moves `rest` past it. The tensor's data points into
 // the file, unless it was big-endian or in Fortran order and had to be converted in the arena.
-// Two opaque bytes ("V2") are bf16. `name` is for messages.
+// Two opaque bytes ("V2") are bf16, and one ("V1" or "f1") is u8, since the file does not say which
+// small type it holds. `name` is for messages.
 fr_status fr_npy_read(fr_arena *arena, fr_bytes *rest, const char *name, fr_tensor *tensor,
                       fr_report *report);
 

@@ -248,6 +248,15 @@ static void converts_between_all_types(fr_arena *arena) {
     for (fr_dtype to = FR_BOOL; to <= FR_F64; to++) check_exact(arena, FR_CAST, from, to);
 }
 
+static void converts_small_types(fr_arena *arena) {
+  for (fr_dtype small = FR_I4; small <= FR_F4E2M1FN; small++) {
+    check_exact(arena, FR_CAST, small, FR_F32);
+    check_exact(arena, FR_CAST, small, small == FR_I4 ? FR_U2 : FR_I4);
+    check_exact(arena, FR_CAST, FR_F64, small);
+    check_exact(arena, FR_CAST, FR_I64, small);
+  }
+}
+
 static void raises_integers(fr_arena *arena) {
   for (fr_dtype dtype = FR_I8; dtype <= FR_U64; dtype++) check_exact(arena, FR_POW, dtype, dtype);
 }
@@ -269,7 +278,8 @@ static void gives_exact_powers(fr_arena *arena) {
   }
 }
 
-static const fr_check checks[] = {FR_CHECK(converts_between_all_types), FR_CHECK(raises_integers),
+static const fr_check checks[] = {FR_CHECK(converts_between_all_types),
+                                  FR_CHECK(converts_small_types), FR_CHECK(raises_integers),
                                   FR_CHECK(gives_exact_powers)};
 
 int main(int argc, char **argv) {

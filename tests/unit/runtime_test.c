@@ -253,7 +253,7 @@ static void options_of_other_releases_are_understood(void **state) {
   struct {
     fr_context_options known;
     int64_t later;
-  } options = {{sizeof options, 3}, 0};
+  } options = {{sizeof options, .threads = 3}, 0};
   fr_context *context;
   assert_int_equal(fr_context_create(f->module, &options.known, &context, NULL), FR_OK);
   assert_int_equal(fr_context_threads(context), 3);

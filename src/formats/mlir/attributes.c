@@ -32,7 +32,7 @@ void fr_mlir_store_number(fr_mlir_parser *p, fr_mlir_number number, fr_dtype dty
   if (!fr_is_float(dtype))
     fr_store_integer(dtype, data, index, number.integer);
   else if (number.is_hex)
-    fr_store_integer(size == 2 ? FR_U16 : size == 4 ? FR_U32 : FR_U64, data, index, number.integer);
+    memcpy((char *)data + index * size, &number.integer, size); // the low bytes
   else
     fr_store_float(dtype, data, index, number.number);
 }

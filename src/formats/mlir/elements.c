@@ -3,6 +3,7 @@
 // when first asked for. Both hand the text's pages back as they go.
 #include "formats/mlir/parser.h"
 
+#include "base/bits.h"
 #include "base/integer.h"
 #include "base/report.h"
 
@@ -209,28 +210,29 @@ static bool decode_hex(fr_arena *arena, hex_string *hex) {
   return true;
 }
 
-// Bools come a byte each, or, in older files, eight to a byte with the first in the lowest bit.
-static const void *spread_bools(fr_arena *arena, const unsigned char *bytes, size_t count,
-                                bool is_packed) {
+// Any byte but 0 is true.
+static const void *plain_bools(fr_arena *arena, const unsigned char *bytes, size_t count) {
   unsigned char *bools = FR_NEW(arena, unsigned char, count + 1);
-  for (size_t i = 0; i < count; i++)
-    bools[i] = is_packed ? bytes[i / 8] >> (i % 8) & 1 : !!bytes[i];
+  for (size_t i = 0; i < count; i++) bools[i] = bytes[i] != 0;
   return bools;
 }
 
 // Finds from their number how the bytes stand for the elements. Returns false if they cannot.
+// Older files pack bools, and the resources that come from ONNX pack what has fewer than 8 bits.
 static bool interpret_bytes(fr_arena *arena, const fr_mlir_type *type, const hex_string *hex,
                             bool is_resource, fr_mlir_elements *elements) {
   int64_t count = element_count(type), size = (int64_t)fr_dtype_size(type->dtype);
   int64_t length = (int64_t)(hex->digits.size / 2);
   bool is_bool = type->dtype == FR_BOOL, is_whole = length == fr_saturating_mul(count, size);
-  bool is_packed = !is_whole && !is_resource && is_bool && length == fr_ceil_div(count, 8);
+  int bits = is_bool ? 1 : fr_value_bits(type->dtype);
+  bool is_packed = !is_whole && bits < 8 && is_bool != is_resource &&
+                   (size_t)length == fr_packed_size((size_t)count, bits);
   bool is_splat = !is_whole && !is_packed && !is_resource && length == size;
   if (!is_whole && !is_packed && !is_splat) return false;
   elements->is_splat = is_splat;
-  elements->data = is_bool
-                       ? spread_bools(arena, hex->decoded, is_splat ? 1 : (size_t)count, is_packed)
-                       : hex->decoded;
+  elements->data = is_packed ? fr_spread_bits(arena, hex->decoded, (size_t)count, bits)
+                   : is_bool ? plain_bools(arena, hex->decoded, (size_t)length)
+                             : hex->decoded;
   return true;
 }
 

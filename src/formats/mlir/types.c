@@ -19,11 +19,10 @@ static int whole_width(const char *text) {
 }
 
 static fr_dtype integer_dtype(int bits, bool is_unsigned) {
-  static const fr_dtype by_width[][2] = {[1] = {FR_BOOL, FR_BOOL},
-                                         [8] = {FR_I8, FR_U8},
-                                         [16] = {FR_I16, FR_U16},
-                                         [32] = {FR_I32, FR_U32},
-                                         [64] = {FR_I64, FR_U64}};
+  static const fr_dtype by_width[][2] = {
+      [1] = {FR_BOOL, FR_BOOL}, [2] = {FR_I2, FR_U2},    [4] = {FR_I4, FR_U4},
+      [8] = {FR_I8, FR_U8},     [16] = {FR_I16, FR_U16}, [32] = {FR_I32, FR_U32},
+      [64] = {FR_I64, FR_U64}};
   return by_width[bits < (int)FR_COUNT(by_width) ? bits : 0][is_unsigned];
 }
 

@@ -105,7 +105,7 @@ fr_value fr_arg_tensor(const fr_aten_op *op, const char *name) {
 
 fr_value fr_arg_as(const fr_aten_op *op, const char *name, fr_dtype dtype) {
   fr_value x = fr_arg_tensor(op, name);
-  return x ? fr_cast(op->b, x, dtype) : NULL;
+  return x ? fr_aten_convert(op->b, x, dtype) : NULL;
 }
 
 fr_values fr_arg_tensors(const fr_aten_op *op, const char *name) {

@@ -92,7 +92,7 @@ static void follow_layout(const fr_aten_op *op, fr_aten_tensor *result) {
 }
 
 static fr_aten_value fresh_result(const fr_aten_op *op, fr_value x) {
-  if (x->dtype == fr_aten_working_dtype(op)) x = fr_cast(op->b, x, op->dtype);
+  if (x->dtype == fr_aten_working_dtype(op)) x = fr_aten_convert(op->b, x, op->dtype);
   fr_aten_value result = fr_aten_new_tensor(op->b, x);
   if (result.kind == FR_ATEN_TENSOR && fr_aten_is_elementwise(op->row))
     follow_layout(op, result.tensor);

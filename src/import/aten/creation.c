@@ -1,6 +1,7 @@
 // creation.c: the ops that make a tensor from sizes and numbers, and those that copy or convert
 // one. A tensor that PyTorch leaves uninitialised holds zeros. Devices mean nothing here.
 #include "import/aten/arguments.h"
+#include "import/aten/types.h"
 #include "ops/arithmetic.h"
 #include "ops/indexing.h"
 
@@ -169,7 +170,7 @@ static fr_value convert(fr_builder *b, fr_aten_op *op) {
   bool is_laid_out = format == PRESERVE || fr_aten_is_dense_in(b, self, &order);
   if (dtype == x->dtype && is_laid_out && !fr_arg_flag(op, "copy"))
     return fr_aten_return(op, op->arguments.items[0].value);
-  return give_like_self(op, fr_cast(b, x, dtype), format);
+  return give_like_self(op, fr_aten_convert(b, x, dtype), format);
 }
 
 static fr_value copy(fr_builder *b, fr_aten_op *op) {

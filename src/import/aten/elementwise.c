@@ -2,7 +2,6 @@
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
 
-#include <float.h>
 #include <math.h>
 
 static fr_value other(const fr_aten_op *op) { return fr_arg_at(op, 1); }
@@ -233,12 +232,12 @@ static fr_value masked_fill(fr_builder *b, fr_aten_op *op) {
 }
 
 static fr_value replace_special(fr_builder *b, fr_aten_op *op) {
-  static const double largest[] = {
-      [FR_F16] = 0x1.ffcp15, [FR_BF16] = 0x1.fep127, [FR_F32] = FLT_MAX, [FR_F64] = DBL_MAX};
   fr_value x = fr_self(op);
   if (!fr_is_float(x->dtype)) return x;
-  double high = fr_has_arg(op, "posinf") ? fr_arg_number(op, "posinf") : largest[op->dtype];
-  double low = fr_has_arg(op, "neginf") ? fr_arg_number(op, "neginf") : -largest[op->dtype];
+  double high =
+      fr_has_arg(op, "posinf") ? fr_arg_number(op, "posinf") : fr_largest_float(op->dtype);
+  double low =
+      fr_has_arg(op, "neginf") ? fr_arg_number(op, "neginf") : -fr_largest_float(op->dtype);
   fr_value y = fr_keep_where(b, fr_eq(b, x, x), x, fr_arg_number(op, "nan"));
   y = fr_fill_where(b, fr_with_number(b, FR_EQ, x, INFINITY), y, high);
   return fr_fill_where(b, fr_with_number(b, FR_EQ, x, -INFINITY), y, low);

@@ -2,6 +2,7 @@
 #include "import/aten/tensor.h"
 
 #include "import/aten/arguments.h"
+#include "import/aten/types.h"
 
 static fr_aten_order row_major(void) {
   fr_aten_order order;
@@ -133,7 +134,7 @@ void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x) {
   fr_value old = storage->elements, new;
   if (storage->region != b->region)
     fr_reject(b, FR_UNSUPPORTED, "a branch or a loop changes a tensor from outside it in place");
-  x = fr_broadcast(b, fr_cast(b, x, old->dtype), &tensor->shape);
+  x = fr_broadcast(b, fr_aten_convert(b, x, old->dtype), &tensor->shape);
   if (b->status != FR_OK || fr_is_empty(&tensor->shape)) return;
   fr_aten_order order = fr_aten_order_of(tensor);
   bool covers_storage =

@@ -2,6 +2,8 @@
 // rank decides only where it is of a higher kind: bool, integer, float.
 #include "import/aten/types.h"
 
+#include "ops/casts.h"
+
 typedef struct {
   fr_dtype dtype;
   const char *missing;
@@ -9,29 +11,19 @@ typedef struct {
 
 static const numbered_type unlisted = {.missing = NULL};
 static const numbered_type by_number[] = {
-    [0] = {.dtype = FR_U8},
-    [1] = {.dtype = FR_I8},
-    [2] = {.dtype = FR_I16},
-    [3] = {.dtype = FR_I32},
-    [4] = {.dtype = FR_I64},
-    [5] = {.dtype = FR_F16},
-    [6] = {.dtype = FR_F32},
-    [7] = {.dtype = FR_F64},
-    [8] = {.missing = "complex32"},
-    [9] = {.missing = "complex64"},
-    [10] = {.missing = "complex128"},
-    [11] = {.dtype = FR_BOOL},
+    [0] = {.dtype = FR_U8},           [1] = {.dtype = FR_I8},
+    [2] = {.dtype = FR_I16},          [3] = {.dtype = FR_I32},
+    [4] = {.dtype = FR_I64},          [5] = {.dtype = FR_F16},
+    [6] = {.dtype = FR_F32},          [7] = {.dtype = FR_F64},
+    [8] = {.missing = "complex32"},   [9] = {.missing = "complex64"},
+    [10] = {.missing = "complex128"}, [11] = {.dtype = FR_BOOL},
     [12] = {.dtype = FR_I8}, // qint8, quint8 and qint32
-    [13] = {.dtype = FR_U8},
-    [14] = {.dtype = FR_I32},
-    [15] = {.dtype = FR_BF16},
-    [23] = {.missing = "float8_e5m2"},
-    [24] = {.missing = "float8_e4m3fn"},
-    [25] = {.missing = "float8_e5m2fnuz"},
-    [26] = {.missing = "float8_e4m3fnuz"},
-    [27] = {.dtype = FR_U16},
-    [28] = {.dtype = FR_U32},
-    [29] = {.dtype = FR_U64},
+    [13] = {.dtype = FR_U8},          [14] = {.dtype = FR_I32},
+    [15] = {.dtype = FR_BF16},        [23] = {.dtype = FR_F8E5M2},
+    [24] = {.dtype = FR_F8E4M3FN},    [25] = {.dtype = FR_F8E5M2FNUZ},
+    [26] = {.dtype = FR_F8E4M3FNUZ},  [27] = {.dtype = FR_U16},
+    [28] = {.dtype = FR_U32},         [29] = {.dtype = FR_U64},
+    [44] = {.dtype = FR_F8E8M0FNU},
 };
 
 static bool is_listed(int64_t number) {
@@ -50,6 +42,11 @@ int64_t fr_aten_dtype_number(fr_dtype dtype) {
   int64_t number = 0;
   while (is_listed(number) && by_number[number].dtype != dtype) number++;
   return number;
+}
+
+fr_value fr_aten_convert(fr_builder *b, fr_value x, fr_dtype dtype) {
+  bool saturates = dtype == FR_F8E4M3FN && x->dtype != dtype;
+  return saturates ? fr_saturating_cast(b, x, dtype) : fr_cast(b, x, dtype);
 }
 
 static int kind_of(fr_dtype dtype) { return fr_is_float(dtype) ? 2 : dtype != FR_BOOL; }

@@ -13,4 +13,7 @@ void fr_aten_promote(fr_aten_op *op);
 // That type.
 fr_dtype fr_aten_working_dtype(const fr_aten_op *op);
 
+// A cast as PyTorch does it, which saturates to float8_e4m3fn and to no other float.
+fr_value fr_aten_convert(fr_builder *b, fr_value x, fr_dtype dtype);
+
 #endif

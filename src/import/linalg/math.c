@@ -46,7 +46,7 @@ static fr_value is_finite(fr_builder *b, fr_value x) {
 }
 
 static fr_value copy_sign(fr_builder *b, const fr_value *x) {
-  fr_value bits = fr_bitcast(b, x[1], fr_integer_dtype(fr_dtype_bits(x[1]->dtype), FR_AS_SIGNED));
+  fr_value bits = fr_bitcast(b, x[1], fr_integer_dtype(fr_value_bits(x[1]->dtype), FR_AS_SIGNED));
   fr_value is_negative = fr_with_number(b, FR_LT, bits, 0), size = fr_abs(b, x[0]);
   return fr_select(b, is_negative, fr_neg(b, size), size);
 }
@@ -68,7 +68,7 @@ static fr_value clamp(fr_builder *b, const fr_value *x) {
 // Adds up neighbouring fields of 1, 2, 4... bits.
 static fr_value count_ones(fr_builder *b, fr_value x) {
   x = fr_read_as(b, x, FR_AS_UNSIGNED);
-  for (int width = 1; width < fr_dtype_bits(x->dtype); width *= 2) {
+  for (int width = 1; width < fr_value_bits(x->dtype); width *= 2) {
     uint64_t low_fields = UINT64_MAX / (((uint64_t)1 << width) + 1);
     fr_value mask = fr_integer(b, x->dtype, (int64_t)low_fields), low = fr_and(b, x, mask);
     x = fr_add(b, low, fr_and(b, fr_with_number(b, FR_SHR, x, width), mask));
@@ -79,7 +79,7 @@ static fr_value count_ones(fr_builder *b, fr_value x) {
 static fr_value count_leading_zeros(fr_builder *b, fr_value x) {
   if (x->dtype == FR_BOOL) return fr_not(b, x);
   x = fr_read_as(b, x, FR_AS_UNSIGNED);
-  for (int width = 1; width < fr_dtype_bits(x->dtype); width *= 2)
+  for (int width = 1; width < fr_value_bits(x->dtype); width *= 2)
     x = fr_or(b, x, fr_with_number(b, FR_SHR, x, width));
   return count_ones(b, fr_not(b, x));
 }

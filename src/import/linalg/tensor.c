@@ -69,7 +69,7 @@ static void lower_cast(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_value x = fr_mlir_operand(m, op, 0);
   fr_dtype dtype = fr_mlir_dtype(m, type);
   bool changes_sign = fr_is_integer(dtype) && fr_is_integer(x->dtype) &&
-                      fr_dtype_bits(dtype) == fr_dtype_bits(x->dtype);
+                      fr_value_bits(dtype) == fr_value_bits(x->dtype);
   if ((dtype != x->dtype && !changes_sign) ||
       (type->has_rank && type->sizes.count != x->shape.rank))
     fr_reject(b, FR_INVALID, "%s is not a %s", fr_type_of(b, x), type->text);
@@ -151,7 +151,7 @@ static void lower_reinterpret(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_shape shape = result_shape(m, op);
   fr_value x = fr_mlir_operand(m, op, 0);
   fr_dtype dtype = fr_linalg_result_dtype(m, op);
-  if (fr_dtype_bits(dtype) != fr_dtype_bits(x->dtype))
+  if (fr_value_bits(dtype) != fr_value_bits(x->dtype))
     fr_reject(b, FR_UNSUPPORTED, "reading bits as a type of another width is not supported");
   fr_mlir_give(m, op, 0, fr_reshape(b, dtype == x->dtype ? x : fr_bitcast(b, x, dtype), &shape));
 }

@@ -7,7 +7,7 @@
 static bool has_dtype(const fr_mlir_type *type, fr_dtype dtype) {
   if (!type->dtype || type->dtype == dtype) return true;
   return type->kind == FR_MLIR_TENSOR_TYPE && fr_is_integer(dtype) && fr_is_integer(type->dtype) &&
-         fr_dtype_size(dtype) == fr_dtype_size(type->dtype);
+         fr_value_bits(dtype) == fr_value_bits(type->dtype);
 }
 
 static bool has_shape(const fr_mlir_type *type, const fr_shape *shape) {

@@ -47,7 +47,7 @@ static fr_aten_value scalar_of(fr_builder *b, fr_value x) {
 // The builtin types are signless, so the sign is the one that the type says.
 static fr_value with_sign_of(fr_builder *b, fr_value x, const fr_mlir_type *type) {
   bool are_integers = type->dtype && fr_is_integer(type->dtype) && fr_is_integer(x->dtype);
-  bool is_as_wide = are_integers && fr_dtype_size(type->dtype) == fr_dtype_size(x->dtype);
+  bool is_as_wide = are_integers && fr_value_bits(type->dtype) == fr_value_bits(x->dtype);
   return is_as_wide ? fr_cast(b, x, type->dtype) : x;
 }
 
@@ -116,7 +116,7 @@ static void convert_tensor(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_value x = fr_mlir_operand(m, op, 0);
   fr_dtype dtype = op->results.items[0]->type->dtype;
   bool changes_sign = dtype && fr_is_integer(dtype) && fr_is_integer(x->dtype) &&
-                      fr_dtype_bits(dtype) == fr_dtype_bits(x->dtype);
+                      fr_value_bits(dtype) == fr_value_bits(x->dtype);
   give_as_declared(m, op, changes_sign ? fr_cast(m->b, x, dtype) : x);
 }
 

@@ -1,14 +1,31 @@
 // casts.c: ONNX's changes of element type.
+#include "ops/casts.h"
+
 #include "import/onnx/table.h"
 
 static fr_value input(const fr_call *call) { return fr_get_tensor(call, "X"); }
 
-static fr_value cast(fr_builder *b, fr_call *call) {
-  return fr_cast(b, input(call), fr_get_onnx_dtype(call, "to", input(call)->dtype));
+// On its way to an integer below 8 bits, a float rounds to nearest and then loses its high bits.
+static fr_value convert(fr_builder *b, const fr_call *call, fr_dtype dtype) {
+  fr_value x = input(call);
+  if (x->dtype == dtype) return x;
+  bool saturates = fr_get_flag(call, "saturate");
+  if (dtype == FR_F8E8M0FNU)
+    return fr_to_power_of_two(b, x, fr_get_choice(call, "round_mode", "up|down|nearest"),
+                              saturates);
+  if (fr_is_float(dtype) && fr_value_bits(dtype) == 8 && saturates)
+    return fr_saturating_cast(b, x, dtype);
+  if (fr_is_integer(dtype) && fr_value_bits(dtype) < 8 && fr_is_float(x->dtype))
+    x = fr_cast(b, fr_unary(b, FR_ROUND, fr_cast(b, x, fr_compute_dtype(x->dtype))), FR_I32);
+  return fr_cast(b, x, dtype);
 }
 
-static fr_value cast_like(fr_builder *b, fr_value x, fr_value like) {
-  return fr_cast(b, x, like->dtype);
+static fr_value cast(fr_builder *b, fr_call *call) {
+  return convert(b, call, fr_get_onnx_dtype(call, "to", input(call)->dtype));
+}
+
+static fr_value cast_like(fr_builder *b, fr_call *call) {
+  return convert(b, call, fr_get_tensor(call, "target_type")->dtype);
 }
 
 // A bool is the byte 0 or 1.
@@ -21,7 +38,7 @@ static fr_value bit_cast(fr_builder *b, fr_call *call) {
 
 const fr_row fr_onnx_casts[] = {
     {"BitCast", 26, "X; to", .lower = bit_cast},
-    {"Cast", 6, "X; to, saturate?, round_mode?", .lower = cast},
-    {"CastLike", 15, "X, target_type; saturate?, round_mode?", .binary = cast_like},
+    {"Cast", 6, "X; to, saturate=1, round_mode=up", .lower = cast},
+    {"CastLike", 15, "X, target_type; saturate=1, round_mode=up", .lower = cast_like},
     {0},
 };

@@ -34,21 +34,23 @@ static fr_value parameter_for(const fr_call *call, const char *name, fr_value x)
   return fr_span(b, repeated, axis, fr_size(b, 0), x->shape.dim[axis]);
 }
 
-// `saturate` speaks only of 8-bit floats, which are refused.
+// An f8E8M0FNU scale is no type to compute in, so there that of the other operand serves.
 static fr_value quantize(fr_builder *b, fr_call *call) {
   fr_value x = fr_get_tensor(call, "x"), scale = parameter_for(call, "scale", x);
   fr_value zero_point = parameter_for(call, "zero_point", x);
-  fr_dtype precision =
-      fr_get_onnx_dtype(call, "precision", fr_is_float(scale->dtype) ? scale->dtype : FR_F64);
+  fr_dtype precision = scale->dtype == FR_F8E8M0FNU ? fr_compute_dtype(x->dtype) : scale->dtype;
+  precision = fr_get_onnx_dtype(call, "precision", fr_is_float(precision) ? precision : FR_F64);
   fr_dtype dtype = fr_get_onnx_dtype(call, "output_dtype", zero_point ? zero_point->dtype : FR_U8);
-  return fr_quantize(b, fr_cast(b, x, precision), scale, zero_point, dtype);
+  x = fr_cast(b, x, precision);
+  if (fr_get_flag(call, "saturate")) return fr_quantize(b, x, scale, zero_point, dtype);
+  return fr_cast(b, fr_quantization_steps(b, x, scale, zero_point, dtype), dtype);
 }
 
 static fr_value dequantize(fr_builder *b, fr_call *call) {
   fr_value x = fr_get_tensor(call, "x"), scale = parameter_for(call, "scale", x);
   fr_value zero_point = parameter_for(call, "zero_point", x);
-  return fr_dequantize(b, x, scale, zero_point,
-                       fr_get_onnx_dtype(call, "output_dtype", scale->dtype));
+  fr_dtype dtype = scale->dtype == FR_F8E8M0FNU ? FR_F32 : scale->dtype;
+  return fr_dequantize(b, x, scale, zero_point, fr_get_onnx_dtype(call, "output_dtype", dtype));
 }
 
 // The range always takes in 0. One that is nothing but 0 has a scale of 1.
@@ -69,9 +71,15 @@ static fr_value dynamic_quantize(fr_builder *b, fr_call *call) {
 // ---- Products. The operands are `x` and `w`, with parameters for each row of the one, or for each
 // output of the other.
 
+static bool are_integers(const fr_call *call) {
+  return !fr_is_float(fr_get_tensor(call, "x")->dtype) &&
+         !fr_is_float(fr_get_tensor(call, "w")->dtype);
+}
+
 static fr_value centred(const fr_call *call, const char *name, const char *zero_point, int axis) {
   fr_value x = fr_get_tensor(call, name);
-  return fr_remove_zero_point(call->b, x, along(call, zero_point, x->shape.rank, axis), FR_I32);
+  return fr_remove_zero_point(call->b, x, along(call, zero_point, x->shape.rank, axis),
+                              are_integers(call) ? FR_I32 : FR_F32);
 }
 
 static fr_value integer_matmul(fr_builder *b, fr_call *call) {
@@ -92,7 +100,7 @@ static fr_value requantize(fr_builder *b, const fr_call *call, fr_value sums, in
   fr_value x_scale = fr_cast(b, along(call, "x_scale", rank, rows), FR_F32);
   fr_value scale = fr_mul(b, x_scale, fr_cast(b, along(call, "w_scale", rank, outputs), FR_F32));
   scale = fr_div(b, scale, fr_cast(b, along(call, "y_scale", rank, rows), FR_F32));
-  fr_value steps = fr_dequantize(b, sums, scale, NULL, FR_F32);
+  fr_value steps = fr_mul(b, fr_cast(b, sums, FR_F32), scale);
   fr_value zero_point = along(call, "y_zero_point", rank, rows);
   return fr_quantize(b, steps, fr_number(b, FR_F32, 1), zero_point, zero_point->dtype);
 }
@@ -116,6 +124,6 @@ const fr_row fr_onnx_quantize[] = {
     {"MatMulInteger", 10, INTEGER, .lower = integer_matmul},
     {"QLinearConv", 10, QUANTIZED ", B?; " FR_ONNX_CONVOLUTION, .lower = quantized_conv},
     {"QLinearMatMul", 10, QUANTIZED, .lower = quantized_matmul},
-    {"QuantizeLinear", 10, AFFINE ", precision?, saturate?", .lower = quantize},
+    {"QuantizeLinear", 10, AFFINE ", precision?, saturate=1", .lower = quantize},
     {0},
 };

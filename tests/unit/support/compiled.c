@@ -27,7 +27,7 @@ const fr_module *fr_test_module(fr_arena *arena, const char *text, const char *t
 }
 
 fr_context *fr_test_context(fr_arena *arena, const fr_module *module, int threads) {
-  fr_context_options options = {sizeof options, threads};
+  fr_context_options options = {sizeof options, .threads = threads};
   fr_context *context;
   fr_status status = fr_context_create(module, &options, &context, NULL);
   if (status == FR_UNSUPPORTED) return NULL;

@@ -23,6 +23,10 @@ typedef struct {
 static const struct {
   double epsilon, tiny, huge;
 } formats[FR_LAST_DTYPE + 1] = {
+    [FR_F8E4M3FN] = {0x1p-3, 0x1p-9, 448},
+    [FR_F8E4M3FNUZ] = {0x1p-3, 0x1p-10, 240},
+    [FR_F8E5M2] = {0x1p-2, 0x1p-16, 57344},
+    [FR_F8E5M2FNUZ] = {0x1p-2, 0x1p-17, 57344},
     [FR_F16] = {0x1p-10, 0x1p-24, 65504},
     [FR_BF16] = {0x1p-7, 0x1p-133, FLT_MAX},
     [FR_F32] = {FLT_EPSILON, FLT_TRUE_MIN, FLT_MAX},

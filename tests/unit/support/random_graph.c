@@ -17,7 +17,7 @@ static uint64_t next_bits(fr_maker *m) {
 int fr_draw(fr_maker *m, int count) { return (int)(next_bits(m) % (uint64_t)count); }
 
 fr_dtype fr_draw_dtype(fr_maker *m) {
-  return fr_one_in(m, 2) ? m->usual_dtype : (fr_dtype)(FR_BOOL + fr_draw(m, FR_LAST_DTYPE));
+  return fr_one_in(m, 2) ? m->usual_dtype : (fr_dtype)(FR_BOOL + fr_draw(m, FR_F8E5M2FNUZ));
 }
 
 // Around the widths of vectors and tiles, and in a large graph around those of blocks and tasks.

@@ -195,6 +195,25 @@ ROWS = {
         "a = MatMul (x, w)  j = Concat <axis=1> (a, x, a)  y = MatMul (j, w_end)",
         "matmul map map matmul",
     ),
+    "a_recurring_piece_is_convolved_once": row(
+        "float[1,8,9,9] h, float[1,24,9,9] context, float[8,32,1,1] w",
+        """j = Concat <axis=1> (h, context)  a = Conv (j, w)  k = Concat <axis=1> (a, context)
+        b = Conv (k, w)  l = Concat <axis=1> (b, context)  y = Conv (l, w)""",
+        "map matmul map matmul matmul matmul map",
+    ),
+    "slices_compute_their_own_parts": row(
+        "float[n,64] x, float[n,64] z",
+        "s = Add (x, z)  t = Tanh (s)  a, b = Split <axis=1, num_outputs=2> (t)  y = Mul (a, b)",
+        "map",
+        sizes=LENGTHS,
+    ),
+    "resizing_stays_channels_last": row(
+        "float[1,3,9,11] x, float[24,3,1,1] w, float[5,24,1,1] w_last",
+        'c = Conv (x, w)  r = Resize <mode="linear"> (c, , by)  y = Conv (r, w_last)',
+        "matmul gather gather matmul map",
+        "float[4] by = {1,1,2,3}",
+    ),
+    "softmax_of_long_rows": row("float[70,5003] x", "y = Softmax (x)", "softmax"),
     "integer_matmul": quantised(("n,131", "131,50", 50), "y = MatMul (a, b)", "integer", axis=1),
     "integer_matmul_through_views": quantised(
         ("64,30", "50,64", 50),

@@ -84,6 +84,59 @@ def test_an_outlier_spoils_no_neighbour_in_winograds_way(ferrule, tmp_path, outl
     np.testing.assert_allclose(got[..., is_touched], want[..., is_touched], 1e-5, slack)
 
 
+@pytest.mark.parametrize(
+    ("channels", "window", "weight_zero"),
+    [(113, (3, 3), 0), (456, (3, 3), 0), (200, (3, 3), 127), (384, (1, 5), 0), (64, (3, 1), -128)],
+)
+def test_integers_are_exact_in_winograds_way(ferrule, tmp_path, channels, window, weight_zero):
+    """Some filters and pixels are as large as bytes allow, with equal or alternating signs."""
+    generator = np.random.default_rng(0)
+    x = generator.integers(0, 255, (1, channels, 30, 30), "u1", endpoint=True)
+    x[..., :8, :] = 255
+    x[..., 8:16, :] = 255 * (np.indices((8, 30)).sum(0) % 2)
+    w = generator.integers(-128, 127, (64, channels, *window), "i1", endpoint=True)
+    w[0], w[1], w[2] = -128, 127, np.where(np.indices(window).sum(0) % 2, -128, 127)
+    model = parse_model(
+        f"""main (uint8[1,{channels},30,30] x) => (y) <uint8 x0 = {{0}}, int8 w0 = {{{weight_zero}}}>
+        {{ y = ConvInteger (x, w, x0, w0) }}"""
+    )
+    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    save(model, tmp_path / "m.onnx")
+    target = "--target=x86-64-v3"
+    assert "launch winograd" in inspect(ferrule, tmp_path / "m.onnx", "--stage=plan", target)
+    windows = np.lib.stride_tricks.sliding_window_view(x[0].astype("d"), window, (1, 2))
+    want = np.tensordot(w.astype("d") - weight_zero, windows, ((1, 2, 3), (0, 3, 4)))
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", want[None].astype("i4"))
+    flags = [f"--input=@{tmp_path}/x.npy", f"--expected_output=@{tmp_path}/y.npy", target]
+    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("mask", "odd_one", "width"),
+    [
+        (0xFFFFE000, 2.0**-24, 2),  # the least f16
+        (0xFFFF0000, 1e30, 2),  # bf16 alone has the range
+        (0xFFFFE000, 2.0**-25, 4),
+        (0xFFFFE000, 65536, 4),
+        (0xFFFFFFFF, 1, 4),
+    ],
+)
+def test_weights_are_halved_only_if_nothing_is_lost(ferrule, tmp_path, mask, odd_one, width):
+    w = np.random.default_rng(0).uniform(1, 2, (200, 300)).astype("f")
+    w[-1, -1] = odd_one
+    w = (w.view("u4") & mask).view("f")
+    model = parse_model("main (float[n,200] x) => (y) { y = MatMul (x, w) }")
+    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    save(model, tmp_path / "m.onnx")
+    stored = json.loads(inspect(ferrule, tmp_path / "m.onnx", "--json"))["weight_bytes"]
+    assert round(stored / w.size) == width
+    np.save(tmp_path / "x.npy", np.eye(200, dtype="f"))
+    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy"]
+    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), w)
+
+
 def test_the_same_model_gives_the_same_module(ferrule, cases, tmp_path):
     model = cases / "convolutions_stay_channels_last" / "model.onnx"
     for name in "ab":

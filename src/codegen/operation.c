@@ -79,6 +79,16 @@ static LLVMValueRef field(fr_emitter *e, LLVMValueRef words, int bits, int numbe
                                                      fr_splat(e, fr_i32(e, 32 - bits), lanes), "");
 }
 
+// An empty piece of assembly that takes `x` and gives it back. Without it LLVM regroups integer
+// sums and moves their products far ahead, and a tile no longer fits in registers.
+static LLVMValueRef pinned(fr_emitter *e, LLVMValueRef x) {
+  static const char constraints[] = "=v,0";
+  LLVMTypeRef type = LLVMTypeOf(x), signature = LLVMFunctionType(type, &type, 1, false);
+  LLVMValueRef code = LLVMGetInlineAsm(signature, "", 0, constraints, sizeof constraints - 1, true,
+                                       false, LLVMInlineAsmDialectATT, false);
+  return LLVMBuildCall2(e->builder, signature, code, &x, 1, "");
+}
+
 // The instructions used never saturate. LLVM turns a pmaddwd and its sum into one vpdpwssd where it
 // can.
 static LLVMValueRef dot_of_words(fr_emitter *e, fr_dot dot, LLVMValueRef x, LLVMValueRef y,
@@ -97,7 +107,7 @@ static LLVMValueRef dot_of_words(fr_emitter *e, fr_dot dot, LLVMValueRef x, LLVM
     LLVMValueRef factors[] = {LLVMBuildBitCast(e->builder, x, halves, ""),
                               LLVMBuildBitCast(e->builder, y, halves, "")};
     const char *name = is_wide ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
-    return LLVMBuildAdd(e->builder, sum, fr_intrinsic(e, name, NULL, 0, factors, 2), "");
+    return pinned(e, LLVMBuildAdd(e->builder, sum, fr_intrinsic(e, name, NULL, 0, factors, 2), ""));
   }
   if (is_native && (e->machine->extensions & FR_VNNI))
     return fr_intrinsic(e,

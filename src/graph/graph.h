@@ -88,7 +88,8 @@ typedef enum {
   FR_MATMUL, // [batch..., m, k] x [batch..., k, n], or see `panel` and `dot`
   // Channels last: in[0] is [n, space..., groups * c], in[1] is [window..., c, groups * o], and the
   // result is [n, space..., groups * o]. in[0] reads as 0 outside its bounds. With `panel` it is
-  // done in Winograd's way, and in[2] is the transformed weights: [points, panels, c, panel].
+  // done in Winograd's way, and in[2] is the transformed weights: [points, panels, c, panel]. For
+  // i32, both operands are differences of bytes, and each word holds channels i and i + c / 2.
   FR_CONV,
   // softmax(s) v, where s = keep ? scale * q k^T + bias : fill. The operands are in the order of
   // fr_attention_operand.

@@ -216,8 +216,9 @@ static void check_transformed_weights(checker *c) {
       points = fr_times(points, fr_plus(weights->dim[axis], geometry->tile[axis] - 1));
   }
   fr_expr panels = fr_over_up(weights->dim[spatial + 1], panel);
-  fr_shape shape = {4, {points, panels, weights->dim[spatial], fr_int(c->program->pool, panel)}};
-  require_operand(c, 2, FR_F32, &shape);
+  fr_expr words = fr_over(weights->dim[spatial], c->dtype == FR_I32 ? 2 : 1);
+  fr_shape shape = {4, {points, panels, words, fr_int(c->program->pool, panel)}};
+  require_operand(c, 2, c->dtype == FR_I32 ? FR_I32 : FR_F32, &shape);
 }
 
 static void check_conv(checker *c) {

@@ -152,7 +152,7 @@ void fr_generate_depthwise(fr_reader *r) {
     d.ranges[k] = fr_piece(task, d.block[k], size);
     if (k < channel) start[k] = fr_times(d.ranges[k].start, stride_along(&d, k));
   }
-  fr_fill_patch(r, d.patch, conv->in[0], start, d.ranges[channel]);
+  fr_fill_patch(r, d.patch, conv->in[0], start, d.ranges[channel], false);
   for (int k = 0; k < d.across; k++)
     d.at[k] = fr_gen_open(g, FR_DO_LOOP, "i", d.ranges[k].count, 1);
   emit_row(&d);

@@ -46,8 +46,10 @@ static int visit(walk *w, fr_value x, bool is_computed) {
     int operands[FR_MAX_RANK + 2];
     // A scatter's kernel updates memory that already holds its first operand.
     int first = x->op == FR_SCATTER;
+    // Winograd's way is exact for integers, so it never falls back on the plain weights.
+    int unread = x->op == FR_CONV && x->is.panel && !fr_is_float(x->dtype) ? 1 : -1;
     for (int i = first; i < x->input_count; i++)
-      operands[i] = visit(w, x->in[i], !w->group->job.is_stored[x->in[i]->id]);
+      operands[i] = i == unread ? -1 : visit(w, x->in[i], !w->group->job.is_stored[x->in[i]->id]);
     add_member(w, x);
     fr_append(&w->group->key, operands + first, (size_t)(x->input_count - first) * sizeof(int));
   } else {

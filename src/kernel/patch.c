@@ -10,7 +10,7 @@ const fr_buffer *fr_gen_rows(fr_gen *g, fr_dtype dtype, fr_shape shape, int64_t 
 }
 
 void fr_fill_patch(fr_reader *r, const fr_buffer *patch, fr_value x, const fr_expr *start,
-                   fr_range channels) {
+                   fr_range channels, bool in_pairs) {
   fr_gen *g = r->g;
   int last = x->shape.rank - 1;
   fr_expr at[FR_MAX_RANK], source[FR_MAX_RANK];
@@ -21,7 +21,11 @@ void fr_fill_patch(fr_reader *r, const fr_buffer *patch, fr_value x, const fr_ex
   FR_VECTORS (g, c, fr_from_zero(channels.count), fr_sweep_width(r, channels.count, 4)) {
     at[last] = c.at;
     source[last] = fr_plus(channels.start, c.at);
-    fr_gen_store(g, patch, at, fr_read_wide(r, x, source));
+    fr_reg value = fr_read_wide(r, x, source);
+    source[last] = fr_plus(source[last], channels.count);
+    if (in_pairs)
+      value = fr_gen_op(g, FR_ADD, value, fr_gen_op_with(g, FR_SHL, fr_read(r, x, source), 16));
+    fr_gen_store(g, patch, at, value);
   }
   for (int k = 0; k < last; k++) fr_gen_close(g);
 }

@@ -10,8 +10,9 @@
 const fr_buffer *fr_gen_rows(fr_gen *g, fr_dtype dtype, fr_shape shape, int64_t row);
 
 // Fills `patch` with these channels of `x`, from `start` on along each other axis. What hangs over
-// an edge repeats the last element there.
+// an edge repeats the last element there. If `in_pairs`, each i32 also gets 2^16 times the channel
+// that lies `channels.count` further on.
 void fr_fill_patch(fr_reader *r, const fr_buffer *patch, fr_value x, const fr_expr *start,
-                   fr_range channels);
+                   fr_range channels, bool in_pairs);
 
 #endif

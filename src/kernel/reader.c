@@ -44,6 +44,10 @@ void fr_provide(fr_reader *r, fr_value x, fr_reg wide) {
   fr_map_put_pointer(r->g->arena, &r->results, x, fr_gen_convert(r->g, wide, x->dtype));
 }
 
+void fr_withdraw(fr_reader *r, fr_value x) {
+  fr_map_put_pointer(r->g->arena, &r->results, x, NULL);
+}
+
 static int fault_number(const fr_group *group, fr_value x) {
   int number = 0;
   while (group->faults.items[number] != x) number++;
@@ -118,8 +122,9 @@ static fr_reg compute(reading *s, fr_value x, const fr_expr *index, const fr_con
   case FR_COPY: return element(s, x->in[0], index, where);
   default: break;
   }
-  if (fr_is_elementwise(x->op)) return elementwise(s, x, index, where);
-  return s->is_probe ? fr_gen_bits(g, x->dtype, 0) : fr_map_get_pointer(&s->reader->results, x);
+  fr_reg provided = s->is_probe ? NULL : fr_map_get_pointer(&s->reader->results, x);
+  if (provided) return provided;
+  return fr_is_elementwise(x->op) ? elementwise(s, x, index, where) : fr_gen_bits(g, x->dtype, 0);
 }
 
 static fr_reg element(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
@@ -173,7 +178,8 @@ void fr_prefetch(const fr_reader *r, fr_value x, const fr_expr *index, fr_expr v
   FR_EACH (instruction, steps) {
     const fr_access *access = &(*instruction)->access;
     if ((*instruction)->kind == FR_DO_BIND) return; // later addresses may depend on data
-    if (access->address && fr_mentions(access->address, variable))
+    if (access->address &&
+        (variable ? fr_mentions(access->address, variable) : access->address->has_variable))
       fr_gen_prefetch(r->g, access->buffer, access->address);
   }
 }

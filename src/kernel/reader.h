@@ -30,13 +30,16 @@ fr_reg fr_read_wide(fr_reader *r, fr_value x, const fr_expr *index);
 // The index into in[0] of a scatter, for the element `index` of its updates.
 void fr_read_target(fr_reader *r, fr_value scatter, const fr_expr *index, fr_expr *target);
 
-// From now on a read of `x`, a reduction or the anchor, gives `wide`, rounded to x's type. Fusion
+// From now on a read of `x`, a member of the group, gives `wide`, rounded to x's type. Fusion
 // has made sure that it is only read at the element that the generator is working on.
 void fr_provide(fr_reader *r, fr_value x, fr_reg wide);
+// From now on `x` is computed again.
+void fr_withdraw(fr_reader *r, fr_value x);
 
 // The first load that reading would do, or NULL. It emits nothing.
 const fr_access *fr_first_access(const fr_reader *r, fr_value x, const fr_expr *index);
-// Prefetches those addresses that reading would load from which depend on `variable`.
+// Prefetches those addresses that reading would load from which depend on `variable`, or on
+// any if that is NULL.
 void fr_prefetch(const fr_reader *r, fr_value x, const fr_expr *index, fr_expr variable);
 // Adds to `found` the addresses and other formulas that reading would evaluate, and emits nothing.
 void fr_probe(const fr_reader *r, fr_value x, const fr_expr *index, fr_exprs *found);

@@ -11,6 +11,7 @@ enum {
   SUM_BLOCK = 4096,    // longer sums go in two levels, which keeps their error from growing
   LONGEST_UNROLLED = 7,
   MOST_UNROLLED = 49,
+  LONGEST_KEPT = 1 << 16,
 };
 
 typedef struct {
@@ -25,6 +26,10 @@ typedef struct {
   fr_range ranges[FR_MAX_RANK]; // this task's part of each loop
   fr_expr at[FR_MAX_RANK];      // where each loop has got to
   bool is_partial;              // the open vector along a reduced loop has lanes out of range
+  // A costly value that one reduction sums and the result needs again, as a softmax does its
+  // powers.
+  fr_value kept;
+  const fr_buffer *kept_row;
 } rows;
 
 static bool is_reduced(const rows *s, int loop) { return fr_has_axis(s->domain.reduced, loop); }
@@ -148,6 +153,45 @@ static void nest(rows *s, int loop, bool reduced, void (*body)(rows *)) {
 
 // ---- Reductions
 
+static void choose_kept(rows *s) {
+  if (s->vector_loop < 0 || s->domain.reduced != fr_only_axis(s->vector_loop) || !s->writes_rows)
+    return;
+  const fr_group *group = s->r->group;
+  fr_value x = group->reductions.items[group->reductions.count - 1]->in[0];
+  fr_expr length = s->domain.loops.dim[s->vector_loop];
+  int users = 0;
+  FR_EACH (member, &group->members)
+    for (int i = 0; i < (*member)->input_count; i++) users += (*member)->in[i] == x;
+  if (x->op < FR_EXP || x->op > FR_GELU_TANH || users < 2 || length->high > LONGEST_KEPT ||
+      fr_map_get_pointer(&group->leaf_numbers, x))
+    return;
+  s->kept = x;
+  s->kept_row = fr_gen_buffer(s->g, FR_BUFFER_SCRATCH, fr_compute_dtype(x->dtype),
+                              &(fr_shape){1, {fr_int(s->g->pool, length->high)}});
+}
+
+// The passes over a row are at the first cache's speed, and memory would idle meanwhile. So the
+// last reduction fetches the row that is about to be written, and the next one that will be read.
+static void prefetch_rows(rows *s) {
+  int outer = s->vector_loop - 1;
+  int64_t size = (int64_t)fr_dtype_size(s->root->dtype);
+  if (outer < 0 || s->domain.reduced != fr_only_axis(s->vector_loop) || !s->writes_rows ||
+      s->is_partial || s->width == 1 ||
+      fr_likely(s->out->capacity) * size < s->r->machine->level2_bytes)
+    return;
+  rows ahead = *s;
+  fr_expr index[FR_MAX_RANK], lane = s->g->lane, zero = fr_int(s->g->pool, 0);
+  for (int64_t offset = 0; offset < s->width; offset += FR_CACHE_LINE / size) {
+    fr_expr along = fr_substitute(s->at[s->vector_loop], lane, zero);
+    ahead.at[s->vector_loop] = fr_plus(along, offset);
+    ahead.at[outer] = s->at[outer];
+    fr_gen_prefetch(s->g, s->out, fr_address(s->out, ahead.at));
+    ahead.at[outer] = fr_plus(s->at[outer], 1);
+    current_index(&ahead, index);
+    fr_prefetch(s->r, s->r->group->reductions.items[0]->in[0], index, NULL);
+  }
+}
+
 static fr_reg start_total(rows *s, fr_value reduction) {
   return fr_gen_cell(s->g, fr_gen_identity(s->g, reduction->is.combine, reduction->dtype),
                      s->width);
@@ -170,8 +214,12 @@ static void add_element(rows *s, fr_value reduction, fr_reg total) {
     fr_reg left = fr_read(s->r, x->in[0], index);
     sum = fr_gen_fma(g, left, fr_read(s->r, x->in[1], index), so_far);
   } else {
-    sum = fr_gen_combine(g, reduction->is.combine, so_far, fr_read_wide(s->r, x, index));
+    fr_reg value = fr_read_wide(s->r, x, index);
+    if (x == s->kept) fr_gen_store(g, s->kept_row, &s->at[s->vector_loop], value);
+    sum = fr_gen_combine(g, reduction->is.combine, so_far, value);
   }
+  if (reduction == s->r->group->reductions.items[s->r->group->reductions.count - 1])
+    prefetch_rows(s);
   fr_gen_set(g, total, s->is_partial ? fr_gen_select(g, fr_gen_active(g, NULL), sum, so_far) : sum);
 }
 
@@ -226,7 +274,9 @@ static void write_element(rows *s) {
   if (!s->writes_rows) zero_axes(s->g->pool, s->at, s->domain.loops.rank, s->domain.reduced);
   current_index(s, index);
   if (!s->writes_rows) zero_axes(s->g->pool, index, s->domain.rank, s->reduced_axes);
+  if (s->kept) fr_provide(s->r, s->kept, fr_gen_load(s->g, s->kept_row, &s->at[s->vector_loop]));
   fr_gen_store(s->g, s->out, s->at, fr_read(s->r, s->root, index));
+  if (s->kept) fr_withdraw(s->r, s->kept);
 }
 
 static void emit_row(rows *s) {
@@ -251,6 +301,7 @@ void fr_generate_rows(fr_reader *r) {
   rows s = {.r = r, .g = r->g, .root = r->group->job.value, .width = 1};
   find_loops(&s);
   choose_vector_loop(&s);
+  if (!r->is_plain) choose_kept(&s);
   open_tasks(&s);
   nest(&s, 0, false, emit_row);
 }

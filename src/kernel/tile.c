@@ -31,9 +31,9 @@ static void step(const tiling *t, fr_expr depth) {
 static void run(const tiling *t, fr_range depth) {
   // LLVM regroups a run of plain integer additions, and then the sums no longer fit in registers.
   const fr_product *p = t->product;
-  int unroll = fr_is_float(t->cells[0]->dtype) || p->dot == FR_DOT_QUADS ? FR_TILE_UNROLL : 1;
-  if (unroll > 1 && fr_is_constant(depth.count) && depth.count->constant < 2 * (int64_t)unroll)
-    unroll = (int)fr_max64(depth.count->constant, 1);
+  int unroll = fr_is_float(t->cells[0]->dtype) || p->dot ? FR_TILE_UNROLL : 1;
+  // Short runs are rows of overlapping windows, whose elements it would try to keep in registers.
+  if (depth.count->high < 2 * (int64_t)unroll) unroll = 1;
   fr_expr whole = fr_over(depth.count, unroll), rest = fr_modulo(depth.count, unroll);
   if (!fr_is(whole, 0)) {
     FR_FOR (t->g, k, whole) {

@@ -10,8 +10,7 @@
 #include "kernel/generators.h"
 #include "kernel/patch.h"
 #include "kernel/tile.h"
-
-#include <math.h>
+#include "kernel/transforms.h"
 
 enum {
   MOST_AXES = 1 + FR_MAX_SPATIAL, // the batch counts as one, with a tile and a filter of 1
@@ -23,6 +22,7 @@ typedef struct {
   fr_reader *r;
   fr_gen *g;
   fr_value conv;
+  fr_winograd sizes;
   int axes, lanes;
   fr_winograd_block block;
   fr_shape tile, points, tiles; // the results and the points of a tile, and the tiles of a block
@@ -42,66 +42,6 @@ typedef struct {
 
 static fr_expr count_of(const winograd *w, const fr_shape *shape) {
   return fr_shape_count(w->g->pool, shape);
-}
-
-// ---- Transforms of registers
-
-// sum + factor * x, where a `sum` of NULL is 0.
-static fr_reg add_multiple(fr_gen *g, fr_reg sum, double factor, fr_reg x) {
-  if (factor == 0 || !x) return sum;
-  if (fabs(factor) == 1 && sum) return fr_gen_op(g, factor > 0 ? FR_ADD : FR_SUB, sum, x);
-  if (sum) return fr_gen_fma(g, fr_gen_number(g, FR_F32, factor), x, sum);
-  return factor == 1 ? x : fr_gen_op_with(g, FR_MUL, x, factor);
-}
-
-// Every other term of a row of B from `last` down, over that last coefficient.
-static fr_reg alternate_terms(fr_gen *g, const fr_reg *x, int points, int point, int last) {
-  double scale = fr_winograd_input(points, point, last);
-  fr_reg sum = NULL;
-  for (int k = last; k >= 0; k -= 2)
-    sum = add_multiple(g, sum, fr_winograd_input(points, point, k) / scale, x[k]);
-  return sum;
-}
-
-static void transform_input(fr_gen *g, const fr_reg *x, int points, fr_reg *y, int results) {
-  y[0] = alternate_terms(g, x, points, 0, points - 2);
-  y[results - 1] = alternate_terms(g, x, points, points - 1, points - 1);
-  for (int point = 1; point < points - 1; point += 2) {
-    fr_reg even = alternate_terms(g, x, points, point, points - 2);
-    fr_reg odd = alternate_terms(g, x, points, point, points - 3);
-    for (int side = point; side <= point + 1; side++)
-      y[side] = add_multiple(g, even, fr_winograd_input(points, side, points - 3), odd);
-  }
-}
-
-static void transform_output(fr_gen *g, const fr_reg *x, int points, fr_reg *y, int results) {
-  for (int i = 0; i < results; i++) y[i] = i == 0 ? x[0] : i == results - 1 ? x[points - 1] : NULL;
-  for (int point = 1; point < points - 1; point += 2) {
-    fr_reg pair[] = {fr_gen_op(g, FR_ADD, x[point], x[point + 1]),
-                     fr_gen_op(g, FR_SUB, x[point], x[point + 1])};
-    for (int i = 0; i < results; i++)
-      y[i] = add_multiple(g, y[i], fr_winograd_output(points, results, i, point), pair[i % 2]);
-  }
-}
-
-typedef void line_transform(fr_gen *g, const fr_reg *x, int points, fr_reg *y, int results);
-
-// Takes `values` from the shape of a tile's points to `shape`, one axis after another, in place.
-static void transform_tile(const winograd *w, line_transform *transform, fr_reg *values,
-                           const fr_shape *shape) {
-  int outer = 1, inner = (int)count_of(w, &w->points)->constant;
-  for (int k = 0; k < w->axes; k++) {
-    int points = (int)w->points.dim[k]->constant, results = (int)shape->dim[k]->constant;
-    inner /= points;
-    for (int line = 0; points > 1 && line < outer * inner; line++) {
-      int i = line / inner, j = line % inner;
-      fr_reg x[FR_MOST_POINTS] = {0}, y[FR_MOST_POINTS] = {0};
-      for (int p = 0; p < points; p++) x[p] = values[(i * points + p) * inner + j];
-      transform(w->g, x, points, y, results);
-      for (int p = 0; p < results; p++) values[(i * results + p) * inner + j] = y[p];
-    }
-    outer *= results;
-  }
 }
 
 // ---- From the input to the products
@@ -127,7 +67,7 @@ static void transform_patch(winograd *w) {
         fr_unflatten_index(&w->points, fr_int(g->pool, p), offset);
         values[p] = load_patch(w, tile, offset, c.at);
       }
-      transform_tile(w, transform_input, values, &w->points);
+      fr_transform_inputs(g, &w->sizes, values);
       for (int p = 0; p < points; p++)
         fr_gen_store(g, w->spectra, (fr_expr[]){t, fr_int(g->pool, p + 1), c.at}, values[p]);
     }
@@ -168,7 +108,12 @@ static void multiply_panel(winograd *w) {
     int64_t count = done == 0 && rows % tiles ? rows % tiles : tiles - done;
     int panel = w->conv->is.panel, height = (int)fr_ceil_div(rows - row, tiles - done);
     int lanes = fr_vector_lanes(w->r->machine, FR_F32);
-    fr_product product = {{height, panel / lanes, lanes}, w, left, right, .prefetch = prefetch};
+    fr_product product = {{height, panel / lanes, lanes},
+                          w,
+                          left,
+                          right,
+                          prefetch,
+                          fr_is_float(w->sizes.dtype) ? FR_DOT_NONE : FR_DOT_PAIRS};
     FR_FOR (g, i, fr_int(g->pool, count)) {
       w->row = fr_plus(fr_times(i, height), row);
       w->number = fr_plus(i, done);
@@ -182,24 +127,32 @@ static void multiply_panel(winograd *w) {
 
 // ---- From the products to the results
 
-// Fills `results` and `magnitudes`, and gives the sum of the latter.
-static fr_reg transform_products(winograd *w, fr_expr tile) {
+static fr_range padded_columns(const winograd *w) {
+  return fr_from_zero(fr_times(w->panels.count, w->conv->is.panel));
+}
+
+static void transform_products(winograd *w, fr_expr tile) {
   fr_gen *g = w->g;
   fr_expr pixels = count_of(w, &w->tile), zero = fr_int(g->pool, 0);
-  fr_range columns = fr_from_zero(fr_times(w->panels.count, w->conv->is.panel));
-  FR_VECTORS (g, j, columns, w->lanes) {
+  FR_VECTORS (g, j, padded_columns(w), w->lanes) {
     fr_reg values[MOST_VALUES] = {0};
     for (int p = 0; p < count_of(w, &w->points)->constant; p++)
       values[p] = fr_gen_load(g, w->spectra, (fr_expr[]){tile, fr_plus(zero, p), j.at});
-    transform_tile(w, transform_output, values, &w->tile);
+    fr_transform_products(g, &w->sizes, values);
     for (int i = 0; i < pixels->constant; i++)
       fr_gen_store(g, w->results, (fr_expr[]){fr_plus(zero, i), j.at}, values[i]);
   }
+}
+
+// Fills `magnitudes`, and gives the least that can be trusted: NaN if the tile is not finite.
+static fr_reg measure_results(winograd *w) {
+  fr_gen *g = w->g;
+  fr_expr pixels = count_of(w, &w->tile);
   fr_reg total = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), 1);
   int width = w->conv->is.panel % (2 * w->lanes) ? w->lanes : 2 * w->lanes;
   FR_FOR (g, pixel, pixels) {
     fr_reg sum = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), width);
-    FR_VECTORS (g, j, columns, width) {
+    FR_VECTORS (g, j, padded_columns(w), width) {
       fr_reg size =
           fr_gen_op(g, FR_ABS, fr_gen_load(g, w->results, (fr_expr[]){pixel, j.at}), NULL);
       fr_gen_set(g, sum, fr_gen_op(g, FR_ADD, fr_gen_get(g, sum), size));
@@ -208,7 +161,9 @@ static fr_reg transform_products(winograd *w, fr_expr tile) {
     fr_gen_store(g, w->magnitudes, &pixel, magnitude);
     fr_gen_set(g, total, fr_gen_op(g, FR_ADD, fr_gen_get(g, total), magnitude));
   }
-  return fr_gen_get(g, total);
+  fr_reg sum = fr_gen_get(g, total), zero_if_finite = fr_gen_op(g, FR_SUB, sum, sum);
+  double share = 1.0 / WIDEST_RANGE / (double)pixels->constant;
+  return fr_gen_fma(g, sum, fr_gen_number(g, FR_F32, share), zero_if_finite);
 }
 
 static void sum_directly(winograd *w, const fr_expr *tile, const fr_expr *pixel, fr_expr number) {
@@ -231,19 +186,19 @@ static void sum_directly(winograd *w, const fr_expr *tile, const fr_expr *pixel,
 // `tile` is its place in the block, and `pixels` is the part of the result that it covers.
 static void finish_tile(winograd *w, const fr_expr *tile, const fr_range *pixels) {
   fr_gen *g = w->g;
-  fr_reg total = transform_products(w, fr_flatten_index(g->pool, &w->tiles, tile));
-  double share = 1.0 / WIDEST_RANGE / (double)count_of(w, &w->tile)->constant;
-  fr_reg least = fr_gen_op_with(g, FR_MUL, total, share);
-  fr_reg is_finite = fr_gen_op_with(g, FR_LT, total, INFINITY);
+  transform_products(w, fr_flatten_index(g->pool, &w->tiles, tile));
+  fr_reg least = fr_is_float(w->sizes.dtype) ? measure_results(w) : NULL;
   fr_expr pixel[MOST_AXES], index[MOST_AXES + 1];
   for (int k = 0; k < w->axes; k++) {
     pixel[k] = fr_gen_open(g, FR_DO_LOOP, "i", pixels[k].count, 1);
     index[k] = fr_plus(pixels[k].start, pixel[k]);
   }
   fr_expr number = fr_flatten_index(g->pool, &w->tile, pixel);
-  fr_reg is_large = fr_gen_op(g, FR_LE, least, fr_gen_load(g, w->magnitudes, &number));
-  FR_WHEN (g, in_doubt, fr_gen_op(g, FR_NOT, fr_gen_op(g, FR_AND, is_finite, is_large), NULL))
-    sum_directly(w, tile, pixel, number);
+  if (least) {
+    fr_reg is_trusted = fr_gen_op(g, FR_LE, least, fr_gen_load(g, w->magnitudes, &number));
+    FR_WHEN (g, in_doubt, fr_gen_op(g, FR_NOT, is_trusted, NULL))
+      sum_directly(w, tile, pixel, number);
+  }
   FR_VECTORS (g, j, fr_from_zero(w->columns.count), w->lanes) {
     fr_provide(w->r, w->conv, fr_gen_load(g, w->results, (fr_expr[]){number, j.at}));
     index[w->axes] = fr_plus(w->columns.start, j.at);
@@ -273,9 +228,9 @@ static void declare_buffers(winograd *w) {
     patch.dim[k] = fr_plus(fr_times(fr_minus(patch.dim[k], 1), w->tile.dim[k]), w->points.dim[k]);
   int64_t columns = w->block.panels * w->conv->is.panel;
   w->out = fr_declare_result(w->r);
-  w->patch = fr_gen_rows(w->g, FR_F32, patch, w->inputs->constant);
-  w->spectra = fr_gen_rows(w->g, FR_F32, pairs, fr_max64(w->inputs->constant, columns));
-  w->results = fr_gen_rows(w->g, FR_F32, pixels, columns);
+  w->patch = fr_gen_rows(w->g, w->sizes.dtype, patch, w->inputs->constant);
+  w->spectra = fr_gen_rows(w->g, w->sizes.dtype, pairs, fr_max64(w->inputs->constant, columns));
+  w->results = fr_gen_rows(w->g, w->sizes.dtype, pixels, columns);
   w->magnitudes = fr_gen_buffer(w->g, FR_BUFFER_SCRATCH, FR_F32, &pixels);
 }
 
@@ -286,21 +241,23 @@ void fr_generate_winograd(fr_reader *r) {
   winograd w = {r,
                 g,
                 node,
+                sizes,
                 node->shape.rank - 1,
                 fr_vector_lanes(r->machine, FR_F32),
                 .block = fr_block_winograd(r->machine, &sizes)};
   if (r->is_plain) w.block = (fr_winograd_block){{1, 1, 1, 1}, 1, .tallest = 1};
   w.tile.rank = w.points.rank = w.tiles.rank = w.axes;
   for (int k = 0; k < w.axes; k++) {
-    w.tile.dim[k] = fr_int(g->pool, k ? sizes.tile[k - 1] : 1);
-    w.points.dim[k] = fr_plus(w.tile.dim[k], k ? sizes.taps[k - 1] - 1 : 0);
+    w.tile.dim[k] = fr_int(g->pool, k ? sizes.axes[k - 1].tile : 1);
+    w.points.dim[k] = fr_plus(w.tile.dim[k], k ? sizes.axes[k - 1].taps - 1 : 0);
     w.tiles.dim[k] = fr_int(g->pool, w.block.tiles[k]);
   }
-  w.inputs = node->in[0]->shape.dim[w.axes];
+  w.inputs = fr_int(g->pool, sizes.inputs);
   declare_buffers(&w);
   // The multiplications that are done, not those that are saved.
   fr_expr outputs = node->shape.dim[w.axes], panels = fr_over_up(outputs, node->is.panel);
-  g->kernel->flops = fr_times(fr_times(count_of(&w, &w.points), w.inputs), fr_times(outputs, 2));
+  g->kernel->flops = fr_times(fr_times(count_of(&w, &w.points), node->in[0]->shape.dim[w.axes]),
+                              fr_times(outputs, 2));
 
   fr_expr column_task =
       fr_gen_open(g, FR_DO_TASKS, "columns", fr_over_up(panels, w.block.panels), 1);
@@ -313,7 +270,7 @@ void fr_generate_winograd(fr_reader *r) {
     start[k] = fr_times(w.block_number[k], fr_times(w.tiles.dim[k], w.tile.dim[k]));
     g->kernel->flops = fr_times(g->kernel->flops, tiles);
   }
-  fr_fill_patch(r, w.patch, node->in[0], start, fr_from_zero(w.inputs));
+  fr_fill_patch(r, w.patch, node->in[0], start, fr_from_zero(w.inputs), !fr_is_float(sizes.dtype));
   transform_patch(&w);
   FR_FOR (g, point, count_of(&w, &w.points)) {
     FR_FOR (g, panel, w.panels.count) {

@@ -18,6 +18,8 @@ typedef struct {
   bool multiplies_bytes; // four to a lane; otherwise 8-bit numbers are widened, two to a lane
   int64_t level2_bytes;  // of one core's cache
   int cores;             // that work is cut up for, or 0 if that is not known
+  // If set, FR_F16 or FR_BF16: operands of f32 products may be rounded to it, where that is faster.
+  fr_dtype precision;
 } fr_machine;
 
 enum { FR_CACHE_LINE = 64 };

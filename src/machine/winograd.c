@@ -5,30 +5,53 @@
 
 #include <math.h>
 
-// All are exact in binary. The pair for six points halves the error of the usual 1 and 2.
-static double point_at(int points, int point) {
+// All are exact in binary. For six points, 3/2 and 5/8 halve the error of the usual 1 and 2.
+static double point_at(fr_winograd_axis axis, int point) {
   static const double pairs[][3] = {{1}, {1.5, 0.625}, {1, 2, 0.5}};
-  return point == 0 ? 0 : pairs[points / 2 - 2][(point - 1) / 2] * (point % 2 ? 1 : -1);
+  if (point == 0) return 0;
+  int pair = (point - 1) / 2;
+  return (axis.is_exact ? pair + 1 : pairs[fr_winograd_points(axis) / 2 - 2][pair]) *
+         (point % 2 ? 1 : -1);
 }
 
 // A coefficient of the polynomial that is 0 at every finite point but this one.
-double fr_winograd_input(int points, int point, int element) {
+double fr_winograd_input(fr_winograd_axis axis, int point, int element) {
   double coefficients[FR_MOST_POINTS + 1] = {1};
-  for (int other = 0; other < points - 1; other++)
-    for (int k = points - 1; k >= 0 && other != point; k--)
-      coefficients[k] = (k ? coefficients[k - 1] : 0) - point_at(points, other) * coefficients[k];
+  int last = fr_winograd_points(axis) - 1;
+  for (int other = 0; other < last; other++)
+    for (int k = last; k >= 0 && other != point; k--)
+      coefficients[k] = (k ? coefficients[k - 1] : 0) - point_at(axis, other) * coefficients[k];
   return coefficients[element];
 }
 
-double fr_winograd_output(int points, int tile, int result, int point) {
-  return point == points - 1 ? result == tile - 1 : pow(point_at(points, point), result);
+// That polynomial's value at its own point, which G or A has to divide by.
+static double divisor(fr_winograd_axis axis, int point) {
+  double value = 1;
+  int last = fr_winograd_points(axis) - 1;
+  for (int other = 0; other < last && point < last; other++)
+    if (other != point) value *= point_at(axis, point) - point_at(axis, other);
+  return value;
 }
 
-double fr_winograd_filter(int points, int taps, int point, int tap) {
-  double value = fr_winograd_output(points, taps, tap, point);
-  for (int other = 0; other < points - 1 && point < points - 1; other++)
-    if (other != point) value /= point_at(points, point) - point_at(points, other);
-  return value;
+// The outermost point's divisor is a multiple of all the others.
+int64_t fr_winograd_scale(fr_winograd_axis axis) {
+  int points = fr_winograd_points(axis);
+  return axis.is_exact && points > 1 ? (int64_t)divisor(axis, points - 2) : 1;
+}
+
+// A term of a polynomial with `terms` of them, at a point.
+static double power(fr_winograd_axis axis, int point, int term, int64_t terms) {
+  return point == fr_winograd_points(axis) - 1 ? term == terms - 1
+                                               : pow(point_at(axis, point), term);
+}
+
+double fr_winograd_filter(fr_winograd_axis axis, int point, int tap) {
+  return power(axis, point, tap, axis.taps) / (axis.is_exact ? 1 : divisor(axis, point));
+}
+
+double fr_winograd_output(fr_winograd_axis axis, int result, int point) {
+  double factor = axis.is_exact ? (double)fr_winograd_scale(axis) / divisor(axis, point) : 1;
+  return power(axis, point, result, axis.tile) * factor;
 }
 
 // A batch of unknown size is taken for 1, since a block is no use across images that are not there.
@@ -36,12 +59,14 @@ fr_winograd fr_measure_winograd(fr_value conv) {
   const fr_shape *weights = &conv->in[1]->shape;
   fr_winograd sizes = {.spatial = weights->rank - 2, .panel = conv->is.panel};
   sizes.batch = fr_max64(fr_size_if_known(conv->shape.dim[0]), 1);
-  sizes.inputs = fr_likely(weights->dim[sizes.spatial]);
+  sizes.dtype = fr_compute_dtype(conv->dtype);
+  bool is_exact = !fr_is_float(conv->dtype);
+  sizes.inputs = fr_ceil_div(fr_likely(weights->dim[sizes.spatial]), is_exact ? 2 : 1);
   sizes.outputs = fr_likely(weights->dim[sizes.spatial + 1]);
   for (int k = 0; k < sizes.spatial; k++) {
     sizes.size[k] = fr_max64(fr_likely(conv->shape.dim[1 + k]), 1);
-    sizes.taps[k] = fr_likely(weights->dim[k]);
-    sizes.tile[k] = conv->is.conv->tile[k];
+    sizes.axes[k] =
+        (fr_winograd_axis){conv->is.conv->tile[k], fr_likely(weights->dim[k]), is_exact};
   }
   return sizes;
 }
@@ -60,12 +85,12 @@ enum {
 
 static int64_t points_of(const fr_winograd *conv) {
   int64_t points = 1;
-  for (int k = 0; k < conv->spatial; k++) points *= conv->tile[k] + conv->taps[k] - 1;
+  for (int k = 0; k < conv->spatial; k++) points *= conv->axes[k].tile + conv->axes[k].taps - 1;
   return points;
 }
 
 static int64_t tiles_along(const fr_winograd *conv, int axis) {
-  return axis ? fr_ceil_div(conv->size[axis - 1], conv->tile[axis - 1]) : conv->batch;
+  return axis ? fr_ceil_div(conv->size[axis - 1], conv->axes[axis - 1].tile) : conv->batch;
 }
 
 // Bytes a cycle for weights that are read so many times: first from memory, and then from the third
@@ -97,8 +122,8 @@ static double block_cycles(const fr_machine *machine, const fr_winograd *conv,
       fr_saturating_mul(blocks, fr_ceil_div(conv->outputs, block->panels * conv->panel));
   for (int k = 0; k < conv->spatial; k++) {
     tiles *= block->tiles[1 + k];
-    results *= block->tiles[1 + k] * conv->tile[k];
-    patch *= block->tiles[1 + k] * conv->tile[k] + conv->taps[k] - 1;
+    results *= block->tiles[1 + k] * conv->axes[k].tile;
+    patch *= block->tiles[1 + k] * conv->axes[k].tile + conv->axes[k].taps - 1;
   }
   int64_t columns = block->panels * conv->panel, lanes = fr_vector_lanes(machine, FR_F32);
   int64_t scratch = 4 * (patch * conv->inputs + tiles * points * fr_max64(conv->inputs, columns));
@@ -130,7 +155,7 @@ static void search(const fr_machine *machine, const fr_winograd *conv, fr_winogr
 
 fr_winograd_block fr_block_winograd(const fr_machine *machine, const fr_winograd *conv) {
   fr_winograd_block best = {.cycles = INFINITY};
-  best.tallest = fr_choose_tile(machine, FR_F32, 0, 0, conv->panel).rows;
+  best.tallest = fr_choose_tile(machine, conv->dtype, 0, 0, conv->panel).rows;
   search(machine, conv, best, 0, MOST_TILES, &best);
   return best;
 }
@@ -139,9 +164,9 @@ static double direct_cycles(const fr_machine *machine, const fr_winograd *conv) 
   int64_t rows = conv->batch, depth = conv->inputs;
   for (int k = 0; k < conv->spatial; k++) {
     rows = fr_saturating_mul(rows, conv->size[k]);
-    depth *= conv->taps[k];
+    depth *= conv->axes[k].taps;
   }
-  fr_tile tile = fr_choose_tile(machine, FR_F32, rows, conv->outputs, 0);
+  fr_tile tile = fr_choose_tile(machine, conv->dtype, rows, conv->outputs, 0);
   int panel = tile.vectors * tile.lanes;
   int64_t blocks = fr_ceil_div(rows, MOST_TILES);
   return fr_parallel_cycles(machine, fr_saturating_mul(blocks, fr_ceil_div(conv->outputs, panel)),
@@ -149,33 +174,67 @@ static double direct_cycles(const fr_machine *machine, const fr_winograd *conv) 
                                          depth, weight_rate(4 * depth * conv->outputs, blocks)));
 }
 
-// Rounding errors multiply from axis to axis, so the more axes are transformed, the fewer points
-// each may have.
-static void try_tiles(const fr_machine *machine, fr_winograd conv, int axis, int most_points,
-                      fr_winograd *best, double *least) {
-  if (axis == conv.spatial) {
-    double cycles = fr_block_winograd(machine, &conv).cycles;
-    if (cycles < *least) *best = conv;
-    *least = fmin(*least, cycles);
-  } else if (conv.taps[axis] == 1) {
-    conv.tile[axis] = 1;
-    try_tiles(machine, conv, axis + 1, most_points, best, least);
+// The most that B or G can make of numbers of magnitude 1.
+static double growth(fr_winograd_axis axis, double (*entry)(fr_winograd_axis, int, int),
+                     int64_t columns) {
+  double most = 0;
+  for (int point = 0; point < fr_winograd_points(axis); point++) {
+    double sum = 0;
+    for (int k = 0; k < columns; k++) sum += fabs(entry(axis, point, k));
+    most = fmax(most, sum);
+  }
+  return most;
+}
+
+// Transformed operands must fit in 16 bits. Sums may wrap, since the odd part of the scale has an
+// inverse modulo 2^32; but the result times the even part must fit.
+static bool may_overflow(const fr_winograd *conv, int largest_weight) {
+  double input = UINT8_MAX, weight = largest_weight,
+         result = input * weight * 2 * (double)conv->inputs;
+  for (int k = 0; k < conv->spatial; k++) {
+    fr_winograd_axis axis = conv->axes[k];
+    int64_t scale = fr_winograd_scale(axis);
+    input *= growth(axis, fr_winograd_input, fr_winograd_points(axis));
+    weight *= growth(axis, fr_winograd_filter, axis.taps);
+    result *= (double)(axis.taps * (scale & -scale));
+  }
+  return fmax(input, weight) > INT16_MAX || result > INT32_MAX;
+}
+
+typedef struct {
+  const fr_machine *machine;
+  int most_points, largest_weight;
+  fr_winograd *best;
+  double cycles; // of the best
+} choice;
+
+static void try_tiles(choice *c, fr_winograd conv, int k) {
+  if (k == conv.spatial) {
+    if (!fr_is_float(conv.dtype) && may_overflow(&conv, c->largest_weight)) return;
+    double cycles = fr_block_winograd(c->machine, &conv).cycles;
+    if (cycles < c->cycles) *c->best = conv;
+    c->cycles = fmin(c->cycles, cycles);
+  } else if (conv.axes[k].taps == 1) {
+    conv.axes[k].tile = 1;
+    try_tiles(c, conv, k + 1);
   } else {
-    for (int points = most_points; points >= 4 && points > conv.taps[axis]; points -= 2) {
-      conv.tile[axis] = points + 1 - conv.taps[axis];
-      try_tiles(machine, conv, axis + 1, most_points, best, least);
+    for (int points = c->most_points; points >= 4 && points > conv.axes[k].taps; points -= 2) {
+      conv.axes[k].tile = points + 1 - conv.axes[k].taps;
+      try_tiles(c, conv, k + 1);
     }
   }
 }
 
-bool fr_winograd_pays(const fr_machine *machine, fr_winograd *conv) {
+bool fr_winograd_pays(const fr_machine *machine, fr_winograd *conv, int largest_weight) {
   int transformed = 0;
-  for (int k = 0; k < conv->spatial; k++) transformed += conv->taps[k] > 1;
+  for (int k = 0; k < conv->spatial; k++) transformed += conv->axes[k].taps > 1;
   if (!transformed || fr_min64(conv->inputs, conv->outputs) < FEWEST_CHANNELS) return false;
-  fr_tile tile = fr_choose_tile(machine, FR_F32, 0, conv->outputs, 0);
+  fr_tile tile = fr_choose_tile(machine, conv->dtype, 0, conv->outputs, 0);
   conv->panel = tile.vectors * tile.lanes;
   // It has to win clearly to be worth its larger weights.
-  double bar = 0.85 * direct_cycles(machine, conv), least = bar;
-  try_tiles(machine, *conv, 0, FR_MOST_POINTS + 2 - 2 * transformed, conv, &least);
-  return least < bar;
+  double bar = 0.85 * direct_cycles(machine, conv);
+  // Rounding errors multiply from axis to axis, so with more axes each may have fewer points.
+  choice c = {machine, FR_MOST_POINTS + 2 - 2 * transformed, largest_weight, conv, bar};
+  try_tiles(&c, *conv, 0);
+  return c.cycles < bar;
 }

@@ -11,18 +11,28 @@
 
 enum { FR_MOST_POINTS = 8 };
 
-// Each takes the number of points, which is 1, 4, 6 or 8. The points come in the order 0, a, -a, b,
-// -b..., so the rows of a pair differ only in the sign of their odd columns.
-double fr_winograd_input(int points, int point, int element);           // B
-double fr_winograd_filter(int points, int taps, int point, int tap);    // G
-double fr_winograd_output(int points, int tile, int result, int point); // A
+// The way along one axis, which has 1, 4, 6 or 8 points. They come in the order 0, a, -a, b, -b...,
+// so the rows of a pair differ only in the sign of their odd columns.
+typedef struct {
+  int64_t tile, taps;
+  bool is_exact; // every entry is an integer, and the results come multiplied by a whole scale
+} fr_winograd_axis;
+
+static inline int fr_winograd_points(fr_winograd_axis axis) {
+  return (int)(axis.tile + axis.taps - 1);
+}
+double fr_winograd_input(fr_winograd_axis axis, int point, int element); // B
+double fr_winograd_filter(fr_winograd_axis axis, int point, int tap);    // G
+double fr_winograd_output(fr_winograd_axis axis, int result, int point); // A
+int64_t fr_winograd_scale(fr_winograd_axis axis);
 
 // A convolution with strides and dilations of 1. Sizes that are dynamic are given as likely ones.
 typedef struct {
   int spatial;
   int64_t batch, size[FR_MAX_SPATIAL]; // of the result
-  int64_t taps[FR_MAX_SPATIAL], tile[FR_MAX_SPATIAL];
-  int64_t inputs, outputs; // channels
+  fr_winograd_axis axes[FR_MAX_SPATIAL];
+  fr_dtype dtype; // f32, or i32 for differences of bytes, of which two then share each word
+  int64_t inputs, outputs; // channels, or for the input, words
   int panel;
 } fr_winograd;
 
@@ -38,7 +48,9 @@ typedef struct {
 } fr_winograd_block;
 
 fr_winograd_block fr_block_winograd(const fr_machine *machine, const fr_winograd *conv);
-// Sets the tile and the panel that are fastest, or returns false if the direct way is.
-bool fr_winograd_pays(const fr_machine *machine, fr_winograd *conv);
+// Sets the tile and the panel that are fastest, or returns false if the direct way is. With
+// integers, no weight's magnitude is above `largest_weight`, and only a way that cannot overflow is
+// chosen.
+bool fr_winograd_pays(const fr_machine *machine, fr_winograd *conv, int largest_weight);
 
 #endif

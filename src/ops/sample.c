@@ -32,7 +32,9 @@ static tap tap_at(fr_builder *b, fr_value c, fr_expr size, const fr_sampling *ho
   if (how->method == FR_NEAREST) c = fr_unary(b, FR_ROUND, c);
   fr_value clamped = fr_with_number(b, FR_MAX, c, 0);
   clamped = fr_min(b, clamped, fr_size_as(b, fr_minus(size, 1), c->dtype));
-  tap found = {.pixel = fr_cast(b, clamped, FR_I64)};
+  // Vectors of floats become 32-bit integers far faster than 64-bit ones.
+  fr_value pixel = size->high <= INT32_MAX ? fr_cast(b, clamped, FR_I32) : clamped;
+  tap found = {.pixel = fr_cast(b, pixel, FR_I64)};
   if (how->outside == FR_OUTSIDE_ZERO) found.is_inside = fr_eq(b, clamped, c);
   return found;
 }

@@ -3,11 +3,11 @@
 // each other node joins the kernel that needs it, unless that would compute it more than once.
 // Reductions over the same rows join one kernel, which is what makes a norm or a softmax one.
 #include "graph/views.h"
-#include "passes/rewrite.h"
+#include "passes/products.h"
 
 #include <math.h>
 
-enum { LONGEST_EPILOGUE = 32, LONGEST_REPEATED = 3, LARGEST_KERNEL = 96 };
+enum { LONGEST_EPILOGUE = 32, LONGEST_REPEATED = 3, LARGEST_KERNEL = 96, MOST_SLICES = 4 };
 
 // How a value is wanted by the nodes that have been placed so far.
 typedef struct {
@@ -16,6 +16,9 @@ typedef struct {
   bool is_shared;  // by several kernels, or at several indices
   bool repeats;    // some element is read many times
   bool is_aligned; // each index is the kernel's own, or 0 where the size is 1
+  // If it is read only through slices: how many, and what part of it they come to. Otherwise 0.
+  int slices;
+  double part;
 } demand;
 
 typedef struct {
@@ -88,6 +91,12 @@ static void add_demand(fusion *f, fr_value x, demand more) {
     return;
   }
   bool is_same_index = wanted->route == more.route || (wanted->is_aligned && more.is_aligned);
+  if (!wanted->slices || !more.slices || wanted->kernel->region != more.kernel->region) {
+    wanted->slices = 0;
+  } else if (wanted->kernel != more.kernel || !is_same_index) {
+    wanted->slices += more.slices;
+    wanted->part += more.part;
+  }
   wanted->is_shared |= more.is_shared || wanted->kernel != more.kernel || !is_same_index;
   wanted->repeats |= more.repeats;
   wanted->is_aligned &= more.is_aligned;
@@ -102,18 +111,31 @@ static bool view_repeats(fr_value view) {
          fr_likely(fr_shape_count(pool, &view->in[0]->shape));
 }
 
+static double part_read(fr_value view) {
+  fr_expr_pool *pool = view->in[0]->shape.rank ? view->in[0]->shape.dim[0]->pool : NULL;
+  return pool ? (double)fr_likely(fr_shape_count(pool, &view->shape)) /
+                    fmax((double)fr_likely(fr_shape_count(pool, &view->in[0]->shape)), 1)
+              : 1;
+}
+
 static void pass_on(fusion *f, fr_value node, demand wanted) {
   for (int i = 0; i < node->input_count; i++) {
     demand more = wanted;
     bool is_matrix = node->op == FR_MATMUL || (node->op == FR_CONV && i > 0) ||
                      (node->op == FR_ATTENTION && i <= FR_VALUE);
-    if (!fr_is_elementwise(node->op) && node->op != FR_COPY && node->op != FR_REDUCE) {
+    bool keeps_index = fr_is_elementwise(node->op) || node->op == FR_COPY ||
+                       node->op == FR_REDUCE || (node->op == FR_GATHER && i > 0);
+    if (!keeps_index) {
       more.route = node;
       more.is_aligned &= fr_is_broadcast(node);
     }
     more.repeats |= is_matrix || (node->op == FR_VIEW && view_repeats(node)) ||
                     (node->op == FR_GATHER && i == 0) || (node->op == FR_PAD && i == 1);
     more.is_shared |= is_matrix || node->op >= FR_GUARD;
+    if (!fr_is_elementwise(node->op)) {
+      more.part = node->op == FR_VIEW && !wanted.is_shared ? part_read(node) : 1;
+      more.slices = more.part < 1;
+    }
     if (node->op == FR_REDUCE) more.repeats = false; // it runs once for each row
     add_demand(f, node->in[i], more);
   }
@@ -153,11 +175,15 @@ static bool can_join(const fusion *f, fr_value node, demand wanted) {
     return node->op == FR_IOTA || is_immediate(node);
   if (node->op == FR_CAST && node->in[0]->op == FR_IOTA && node->shape.rank == 0)
     return true; // a size
+  if (fr_is_widened_copy(node)) return true;
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
   if (fr_is_elementwise(node->op) && !wanted.repeats && is_cheap(f, node, LONGEST_REPEATED))
     return true;
-  if (wanted.is_shared || kernel->size >= LARGEST_KERNEL || node->region != wanted.kernel->region ||
-      node->is_fixed != wanted.kernel->is_fixed)
+  // Slices that come to no more than the whole can each compute their own part.
+  bool is_divided = fr_is_elementwise(node->op) && wanted.slices > 1 &&
+                    wanted.slices <= MOST_SLICES && wanted.part <= 1 && !wanted.repeats;
+  if ((wanted.is_shared && !is_divided) || kernel->size >= LARGEST_KERNEL ||
+      node->region != wanted.kernel->region || node->is_fixed != wanted.kernel->is_fixed)
     return false;
   bool is_in_rows = wanted.is_aligned && !kernel->is_in_epilogue;
   if (node->op == FR_REDUCE) return is_in_rows && fits_rows(f, node, wanted.kernel);

@@ -3,6 +3,7 @@
 // through a view is copied in the view's order. Copies of weights are fixed, so they cost nothing
 // at run time. Exact.
 #include "graph/views.h"
+#include "passes/narrow_weights.h"
 #include "passes/products.h"
 
 static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
@@ -20,10 +21,11 @@ static fr_value without_repeats(fr_builder *b, fr_value x, fr_axes axes) {
 }
 
 // [batch..., k, n] to [batch..., ceil(n / panel), k, panel]
-static fr_value pack(fr_builder *b, fr_value matrices, int panel) {
+static fr_value pack(fr_builder *b, fr_value matrices, int panel, fr_dtype storage) {
   int batch_rank = matrices->shape.rank - 2;
   fr_value x = without_repeats(b, matrices, fr_only_axis(batch_rank) - 1);
-  fr_value panels = fr_copy(b, fr_in_panels(b, x, panel));
+  fr_value panels = fr_copy(b, fr_cast(b, fr_in_panels(b, x, panel), storage));
+  panels = fr_cast(b, panels, x->dtype);
   fr_shape shape = panels->shape;
   for (int k = 0; k < batch_rank; k++) shape.dim[k] = matrices->shape.dim[k];
   return fr_broadcast(b, panels, &shape);
@@ -68,14 +70,12 @@ static void note_weight(fr_value node, void *state) {
 // An embedding table that an output layer also multiplies by is stored once, in panels, and looked
 // up there.
 static fr_value table_in_panels(fr_rewriter *r, fr_value table) {
-  if (!fr_map_get_pointer(&r->notes, r)) {
-    fr_map_put_pointer(r->b->arena, &r->notes, r, r);
-    fr_visit_nodes(r->old, note_weight, r);
-  }
+  fr_survey(r, note_weight);
   fr_value matmul = fr_map_get_pointer(&r->notes, table);
   if (!matmul) return fr_new(r, table);
   int panel = matmul_panel(r, matmul);
-  fr_value panels = pack(r->b, fr_move_axis(r->b, fr_new(r, table), 0, 1), panel);
+  fr_value panels =
+      pack(r->b, fr_move_axis(r->b, fr_new(r, table), 0, 1), panel, fr_weight_storage(r, matmul));
   fr_expr row = fr_axis(0, table->shape.dim[0]), column = fr_axis(1, table->shape.dim[1]);
   return fr_view(r->b, panels, &table->shape,
                  (fr_expr[]){fr_over(row, panel), column, fr_modulo(row, panel)});
@@ -84,7 +84,9 @@ static fr_value table_in_panels(fr_rewriter *r, fr_value table) {
 // ---- Other weights
 
 static fr_value in_reading_order(fr_builder *b, fr_value x) {
-  if (x->op != FR_VIEW || !x->in[0]->is_fixed || x->in[0]->op == FR_COPY) return x;
+  if (x->op != FR_VIEW || !x->in[0]->is_fixed || fr_is_widened_copy(x->in[0]) ||
+      x->in[0]->op == FR_COPY)
+    return x;
   fr_value once = without_repeats(b, x, ~(fr_axes)0);
   if (once->op != FR_VIEW || !once->is_fixed || fr_is_reshape(once) ||
       fr_static_count(&once->shape) > fr_static_count(&x->in[0]->shape))
@@ -101,11 +103,12 @@ fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
   if (old->op == FR_MATMUL && !old->is.panel) {
     node.is.panel = matmul_panel(r, old);
     operands[0] = with_whole_rows(b, operands[0], fr_dim(b, old, -1));
-    operands[1] = pack(b, operands[1], node.is.panel);
+    operands[1] = pack(b, operands[1], node.is.panel, fr_weight_storage(r, old));
   } else if (old->op == FR_ATTENTION && !old->is.panel) {
     node.is.panel = panel_for(r, old, fr_size_if_known(old->shape.dim[old->shape.rank - 1]));
-    operands[FR_KEY] = pack(b, fr_move_axis(b, operands[FR_KEY], -1, -2), node.is.panel);
-    operands[FR_VALUE] = pack(b, operands[FR_VALUE], node.is.panel);
+    operands[FR_KEY] =
+        pack(b, fr_move_axis(b, operands[FR_KEY], -1, -2), node.is.panel, old->dtype);
+    operands[FR_VALUE] = pack(b, operands[FR_VALUE], node.is.panel, old->dtype);
   } else if (old->op == FR_GATHER && !old->is_fixed) {
     operands[0] = table_in_panels(r, old->in[0]);
   }

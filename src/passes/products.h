@@ -9,5 +9,10 @@
 fr_value fr_with_halo(fr_builder *b, fr_value conv, fr_value x, fr_value fill, const int64_t *tile);
 // A view of [batch..., k, n] as [batch..., ceil(n / panel), k, panel], padded with zeros.
 fr_value fr_in_panels(fr_builder *b, fr_value matrices, int panel);
+// Whether `x` widens weights that are stored narrow on purpose, and so must never be stored itself.
+static inline bool fr_is_widened_copy(fr_value x) {
+  return x->op == FR_CAST && x->is_fixed && x->dtype == FR_F32 && x->in[0]->op == FR_COPY &&
+         fr_dtype_bits(x->in[0]->dtype) == 16;
+}
 
 #endif

@@ -140,8 +140,7 @@ static fr_value pack(fr_builder *b, fr_quantised parts, int axis, int count) {
   return word;
 }
 
-// Whether steps - zero fits in a signed byte.
-static bool is_symmetric(fr_quantised parts) {
+bool fr_is_symmetric(fr_quantised parts) {
   double zero;
   return fr_is_splat(parts.zero, &zero) && zero == (double)fr_dtype_min(parts.steps->dtype) + 128;
 }
@@ -156,7 +155,7 @@ bool fr_pack_words(fr_rewriter *r, fr_value old, fr_words *words) {
     return false;
   int last = old->shape.rank - 1;
   fr_value zero = outside_sum(b, left.zero, ~(fr_axes)0);
-  bool takes_quads = r->machine->multiplies_bytes && zero && is_symmetric(right);
+  bool takes_quads = r->machine->multiplies_bytes && zero && fr_is_symmetric(right);
   int count = takes_quads ? 4 : 2;
   if (old->op == FR_CONV && old->is.conv->groups > 1 &&
       !fr_is(fr_modulo(fr_dim(b, right.steps, -2), count), 0))

@@ -14,6 +14,9 @@ typedef struct {
 // Whether the old value has that form, under any views, which then move onto its parts.
 bool fr_read_quantised(fr_rewriter *r, fr_value old, fr_quantised *parts);
 
+// Whether steps - zero fits in a signed byte.
+bool fr_is_symmetric(fr_quantised parts);
+
 // An integer product as a dot of words, less a correction.
 typedef struct {
   fr_dot dot;

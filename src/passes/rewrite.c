@@ -14,6 +14,7 @@ static const fr_pass passes[] = {
     {"attention", fr_recognise_attention},
     {"functions", fr_recognise_functions},
     {"scales", fr_fold_scales},
+    {"hoist", fr_hoist_pieces},
     {"winograd", fr_choose_winograd},
     {"lower", fr_lower_products},
     {"layout", fr_sink_views},
@@ -35,6 +36,11 @@ static void visit_region(const fr_region *region, void (*visit)(fr_value, void *
 
 void fr_visit_nodes(const fr_program *program, void (*visit)(fr_value, void *), void *state) {
   FR_EACH (function, &program->functions) visit_region(function->body, visit, state);
+}
+
+void fr_survey(fr_rewriter *r, void (*visit)(fr_value, void *)) {
+  if (!r->is_surveyed) fr_visit_nodes(r->old, visit, r);
+  r->is_surveyed = true;
 }
 
 static void count_results(const fr_region *region, int *uses) {

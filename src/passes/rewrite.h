@@ -14,6 +14,7 @@ typedef struct {
   fr_value *replacements; // by old id
   int *uses;              // by old id: how many operands and results it is
   fr_map notes;           // for the rule's own use
+  bool is_surveyed;
 } fr_rewriter;
 
 // Returns NULL to keep the node as it is.
@@ -30,10 +31,12 @@ fr_value fr_rebuild(fr_rewriter *r, fr_value old, const fr_value *operands);
 // Calls `visit` on each node of a program in order, those of regions before the node that has them.
 void fr_visit_nodes(const fr_program *program, void (*visit)(fr_value node, void *state),
                     void *state);
+// The same for the old program, with `r` for the state, unless this pass has done so already.
+void fr_survey(fr_rewriter *r, void (*visit)(fr_value node, void *r));
 int *fr_count_uses(const fr_program *program);
 
 fr_rule fr_keep_integers, fr_recognise_attention, fr_recognise_functions, fr_fold_scales,
-    fr_choose_winograd, fr_lower_products, fr_sink_views, fr_nest_concats, fr_split_reductions,
-    fr_pack_operands;
+    fr_hoist_pieces, fr_choose_winograd, fr_lower_products, fr_sink_views, fr_nest_concats,
+    fr_split_reductions, fr_pack_operands;
 
 #endif

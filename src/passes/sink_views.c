@@ -174,10 +174,37 @@ static bool has_dense_channels(fr_value x) {
   return fr_is_reshape(x) || (step && fr_is(step, 1) && x->in[0]->op != FR_PAD);
 }
 
+// A gather that keeps each axis in its place, as resizing and sampling do, keeps the layout too.
+static fr_value sink_through_gather(fr_rewriter *r, fr_value old) {
+  fr_builder *b = r->b;
+  fr_value x = fr_new(r, old->in[0]), by_axis[FR_MAX_RANK] = {0}, indices[FR_MAX_RANK] = {0};
+  int rank = old->shape.rank, order[FR_MAX_RANK], back[FR_MAX_RANK];
+  if (x->op != FR_VIEW || x->is_fixed || x->shape.rank != rank || !varies_everywhere(x) ||
+      !order_by_stride(b, x, order))
+    return NULL;
+  fr_shape shape = old->shape;
+  fr_expr index[FR_MAX_RANK], map[FR_MAX_RANK];
+  for (int k = 0, next = 1; k < rank; k++) {
+    if (old->is.map[k] && (fr_axes_in(old->is.map[k]) & ~fr_only_axis(k))) return NULL;
+    if (!old->is.map[k]) by_axis[k] = fr_new(r, old->in[next++]);
+    back[order[k]] = k;
+    shape.dim[k] = old->shape.dim[order[k]];
+    index[order[k]] = fr_axis(k, shape.dim[k]);
+  }
+  indices[0] = fr_transpose(b, x, order);
+  for (int k = 0, next = 1; k < rank; k++) {
+    map[k] = by_axis[order[k]] ? NULL : fr_at_index(old->is.map[order[k]], index);
+    if (!map[k]) indices[next++] = fr_transpose(b, by_axis[order[k]], order);
+  }
+  fr_node moved = {FR_GATHER, old->dtype, shape, old->input_count, indices, .is.map = map};
+  return fr_transpose(b, fr_emit(b, &moved), back);
+}
+
 fr_value fr_sink_views(fr_rewriter *r, fr_value old) {
   if (old->is_fixed) return NULL;
   if (old->op == FR_COPY && old->shape.rank > 0)
     return has_dense_channels(fr_new(r, old->in[0])) ? fr_new(r, old->in[0]) : NULL;
+  if (old->op == FR_GATHER) return sink_through_gather(r, old);
   bool takes_any_order = fr_is_elementwise(old->op) || old->op == FR_PAD || old->op == FR_CONCAT ||
                          old->op == FR_REDUCE || old->op == FR_SCAN;
   if (!takes_any_order) return NULL;

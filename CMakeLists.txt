@@ -99,6 +99,7 @@ target_compile_definitions(ferrule_command PRIVATE
 target_link_libraries(ferrule_command PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(ferrule_command ferrule)
 
+add_subdirectory(python)
 if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()

@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 # Expanded by the recipe's shell, so only the targets that use the environment install it.
 WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
 WITH_MLIR_TOOLS = mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_tools && $(WITH_PYTHON)
-C_FILES = $(sort $(shell find bench examples include src tests -name '*.[ch]'))
+C_FILES = $(sort $(shell find bench examples include python src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes examples clean

@@ -3,17 +3,22 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("FERRULE_BUILD") or REPOSITORY / "build").resolve()
+
+sys.path.insert(0, str(BUILD / "python"))  # the package under test
+os.environ["FERRULE_CACHE"] = "off"
 
 
 @pytest.fixture(scope="session")
 def build_folder():
     """The build under test: FERRULE_BUILD, or build/."""
-    return Path(os.environ.get("FERRULE_BUILD") or REPOSITORY / "build").resolve()
+    return BUILD
 
 
 def warns_about_a_schedule(line):
@@ -42,7 +47,7 @@ def ferrule(build_folder):
                 capture_output=True,
                 text=text,
                 timeout=timeout,
-                env={**os.environ, "FERRULE_CACHE": "off", **(env or {})},
+                env={**os.environ, **(env or {})},
                 **options,
             )
         except subprocess.TimeoutExpired:

@@ -1,0 +1,38 @@
+"""Compiles ONNX, PyTorch and MLIR models to native code, and runs them.
+
+model = ferrule.compile("model.onnx")
+y = model(x)
+model.save("model.frl")  # for ferrule.load, which needs no compiler
+"""
+
+from ferrule import _runtime
+from ferrule._compile import compile
+from ferrule._errors import (
+    Diagnostic,
+    Error,
+    InvalidError,
+    ModelWarning,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from ferrule._module import Function, Module, Port, load
+from ferrule._session import InferenceSession, NodeArg, SessionOptions
+
+__version__ = _runtime.version()
+
+__all__ = [
+    "Diagnostic",
+    "Error",
+    "Function",
+    "InferenceSession",
+    "InvalidError",
+    "ModelWarning",
+    "Module",
+    "NodeArg",
+    "OutOfMemoryError",
+    "Port",
+    "SessionOptions",
+    "UnsupportedError",
+    "compile",
+    "load",
+]

@@ -1,0 +1,150 @@
+"""Compiled modules and their functions."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ferrule import _runtime
+from ferrule._errors import InvalidError, UnsupportedError
+from ferrule._structure import Structure
+from ferrule._tensors import DTYPE_NAMES, NUMPY, TORCH, Description, Library, describe, is_torch
+
+Path: TypeAlias = str | os.PathLike[str]
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+
+class Port(NamedTuple):
+    """An input or a result. A dynamic size is given as its name or formula."""
+
+    name: str
+    dtype: str  # as NumPy and PyTorch call it, such as "float32"
+    shape: tuple[int | str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+def _ports(records: Sequence[tuple[bytes, int, list[int | bytes]]]) -> tuple[Port, ...]:
+    return tuple(
+        Port(
+            os.fsdecode(name),
+            DTYPE_NAMES[dtype],
+            tuple(size if isinstance(size, int) else os.fsdecode(size) for size in shape),
+        )
+        for name, dtype, shape in records
+    )
+
+
+class Function:
+    """One function of a module. Any number of threads may call it at once."""
+
+    def __init__(
+        self,
+        caller: _runtime.Caller,
+        number: int,
+        name: str,
+        inputs: tuple[Port, ...],
+        outputs: tuple[Port, ...],
+        structure: bytes,
+    ) -> None:
+        self.name = name
+        self.inputs = inputs
+        self.outputs = outputs
+        self._caller = caller
+        self._number = number
+        self._structure = Structure(structure, [port.name for port in inputs], len(outputs))
+        self._dtypes: dict[Library, tuple[object, ...]] = {}
+        self._numpy_dtypes: tuple[object, ...] | None = None  # once a call has needed them
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Takes and gives what the model does. PyTorch's tensors give those, and others NumPy's."""
+        structure = self._structure
+        if kwargs or len(args) != structure.flat_count:
+            args = structure.flatten(args, kwargs)
+        return structure.rebuild(self._run(args))
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, ports)) for ports in (self.inputs, self.outputs))
+        return f"{self.name}({inputs}) -> ({outputs})"
+
+    def _run(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        dtypes = self._numpy_dtypes
+        if dtypes is not None:
+            results = self._caller.call_with_buffers(self._number, inputs, NUMPY.make, dtypes)
+            if results is not None:
+                return results
+        return self._run_in(TORCH if any(map(is_torch, inputs)) else NUMPY, inputs)
+
+    def _run_in(self, library: Library, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        described: list[Description] = []
+        for value, port in zip(inputs, self.inputs, strict=True):
+            try:
+                described.append(describe(value, port.dtype))
+            except InvalidError as error:
+                raise InvalidError(f"input {len(described)} ({port.name}) {error}") from None
+        if library not in self._dtypes:
+            self._dtypes[library] = tuple(library.dtype_named(port.dtype) for port in self.outputs)
+            self._numpy_dtypes = self._dtypes.get(NUMPY)
+        return self._caller.call_with_descriptions(
+            self._number, tuple(described), library.make, self._dtypes[library]
+        )
+
+
+class Module:
+    """A compiled model, from `compile` or `load`. Calling it calls its main function."""
+
+    def __init__(self, handle: object, threads: int | None) -> None:
+        self._handle = handle
+        caller = _runtime.Caller(handle, threads or 0)
+        target, records = _runtime.describe(handle)
+        functions = [
+            Function(caller, number, os.fsdecode(name), _ports(inputs), _ports(results), structure)
+            for number, (name, inputs, results, structure) in enumerate(records)
+        ]
+        self.target = target.decode()
+        self.functions: Mapping[str, Function] = {f.name: f for f in functions}
+        self._main = functions[0] if len(functions) == 1 else self.functions.get("main")
+
+    @property
+    def main(self) -> Function:
+        """The only function, or else the one called main."""
+        if self._main is None:
+            raise InvalidError(
+                f"choose one of the module's `functions`: {', '.join(self.functions)}"
+            )
+        return self._main
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self.main.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self.main.outputs
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return (self._main or self.main)(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return (
+            f"<ferrule.Module for {self.target}: {'; '.join(map(repr, self.functions.values()))}>"
+        )
+
+    def __reduce__(self) -> Any:
+        raise UnsupportedError("a module cannot be pickled\n  hint: use save and ferrule.load")
+
+    def save(self, path: Path) -> None:
+        """Writes a .frl file, which appears whole or not at all."""
+        from ferrule import _compiler
+
+        _compiler.save(self._handle, os.fsencode(path))
+
+
+def load(source: Path | Bytes, *, threads: int | None = None) -> Module:
+    """Loads a .frl file, or its bytes. It is native code: trust it as you would a shared library.
+
+    `threads` is how many each call uses, by default as many as the process has cores for.
+    """
+    if isinstance(source, Bytes):
+        return Module(_runtime.load(b"<bytes>", source), threads)
+    return Module(_runtime.load(os.fsencode(source), None), threads)

@@ -1,0 +1,53 @@
+// memory.c: a result's bytes, which the array that is made of them keeps alive.
+#include "binding.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { CACHE_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
+
+typedef struct {
+  PyObject head;
+  void *data;
+  size_t bytes;
+} memory;
+
+PyTypeObject *memory_type;
+
+void *allocate_memory(size_t bytes) {
+  void *data;
+  if (posix_memalign(&data, CACHE_LINE_BYTES, bytes ? bytes : 1) != 0) return NULL;
+  // A large block comes fresh from the system, and would otherwise take a fault every 4 KB.
+  size_t lead = -(uintptr_t)data % HUGE_PAGE_BYTES;
+  if (bytes >= lead + HUGE_PAGE_BYTES) madvise((char *)data + lead, bytes - lead, MADV_HUGEPAGE);
+  return data;
+}
+
+PyObject *adopt_memory(void *data, size_t bytes) {
+  memory *self = PyObject_New(memory, memory_type);
+  if (!self) {
+    free(data);
+    return NULL;
+  }
+  self->data = data;
+  self->bytes = bytes;
+  return &self->head;
+}
+
+static int get_buffer(PyObject *object, Py_buffer *view, int flags) {
+  const memory *self = (const memory *)object;
+  return PyBuffer_FillInfo(view, object, self->data, (Py_ssize_t)self->bytes, 0, flags);
+}
+
+static void destroy(PyObject *object) {
+  free(((memory *)object)->data);
+  PyObject_Free(object);
+  Py_DECREF(memory_type);
+}
+
+PyType_Spec memory_spec = {
+    .name = "ferrule._runtime.Memory",
+    .basicsize = sizeof(memory),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){{Py_bf_getbuffer, get_buffer}, {Py_tp_dealloc, destroy}, {0}},
+};

@@ -40,7 +40,8 @@ static fr_status gather_options(cli_request *request, const cli_compiler *compil
     FR_EACH (value, &request->values[id])
       FR_TRY(compiler->options_set(*options, cli_flags[id].name, *value, request->report));
   }
-  return FR_OK;
+  bool uses_cache = strcmp(request->command->name, "compile") != 0;
+  return compiler->options_set(*options, "cache", uses_cache ? "on" : "off", request->report);
 }
 
 static fr_status refuse_flags_for_models(const cli_request *request, const char *name,

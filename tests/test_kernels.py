@@ -97,8 +97,8 @@ def test_integers_are_exact_in_winograds_way(ferrule, tmp_path, channels, window
     w = generator.integers(-128, 127, (64, channels, *window), "i1", endpoint=True)
     w[0], w[1], w[2] = -128, 127, np.where(np.indices(window).sum(0) % 2, -128, 127)
     model = parse_model(
-        f"""main (uint8[1,{channels},30,30] x) => (y) <uint8 x0 = {{0}}, int8 w0 = {{{weight_zero}}}>
-        {{ y = ConvInteger (x, w, x0, w0) }}"""
+        f"""main (uint8[1,{channels},30,30] x) => (y)
+        <uint8 x0 = {{0}}, int8 w0 = {{{weight_zero}}}> {{ y = ConvInteger (x, w, x0, w0) }}"""
     )
     model.graph.initializer.append(numpy_helper.from_array(w, "w"))
     save(model, tmp_path / "m.onnx")
@@ -135,6 +135,37 @@ def test_weights_are_halved_only_if_nothing_is_lost(ferrule, tmp_path, mask, odd
     flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy"]
     assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), w)
+
+
+@pytest.mark.parametrize("target", RUNNABLE_TARGETS)
+@pytest.mark.parametrize(("precision", "bits"), [("f16", 11), ("bf16", 8)])
+@pytest.mark.parametrize("rows", [3, 90])
+def test_narrow_precisions_keep_their_bound(ferrule, tmp_path, target, precision, bits, rows):
+    generator = np.random.default_rng(0)
+    x, w = (
+        generator.standard_normal((2, rows, 131), "f"),
+        generator.standard_normal((131, 200), "f"),
+    )
+    model = parse_model(f"main (float[2,{rows},131] x) => (y) {{ y = MatMul (x, w) }}")
+    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    save(model, tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", x)
+    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy", f"--target={target}"]
+    assert ferrule("run", tmp_path / "m.onnx", f"--precision={precision}", *flags).returncode == 0
+    error = np.abs(np.load(tmp_path / "y.npy") - x.astype("d") @ w) / (np.abs(x) @ np.abs(w))
+    assert error.max() < 2 * 2.0**-bits
+    assert error.max() > 1e-5 or rows > 3  # few rows always gain by it
+
+
+@pytest.mark.parametrize("name", ["matmul_with_epilogue_and_both_tails", "convolution_in_passes"])
+def test_bf16_uses_its_instruction_only_when_asked(ferrule, cases, name):
+    flags = [cases / name / "model.onnx", "--stage=asm", "--target=x86-64-v4+bf16"]
+    assert "vdpbf16ps" not in inspect(ferrule, *flags)
+    loops = list(tile_loops(inspect(ferrule, *flags, "--precision=bf16"), "vdpbf16ps"))
+    assert loops
+    assert not any(re.search(r"%zmm\d+, .*\(%rsp", loop) for loop in loops)
+    flags = ["--target=x86-64-v4-on-v3", "--precision=bf16", "--atol=0.01"]
+    assert ferrule("test", cases / name, *flags).stdout.endswith("1 passed, 0 failed\n")
 
 
 def test_the_same_model_gives_the_same_module(ferrule, cases, tmp_path):

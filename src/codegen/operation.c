@@ -79,6 +79,28 @@ static LLVMValueRef field(fr_emitter *e, LLVMValueRef words, int bits, int numbe
                                                      fr_splat(e, fr_i32(e, 32 - bits), lanes), "");
 }
 
+static LLVMValueRef dot_of_bf16_pairs(fr_emitter *e, const LLVMValueRef *operands) {
+  LLVMValueRef sum = operands[2], factors[3] = {sum};
+  int lanes = fr_lanes_of(sum);
+  if ((e->machine->extensions & FR_BF16_DOT) && lanes == 16) {
+    LLVMTypeRef halves = LLVMVectorType(LLVMBFloatTypeInContext(e->context), 2 * (unsigned)lanes);
+    for (int i = 0; i < 2; i++)
+      factors[1 + i] = LLVMBuildBitCast(e->builder, operands[i], halves, "");
+    return fr_intrinsic(e, "llvm.x86.avx512bf16.dpbf16ps.512", NULL, 0, factors, 3);
+  }
+  LLVMValueRef sixteen = fr_splat(e, fr_i32(e, 16), lanes);
+  for (int half = 1; half >= 0; half--) {
+    for (int i = 0; i < 2; i++) {
+      LLVMValueRef words = LLVMBuildBitCast(e->builder, operands[i], LLVMTypeOf(sixteen), "");
+      words = LLVMBuildShl(e->builder, field(e, words, 16, half, false), sixteen, "");
+      factors[i] = LLVMBuildBitCast(e->builder, words, LLVMTypeOf(sum), "");
+    }
+    factors[2] = sum;
+    sum = fr_simple_intrinsic(e, "llvm.fma", factors, 3);
+  }
+  return sum;
+}
+
 // An empty piece of assembly that takes `x` and gives it back. Without it LLVM regroups integer
 // sums and moves their products far ahead, and a tile no longer fits in registers.
 static LLVMValueRef pinned(fr_emitter *e, LLVMValueRef x) {
@@ -127,6 +149,7 @@ LLVMValueRef fr_emit_operation(fr_emitter *e, fr_reg instruction) {
   fr_dtype dtype = instruction->operands[0]->dtype;
   for (int i = 0; i < 3 && instruction->operands[i]; i++)
     operands[i] = fr_splat(e, e->registers[instruction->operands[i]->id], instruction->lanes);
+  if (instruction->dot && instruction->dtype == FR_F32) return dot_of_bf16_pairs(e, operands);
   if (instruction->dot)
     return dot_of_words(e, instruction->dot, operands[0], operands[1], operands[2]);
   if (instruction->kind == FR_DO_FMA) return fr_simple_intrinsic(e, "llvm.fma", operands, 3);

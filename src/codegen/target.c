@@ -35,6 +35,7 @@ static const char *processor_of(unsigned extensions) {
 
 static const char *features_of(unsigned extensions) {
   if (extensions & FR_NEON) return extensions & FR_I8MM ? "+neon,+i8mm" : "+neon";
+  if (extensions & FR_BF16_DOT) return "+avx512vnni,+avx512bf16";
   if (extensions & FR_VNNI) return extensions & FR_AVX512 ? "+avx512vnni" : "+avxvnni";
   return "";
 }

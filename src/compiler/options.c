@@ -26,22 +26,20 @@ typedef struct {
   fr_report *report;
 } change;
 
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0) return true;
-  return false;
-}
-
 static fr_status set_target(const change *c) {
   return fr_parse_targets(c->arena, c->value, &c->settings->targets, c->report);
 }
 
 static fr_status set_precision(const change *c) {
-  static const char *const narrow[] = {"f16", "bf16", "int8"};
-  if (strcmp(c->value, "f32") == 0) return FR_OK;
-  bool is_real = starts_with_any(c->value, narrow, FR_COUNT(narrow));
+  static const fr_dtype precisions[] = {FR_F32, FR_F16, FR_BF16};
+  for (size_t i = 0; i < FR_COUNT(precisions); i++) {
+    if (strcmp(c->value, fr_dtype_name(precisions[i])) != 0) continue;
+    c->settings->precision = i ? precisions[i] : 0;
+    return FR_OK;
+  }
+  bool is_real = strcmp(c->value, "int8") == 0;
   return fr_fail(c->report, is_real ? FR_UNSUPPORTED : FR_INVALID, "",
-                 "precision '%s' is %s\n  hint: the only precision is f32", c->value,
+                 "precision '%s' is %s\n  hint: the precisions are f32, f16 and bf16", c->value,
                  is_real ? "not supported" : "unknown");
 }
 
@@ -133,7 +131,8 @@ fr_status fr_options_set(fr_options *options, const char *name, const char *valu
 
 fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
   const fr_settings *from = options ? &options->settings : &(fr_settings){0};
-  fr_settings copy = {.targets = from->targets, .uses_cache = from->uses_cache};
+  fr_settings copy = {
+      .targets = from->targets, .precision = from->precision, .uses_cache = from->uses_cache};
   if (copy.targets.count == 0) copy.targets = (fr_targets){{fr_this_machine()}, 1};
   if (from->spelled) copy.spelled = fr_format(arena, "%s", from->spelled);
   if (from->dump) copy.dump = fr_format(arena, "%s", from->dump);
@@ -145,5 +144,7 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
     shape.input = fr_format(arena, "%s", pin->input);
     FR_PUSH(arena, &copy.import.shapes, shape);
   }
+  for (int i = 0; i < copy.targets.count; i++)
+    copy.targets.items[i] = fr_at_precision(copy.targets.items[i], copy.precision);
   return copy;
 }

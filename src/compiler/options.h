@@ -9,6 +9,7 @@
 
 typedef struct {
   fr_targets targets; // in a copy there is at least one
+  fr_dtype precision; // as in fr_machine
   fr_import_options import;
   const char *dump; // a folder, or NULL
   bool uses_cache;

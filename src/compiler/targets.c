@@ -9,15 +9,21 @@
 #include <string.h>
 
 // The extensions of every target, the most able first.
-static const unsigned best_first[] = {FR_AVX512 | FR_VNNI, FR_AVX512, FR_VNNI, 0,
-                                      FR_NEON | FR_I8MM,   FR_NEON};
+static const unsigned best_first[] = {FR_AVX512 | FR_VNNI | FR_BF16_DOT,
+                                      FR_AVX512 | FR_VNNI,
+                                      FR_AVX512,
+                                      FR_VNNI,
+                                      0,
+                                      FR_NEON | FR_I8MM,
+                                      FR_NEON};
 
 static uint64_t features_of(unsigned extensions) {
   if (extensions & FR_NEON)
     return FR_FEATURE_AARCH64 | (extensions & FR_I8MM ? FR_FEATURE_I8MM : 0);
   uint64_t vnni = extensions & FR_AVX512 ? FR_FEATURE_AVX512_VNNI : FR_FEATURE_AVX_VNNI;
   return FR_FEATURE_X86_64_V3 | (extensions & FR_AVX512 ? FR_FEATURE_X86_64_V4 : 0) |
-         (extensions & FR_VNNI ? vnni : 0);
+         (extensions & FR_VNNI ? vnni : 0) |
+         (extensions & FR_BF16_DOT ? FR_FEATURE_AVX512_BF16 : 0);
 }
 
 uint64_t fr_features_of(const fr_machine *machine) { return features_of(machine->extensions); }

@@ -121,10 +121,10 @@ typedef enum {
   FR_COMBINE_REPLACE, // scatter only
 } fr_combine;
 
-// What a matmul of i32 takes each element of its operands for.
+// What a matmul of i32 or f32 takes each element of its operands for.
 typedef enum {
   FR_DOT_NONE,  // one number
-  FR_DOT_PAIRS, // two i16, multiplied pair by pair and added
+  FR_DOT_PAIRS, // two i16, or for f32 two bf16, multiplied pair by pair and added
   FR_DOT_QUADS, // likewise four bytes, unsigned on the left and signed on the right
 } fr_dot;
 

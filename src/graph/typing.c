@@ -176,7 +176,10 @@ static void check_matmul(checker *c) {
   fr_expr n = check_product(c, 1);
   if (!n) return;
   require(c, c->dtype != FR_BOOL, "it does not take bool");
-  require(c, !c->node->is.dot || c->dtype == FR_I32, "only i32 holds the words of a dot");
+  require(c,
+          !c->node->is.dot || c->dtype == FR_I32 ||
+              (c->dtype == FR_F32 && c->node->is.dot == FR_DOT_PAIRS),
+          "%s cannot hold the words of this dot", fr_dtype_name(c->dtype));
   fr_shape second = matrices(c, from_end(c, &c->node->in[0]->shape, 1), n, c->node->is.panel);
   require_operand(c, 1, c->dtype, &second);
 }

@@ -79,7 +79,7 @@ typedef struct fr_instruction {
   fr_dtype dtype;
   int lanes; // 1 for a scalar, which stands for a vector of its value wherever one is needed
   fr_op op;
-  fr_dot dot; // how an FMA of i32 multiplies
+  fr_dot dot; // what an FMA takes each word for
   fr_reg operands[3];
   uint64_t bits;
   fr_expr expr;

@@ -10,11 +10,12 @@
 // The caches are the smallest that are common with each instruction set.
 static const fr_machine machines[] = {
     {"x86-64-v3", 0, 32, 16, false, .level2_bytes = 256 << 10},
-    [FR_AVX512] = {"x86-64-v4", FR_AVX512, 64, 32, false, .level2_bytes = 1 << 20},
-    [FR_VNNI] = {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, .level2_bytes = 1 << 20},
-    [FR_AVX512 |
-        FR_VNNI] = {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, .level2_bytes = 1 << 20},
-    {"x86-64-v4-on-v3", 0, 64, 32, true, .level2_bytes = 1 << 20},
+    {"x86-64-v4", FR_AVX512, 64, 32, false, .level2_bytes = 1 << 20},
+    {"x86-64-v3+vnni", FR_VNNI, 32, 16, true, .level2_bytes = 1 << 20},
+    {"x86-64-v4+vnni", FR_AVX512 | FR_VNNI, 64, 32, true, .level2_bytes = 1 << 20},
+    {"x86-64-v4+bf16", FR_AVX512 | FR_VNNI | FR_BF16_DOT, 64, 32, true, true,
+     .level2_bytes = 1 << 20},
+    {"x86-64-v4-on-v3", 0, 64, 32, true, true, .level2_bytes = 1 << 20},
     {"aarch64", FR_NEON, 16, 32, false, .level2_bytes = 256 << 10},
     {"aarch64+i8mm", FR_NEON | FR_I8MM, 16, 32, true, .level2_bytes = 512 << 10},
 };
@@ -31,6 +32,17 @@ fr_machine fr_host_machine(unsigned extensions) {
   long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   if (reported >= 128 << 10 && reported <= 4 << 20) machine.level2_bytes = reported;
   machine.cores = (int)fr_max64(sysconf(_SC_NPROCESSORS_ONLN), 2);
+  return machine;
+}
+
+fr_machine fr_at_precision(fr_machine machine, fr_dtype precision) {
+  machine.precision = precision;
+  if (precision == FR_BF16) return machine;
+  machine.multiplies_bf16 = false;
+  if (machine.extensions & FR_BF16_DOT) {
+    machine.extensions &= ~(unsigned)FR_BF16_DOT;
+    machine.name = fr_host_machine(machine.extensions).name;
+  }
   return machine;
 }
 

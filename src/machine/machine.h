@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 
 // The instructions that code may use beyond those of x86-64-v3.
-enum { FR_AVX512 = 1, FR_VNNI = 2 };
+enum { FR_AVX512 = 1, FR_VNNI = 2, FR_BF16_DOT = 4 };
 // Those of AArch64, which take their place.
 enum { FR_NEON = 1 << 8, FR_I8MM = 1 << 9 };
 
@@ -16,6 +16,7 @@ typedef struct {
   // them, which lets a machine without AVX-512 test the schedules of one with it.
   int vector_bytes, vector_registers;
   bool multiplies_bytes; // four to a lane; otherwise 8-bit numbers are widened, two to a lane
+  bool multiplies_bf16;  // two to a lane, into f32 sums
   int64_t level2_bytes;  // of one core's cache
   int cores;             // that work is cut up for, or 0 if that is not known
   // If set, FR_F16 or FR_BF16: operands of f32 products may be rounded to it, where that is faster.
@@ -28,6 +29,9 @@ enum { FR_CACHE_LINE = 64 };
 const fr_machine *fr_machine_at(size_t index);
 // The target with these extensions, with the caches and cores of the processor that this runs on.
 fr_machine fr_host_machine(unsigned extensions);
+
+// With that `precision`, and without the instructions that it then has no use for.
+fr_machine fr_at_precision(fr_machine machine, fr_dtype precision);
 
 static inline int fr_vector_lanes(const fr_machine *machine, fr_dtype dtype) {
   return machine->vector_bytes / (int)fr_dtype_size(fr_compute_dtype(dtype));

@@ -133,7 +133,7 @@ fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
   if ((old->op != FR_MATMUL && old->op != FR_CONV) || old->is.panel) return NULL;
   fr_builder *b = r->b;
   fr_words words;
-  if (!fr_pack_words(r, old, &words))
+  if (!fr_pack_words(r, old, &words) && !fr_pack_bf16(r, old, &words))
     words = (fr_words){old->is.dot, fr_new(r, old->in[0]), fr_new(r, old->in[1]),
                        .left_zero = fr_integer(b, old->dtype, 0)};
   lowering l = {b, old, old->shape.rank - 2, words.left, words.right, words.left_zero, words.dot};
@@ -144,5 +144,5 @@ fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
     product = lower_depthwise(&l);
   else
     product = lower_dense(&l);
-  return words.correction ? fr_sub(b, product, words.correction) : product;
+  return words.correction ? fr_sub(b, product, words.correction) : fr_cast(b, product, old->dtype);
 }

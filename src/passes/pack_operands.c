@@ -12,18 +12,10 @@ static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
   return tile.vectors * tile.lanes;
 }
 
-// `x` without the repeats along those of `axes` where it is broadcast.
-static fr_value without_repeats(fr_builder *b, fr_value x, fr_axes axes) {
-  fr_shape shape = x->shape;
-  for (int k = 0; k < shape.rank; k++)
-    if (fr_has_axis(axes & ~fr_varying_axes(x), k)) shape.dim[k] = fr_size(b, 1);
-  return fr_can_narrow(x, &shape) ? fr_narrow(b, x, &shape) : x;
-}
-
 // [batch..., k, n] to [batch..., ceil(n / panel), k, panel]
 static fr_value pack(fr_builder *b, fr_value matrices, int panel, fr_dtype storage) {
   int batch_rank = matrices->shape.rank - 2;
-  fr_value x = without_repeats(b, matrices, fr_only_axis(batch_rank) - 1);
+  fr_value x = fr_without_repeats(b, matrices, fr_only_axis(batch_rank) - 1);
   fr_value panels = fr_copy(b, fr_cast(b, fr_in_panels(b, x, panel), storage));
   panels = fr_cast(b, panels, x->dtype);
   fr_shape shape = panels->shape;
@@ -87,7 +79,7 @@ static fr_value in_reading_order(fr_builder *b, fr_value x) {
   if (x->op != FR_VIEW || !x->in[0]->is_fixed || fr_is_widened_copy(x->in[0]) ||
       x->in[0]->op == FR_COPY)
     return x;
-  fr_value once = without_repeats(b, x, ~(fr_axes)0);
+  fr_value once = fr_without_repeats(b, x, ~(fr_axes)0);
   if (once->op != FR_VIEW || !once->is_fixed || fr_is_reshape(once) ||
       fr_static_count(&once->shape) > fr_static_count(&x->in[0]->shape))
     return x;

@@ -36,3 +36,10 @@ fr_value fr_in_panels(fr_builder *b, fr_value matrices, int panel) {
   map[batch_rank + 1] = column;
   return fr_view(b, fr_emit(b, &padded), &shape, map);
 }
+
+fr_value fr_without_repeats(fr_builder *b, fr_value x, fr_axes axes) {
+  fr_shape shape = x->shape;
+  for (int k = 0; k < shape.rank; k++)
+    if (fr_has_axis(axes & ~fr_varying_axes(x), k)) shape.dim[k] = fr_size(b, 1);
+  return fr_can_narrow(x, &shape) ? fr_narrow(b, x, &shape) : x;
+}

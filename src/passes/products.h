@@ -7,6 +7,8 @@
 // `x`, which stands for the input of `conv`, with the scalar `fill` wherever the windows reach past
 // it. If `tile` is set, each spatial size of the result counts as a whole number of those.
 fr_value fr_with_halo(fr_builder *b, fr_value conv, fr_value x, fr_value fill, const int64_t *tile);
+// `x` without the repeats along those of `axes` where it is broadcast.
+fr_value fr_without_repeats(fr_builder *b, fr_value x, fr_axes axes);
 // A view of [batch..., k, n] as [batch..., ceil(n / panel), k, panel], padded with zeros.
 fr_value fr_in_panels(fr_builder *b, fr_value matrices, int panel);
 // Whether `x` widens weights that are stored narrow on purpose, and so must never be stored itself.

@@ -1,6 +1,8 @@
 // quantised.c: keeps the products of a quantised model in integers.
 #include "passes/quantised.h"
 
+#include "passes/products.h"
+
 #include <math.h>
 
 // Any more products of two differences of bytes could overflow an i32.
@@ -140,6 +142,37 @@ static fr_value pack(fr_builder *b, fr_quantised parts, int axis, int count) {
   return word;
 }
 
+static fr_value pack_bf16(fr_builder *b, fr_value x, int axis) {
+  fr_value halves[2];
+  for (int i = 0; i < 2; i++)
+    halves[i] =
+        fr_cast(b, fr_bitcast(b, fr_cast(b, every(b, x, axis, 2, i), FR_BF16), FR_U16), FR_U32);
+  fr_value high = fr_binary(b, FR_SHL, halves[1], fr_integer(b, FR_U32, 16));
+  return fr_bitcast(b, fr_or(b, halves[0], high), FR_F32);
+}
+
+static bool straddles_groups(fr_builder *b, fr_value product, int count) {
+  return product->op == FR_CONV && product->is.conv->groups > 1 &&
+         !fr_is(fr_modulo(fr_dim(b, product->in[1], -2), count), 0);
+}
+
+bool fr_pack_bf16(fr_rewriter *r, fr_value old, fr_words *words) {
+  enum { SHORTEST_DEPTH = 8 }; // below which packing costs more than it saves
+  fr_builder *b = r->b;
+  int last = old->shape.rank - 1;
+  if (!r->machine->multiplies_bf16 || (old->dtype != FR_F32 && old->dtype != FR_BF16) ||
+      old->is.dot || old->is_fixed ||
+      !(old->in[1]->op == FR_VIEW ? old->in[1]->in[0] : old->in[1])->is_fixed ||
+      old->in[1]->shape.dim[last - 1]->high < SHORTEST_DEPTH || straddles_groups(b, old, 2))
+    return false;
+  fr_value right = fr_new(r, old->in[1]);
+  fr_value once =
+      fr_without_repeats(b, right, old->op == FR_MATMUL ? fr_only_axis(last - 1) - 1 : 0);
+  *words = (fr_words){FR_DOT_PAIRS, pack_bf16(b, fr_new(r, old->in[0]), last),
+                      pack_bf16(b, once, last - 1), .left_zero = fr_number(b, FR_F32, 0)};
+  return true;
+}
+
 bool fr_is_symmetric(fr_quantised parts) {
   double zero;
   return fr_is_splat(parts.zero, &zero) && zero == (double)fr_dtype_min(parts.steps->dtype) + 128;
@@ -157,9 +190,7 @@ bool fr_pack_words(fr_rewriter *r, fr_value old, fr_words *words) {
   fr_value zero = outside_sum(b, left.zero, ~(fr_axes)0);
   bool takes_quads = r->machine->multiplies_bytes && zero && fr_is_symmetric(right);
   int count = takes_quads ? 4 : 2;
-  if (old->op == FR_CONV && old->is.conv->groups > 1 &&
-      !fr_is(fr_modulo(fr_dim(b, right.steps, -2), count), 0))
-    return false; // a word would straddle two groups
+  if (straddles_groups(b, old, count)) return false;
   *words =
       (fr_words){takes_quads ? FR_DOT_QUADS : FR_DOT_PAIRS, .left_zero = fr_integer(b, FR_I32, 0)};
   if (takes_quads) {

@@ -28,5 +28,7 @@ typedef struct {
 // For a matmul or a convolution of two 8-bit operands less their zero points. Both are packed along
 // the axis that is summed last: the left's last, and the right's last but one.
 bool fr_pack_words(fr_rewriter *r, fr_value old, fr_words *words);
+// Likewise for a product with float weights, where the precision and the machine allow bf16.
+bool fr_pack_bf16(fr_rewriter *r, fr_value old, fr_words *words);
 
 #endif

@@ -44,6 +44,16 @@ static fr_wide dot_of_words(fr_dot kind, const fr_wide *x, const fr_wide *y, int
   return (fr_wide){.integer = sum};
 }
 
+static fr_wide dot_of_bf16_pairs(const fr_wide *x, const fr_wide *y, int64_t length) {
+  double sum = 0;
+  for (int64_t k = 0; k < length; k++) {
+    float words[] = {(float)x[k].real, (float)y[k].real};
+    for (size_t i = 0; i < 2; i++)
+      sum += fr_load_float(FR_BF16, words, i) * fr_load_float(FR_BF16, words, 2 + i);
+  }
+  return (fr_wide){.real = sum};
+}
+
 // One matrix of a batch, perhaps cut into panels.
 typedef struct {
   const fr_array *array;
@@ -95,8 +105,9 @@ fr_status fr_compute_matmul(fr_run *run, fr_value node, const fr_array *const *i
       read_columns((matrix){in[1], batch, node->is.panel}, j, &column);
       for (int64_t i = 0; i < m; i++) {
         const fr_wide *x = row_of(&rows, i), *y = row_of(&column, 0);
-        fr_wide sum =
-            node->is.dot ? dot_of_words(node->is.dot, x, y, depth) : dot(out->dtype, x, y, depth);
+        fr_wide sum = !node->is.dot          ? dot(out->dtype, x, y, depth)
+                      : out->dtype == FR_F32 ? dot_of_bf16_pairs(x, y, depth)
+                                             : dot_of_words(node->is.dot, x, y, depth);
         matrix_set((matrix){out, batch, 0}, i, j, sum);
       }
     }

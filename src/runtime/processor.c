@@ -2,8 +2,9 @@
 #include "runtime/assemble.h"
 #include "runtime/host.h"
 
-static const uint64_t x86_64_features =
-    FR_FEATURE_X86_64_V3 | FR_FEATURE_X86_64_V4 | FR_FEATURE_AVX_VNNI | FR_FEATURE_AVX512_VNNI;
+static const uint64_t x86_64_features = FR_FEATURE_X86_64_V3 | FR_FEATURE_X86_64_V4 |
+                                        FR_FEATURE_AVX_VNNI | FR_FEATURE_AVX512_VNNI |
+                                        FR_FEATURE_AVX512_BF16;
 static const uint64_t aarch64_features = FR_FEATURE_AARCH64 | FR_FEATURE_I8MM;
 
 #if defined(__x86_64__)
@@ -37,6 +38,7 @@ static const instruction_set instruction_sets[] = {
     {"AVX-512 VL", FR_FEATURE_X86_64_V4, 7, EBX, bit_AVX512VL, SAVES_ZMM},
     {"AVX-VNNI", FR_FEATURE_AVX_VNNI, 7 + SUBLEAF, EAX, bit_AVXVNNI, SAVES_YMM},
     {"AVX-512 VNNI", FR_FEATURE_AVX512_VNNI, 7, ECX, bit_AVX512VNNI, SAVES_ZMM},
+    {"AVX-512 BF16", FR_FEATURE_AVX512_BF16, 7 + SUBLEAF, EAX, bit_AVX512BF16, SAVES_ZMM},
 };
 
 static uint32_t cpuid_word(uint32_t leaf, uint32_t word) {

@@ -7,6 +7,11 @@
 
 enum { STEP_BUDGET = 600 };
 
+typedef struct {
+  int budget;
+  bool splits_sizes; // on the cases of atoms that have no variable
+} search;
+
 // e = coefficient * atom + rest, where `atom` is the first to go
 typedef struct {
   fr_expr atom, coefficient, rest;
@@ -87,70 +92,66 @@ const fr_facts *fr_assume(const fr_facts *facts, fr_expr e) {
   return both || first->high < 0 ? fr_assume(facts, second) : facts;
 }
 
-static bool prove(int *budget, const fr_facts *facts, fr_expr e);
+static bool prove(search *s, const fr_facts *facts, fr_expr e);
 
 // Proves that a rising form is not negative at `low`, or a falling one at `high`.
-static bool prove_at_end(int *budget, const fr_facts *facts, linear_form form, bool rising,
+static bool prove_at_end(search *s, const fr_facts *facts, linear_form form, bool rising,
                          fr_expr low, fr_expr high) {
-  return prove(budget, facts, with(form, rising ? low : high));
+  return prove(s, facts, with(form, rising ? low : high));
 }
 
-static bool prove_at_numeric_end(int *budget, const fr_facts *facts, linear_form form,
-                                 bool rising) {
+static bool prove_at_numeric_end(search *s, const fr_facts *facts, linear_form form, bool rising) {
   int64_t end = rising ? form.atom->low : form.atom->high;
   if (end < -FR_MAX_SIZE || end >= FR_MAX_SIZE) return false;
-  return prove(budget, facts, with(form, fr_int(form.atom->pool, end)));
+  return prove(s, facts, with(form, fr_int(form.atom->pool, end)));
 }
 
-static bool prove_by_bounds(int *budget, const fr_facts *facts, linear_form form, bool rising) {
+static bool prove_by_bounds(search *s, const fr_facts *facts, linear_form form, bool rising) {
   fr_expr atom = form.atom, a = atom->a, b = atom->b, zero = fr_int(atom->pool, 0);
   switch (atom->kind) {
   case FR_EXPR_VARIABLE:
-    return prove_at_end(budget, fr_assume(facts, fr_minus(a, 1)), form, rising, zero,
-                        fr_minus(a, 1));
+    return prove_at_end(s, fr_assume(facts, fr_minus(a, 1)), form, rising, zero, fr_minus(a, 1));
   case FR_EXPR_DIV: {
     // The sum is whole, so it is enough that the fraction is above -1.
     fr_expr scaled = with_fraction(form, rising ? least_multiple(atom) : a);
-    if (prove(budget, fr_assume(facts, fr_minus(b, 1)), fr_plus(scaled, fr_minus(b, 1))))
-      return true;
+    if (prove(s, fr_assume(facts, fr_minus(b, 1)), fr_plus(scaled, fr_minus(b, 1)))) return true;
     // Only the facts may show that the dividend, and so the quotient, is not negative.
-    if (rising && atom->low < 0 && prove(budget, facts, a)) return prove(budget, facts, form.rest);
-    return prove_at_numeric_end(budget, facts, form, rising);
+    if (rising && atom->low < 0 && prove(s, facts, a)) return prove(s, facts, form.rest);
+    return prove_at_numeric_end(s, facts, form, rising);
   }
   case FR_EXPR_MOD:
-    return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||
-           prove(budget, facts, with(form, as_difference(atom)));
+    return prove_at_end(s, facts, form, rising, zero, fr_minus(b, 1)) ||
+           prove(s, facts, with(form, as_difference(atom)));
   case FR_EXPR_WITHIN:
-    return prove_at_end(budget, facts, form, rising, zero, fr_minus(b, 1)) ||
-           prove(budget, facts, with(form, a));
-  case FR_EXPR_SYMBOL: return prove_at_numeric_end(budget, facts, form, rising);
-  default: return false;
+    return prove_at_end(s, facts, form, rising, zero, fr_minus(b, 1)) ||
+           prove(s, facts, with(form, a));
+  case FR_EXPR_SYMBOL: return prove_at_numeric_end(s, facts, form, rising);
+  default: return !s->splits_sizes && prove_at_numeric_end(s, facts, form, rising);
   }
 }
 
 // Proves `e` in the case that `condition` is not negative, which may be no case at all.
-static bool prove_case(int *budget, const fr_facts *facts, fr_expr condition, fr_expr e) {
-  return prove(budget, fr_assume(facts, condition), e) ||
-         prove(budget, facts, fr_negation(condition));
+static bool prove_case(search *s, const fr_facts *facts, fr_expr condition, fr_expr e) {
+  return prove(s, fr_assume(facts, condition), e) || prove(s, facts, fr_negation(condition));
 }
 
 // Splits on which way a condition, a minimum or a maximum goes.
-static bool prove_by_cases(int *budget, const fr_facts *facts, linear_form form) {
+static bool prove_by_cases(search *s, const fr_facts *facts, linear_form form) {
   fr_expr atom = form.atom, a = atom->a, b = atom->b;
   if (atom->kind == FR_EXPR_NONNEG)
-    return prove_case(budget, facts, a, fr_plus(form.coefficient, form.rest)) &&
-           prove_case(budget, facts, fr_negation(a), form.rest);
+    return prove_case(s, facts, a, fr_plus(form.coefficient, form.rest)) &&
+           prove_case(s, facts, fr_negation(a), form.rest);
   if (!fr_is_modest(a, FR_MODEST) || !fr_is_modest(b, FR_MODEST)) return false;
   bool is_max = atom->kind == FR_EXPR_MAX;
   if (is_max ? form.coefficient->low >= 0 : form.coefficient->high <= 0)
-    if (prove(budget, facts, with(form, a)) || prove(budget, facts, with(form, b))) return true;
+    if (prove(s, facts, with(form, a)) || prove(s, facts, with(form, b))) return true;
   fr_expr a_wins = is_max ? fr_minus(a, b) : fr_minus(b, a);
-  return prove_case(budget, facts, a_wins, with(form, a)) &&
-         prove_case(budget, facts, fr_negation(a_wins), with(form, b));
+  return prove_case(s, facts, a_wins, with(form, a)) &&
+         prove_case(s, facts, fr_negation(a_wins), with(form, b));
 }
 
 // Cancels the atom against a fact that bounds it on the side that matters.
-static bool prove_by_facts(int *budget, const fr_facts *facts, linear_form form, bool rising) {
+static bool prove_by_facts(search *s, const fr_facts *facts, linear_form form, bool rising) {
   for (const fr_facts *fact = facts; fact; fact = fact->next) {
     if (first_to_go(fact->nonneg) != form.atom) continue;
     linear_form known = linear_form_of(fact->nonneg);
@@ -159,25 +160,25 @@ static bool prove_by_facts(int *budget, const fr_facts *facts, linear_form form,
         fr_minus(fr_times(form.rest, known.coefficient), fr_times(known.rest, form.coefficient));
     // `left` is the form times the fact's coefficient. The form is whole, so above -1 is enough.
     left = fr_times(fr_plus(left, known.coefficient), rising ? 1 : -1);
-    if (prove(budget, facts, fr_minus(left, 1))) return true;
+    if (prove(s, facts, fr_minus(left, 1))) return true;
   }
   return false;
 }
 
-static bool prove(int *budget, const fr_facts *facts, fr_expr e) {
+static bool prove(search *s, const fr_facts *facts, fr_expr e) {
   if (e->low >= 0) return true;
-  if (fr_is_constant(e) || --*budget < 0 || !fr_is_modest(e, FR_MAX_SIZE << 4)) return false;
+  if (fr_is_constant(e) || --s->budget < 0 || !fr_is_modest(e, FR_MAX_SIZE << 4)) return false;
   e = fr_reduce_inequality(e);
   for (const fr_facts *fact = facts; fact; fact = fact->next)
     if (fr_minus(e, fact->nonneg)->low >= 0) return true;
   linear_form form = linear_form_of(e);
   fr_expr_kind kind = form.atom->kind;
   bool has_cases = kind == FR_EXPR_NONNEG || kind == FR_EXPR_MIN || kind == FR_EXPR_MAX;
-  if (has_cases && prove_by_cases(budget, facts, form)) return true;
-  bool rising = prove(budget, facts, form.coefficient);
-  if (!rising && !prove(budget, facts, fr_times(form.coefficient, -1))) return false;
-  return prove_by_bounds(budget, facts, form, rising) ||
-         prove_by_facts(budget, facts, form, rising);
+  bool splits = has_cases && (s->splits_sizes || form.atom->has_variable);
+  if (splits && prove_by_cases(s, facts, form)) return true;
+  bool rising = prove(s, facts, form.coefficient);
+  if (!rising && !prove(s, facts, fr_times(form.coefficient, -1))) return false;
+  return prove_by_bounds(s, facts, form, rising) || prove_by_facts(s, facts, form, rising);
 }
 
 // A point at which to try a claim: every size is ordinary, and every variable is at one end.
@@ -204,8 +205,10 @@ bool fr_proves(const fr_facts *facts, fr_expr e) {
     point at = {.at_far_end = end};
     if (fr_evaluate(e, sample, &at) < 0 && !at.is_outside) return false;
   }
-  int budget = STEP_BUDGET;
-  return prove(&budget, facts, e);
+  search thorough = {STEP_BUDGET, .splits_sizes = true};
+  if (prove(&thorough, facts, e)) return true;
+  // The cases of a tangled size can use up the budget, though the claim holds for any size at all.
+  return thorough.budget < 0 && prove(&(search){.budget = STEP_BUDGET}, facts, e);
 }
 
 bool fr_proves_equal(const fr_facts *facts, fr_expr a, fr_expr b) {

@@ -3,6 +3,7 @@
 
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
+#include "ops/grouped.h"
 #include "ops/indexing.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
@@ -38,6 +39,10 @@ static fr_value add_outer_product(fr_builder *b, fr_aten_op *op) {
 
 static fr_value outer_product(fr_builder *b, fr_value x, fr_value y) {
   return fr_mul(b, fr_as_line(b, x, 2, 0), y);
+}
+
+static fr_value grouped_product(fr_builder *b, fr_aten_op *op) {
+  return fr_grouped_product(b, fr_self(op), fr_arg_at(op, 1), fr_arg_tensor(op, "offs"));
 }
 
 static fr_value integer_product(fr_builder *b, fr_value x, fr_value y) {
@@ -177,6 +182,8 @@ const fr_aten_row fr_aten_linear[] = {
     {"addbmm", "*self, *batch1, *batch2" SCALES, .lower = add_batch_of_products, EXACT},
     {"addr", "*self, *vec1, *vec2" SCALES, .lower = add_outer_product},
     {"outer ger", "*self, *vec2", .binary = outer_product},
+    {"_grouped_mm", "*self, *mat2, offs", .lower = grouped_product, EXACT},
+    {"transformers.grouped_mm_fallback", "*input, *weight, offs", .lower = grouped_product, EXACT},
     {"_int_mm", "self, mat2", .binary = integer_product},
     {"einsum", "equation, *tensors, path?", .lower = einsum, EXACT},
     {"bilinear", "*input1, *input2, *weight, *bias?", .lower = bilinear, EXACT},

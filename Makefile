@@ -13,7 +13,7 @@ WITH_MLIR_TOOLS = mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_to
 C_FILES = $(sort $(shell find bench examples include python src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
-.PHONY: all product setup demo test lint format conformance bench bench-peers routes examples clean
+.PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 
 all: product $(BUILD)/embed
 
@@ -70,6 +70,9 @@ bench-peers:
 
 routes: all
 	@$(WITH_MLIR_TOOLS) -m bench.routes --models $(MODELS) --routes $(ROUTES) $(ROUTES_ARGS)
+
+zoo: all
+	@$(WITH_PYTHON) -m zoo --models $(MODELS) --routes $(ROUTES) $(ZOO_ARGS)
 
 examples: all
 	@$(WITH_PYTHON) -m examples.continue_prompt --check

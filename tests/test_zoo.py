@@ -1,0 +1,58 @@
+"""The zoo's own checks, and small forms of what its models need. `make zoo` runs the models."""
+
+import numpy as np
+import pytest
+import torch
+from onnx_rows import assert_matches as assert_row_matches
+from onnx_rows import row
+from pt2_cases import assert_matches, export, write_case
+
+from zoo.cases import ExportError
+from zoo.export import Exporter
+from zoo.model import Model, at, floats
+
+
+def test_a_wrong_result_fails_its_case(ferrule, tmp_path):
+    model = Model(lambda: torch.nn.Linear(3, 4), (floats("batch", 3),), at("batch", (2,), (1,)))
+    Exporter("linear", model).write("pt2", tmp_path)
+    assert ferrule("test", tmp_path).returncode == 0
+    expected = tmp_path / "expected_output_1_0.npy"
+    np.save(expected, np.load(expected) * np.float32(1.001))
+    assert ferrule("test", tmp_path).returncode == 1
+
+
+def test_a_model_that_barely_heeds_its_input_is_not_exported():
+    deaf = Model(torch.nn.Identity, (floats(2, 3),), call=lambda _, x: 1 + x / 1000)
+    with pytest.raises(ExportError, match="other inputs move result 0"):
+        Exporter("deaf", deaf)
+
+
+def test_grouped_product_with_empty_groups(ferrule, tmp_path):
+    def model(rows, matrices, ends):
+        """PyTorch traces it only in bf16, where products of small whole numbers are exact."""
+        rows, matrices = rows.round().bfloat16(), matrices.round().bfloat16()
+        return torch._grouped_mm(rows, matrices.mT, ends).float()
+
+    torch.manual_seed(0)
+    runs = [
+        [torch.randn(ends[-1], 8), torch.randn(4, 16, 8), torch.tensor(ends, dtype=torch.int32)]
+        for ends in ([2, 5, 6, 9], [0, 0, 7, 7], [1, 1, 1, 30])
+    ]
+    program = export(model, runs[0], [{0: torch.export.Dim.DYNAMIC}, None, None])
+    assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))
+
+
+def test_products_over_a_size_with_many_cases_pass_the_checker(ferrule, tmp_path):
+    """The middle rows of a table of relative positions, after two strided convolutions."""
+    body = """
+        once = Conv <strides=[5]> (x, w)  count = Shape <start=2> (once)
+        flat = Concat <axis=0> (one, one, count)  again = Reshape (once, flat)
+        twice = Conv <strides=[2]> (again, w)  length = Shape <start=2> (twice)
+        first = Sub (middle, length)  end = Add (middle, length)
+        rows = Slice (table, first, end)  keys = MatMul (rows, projection)
+        turned = Transpose (keys)  y = MatMul (queries, turned)"""
+    inputs = "float[1,1,n] x, float[1,1,10] w, float[255,8] table, float[8,24] projection"
+    weights = "int64[1] one = {1}, int64[1] middle = {128}"
+    sizes = [{"n": 60}, {"n": 400}, {"n": 2000}]
+    graph = row(f"{inputs}, float[5,24] queries", body, sizes=sizes, weights=weights)
+    assert_row_matches(ferrule, tmp_path / "case", graph)

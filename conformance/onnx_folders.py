@@ -22,10 +22,12 @@ def save_array(path: Path, value: object) -> None:
 
 
 def write_case(folder: Path, model: onnx.ModelProto, runs: Iterable[Run]) -> None:
+    """An output that is a sequence is expected as one result for each item."""
     folder.mkdir(parents=True)
     onnx.save(model, folder / "model.onnx")
     for number, (inputs, outputs) in enumerate(runs):
         flags = []
+        outputs = [item for y in outputs for item in (y if isinstance(y, list) else [y])]
         for flag, values in (("input", inputs), ("expected_output", outputs)):
             for position, value in enumerate(values):
                 name = f"{flag}_{number}_{position}.npy"

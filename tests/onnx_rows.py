@@ -39,6 +39,7 @@ def write_row(folder, graph, opset, sizes, given):
     model = parse_model(graph, opset)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     generator = np.random.default_rng(0)

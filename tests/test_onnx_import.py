@@ -1,6 +1,7 @@
 """What the ONNX importer says about files, models and pins that are wrong."""
 
 import os
+import re
 import textwrap
 
 import numpy as np
@@ -227,3 +228,21 @@ def test_external_data_loads_through_the_links_of_a_hub_cache(ferrule, tmp_path)
     expected = "--expected_output=4xf32=0 -1 -2 -3"
     process = ferrule("run", "--device=reference", snapshot / "m.onnx", expected)
     assert process.returncode == 0, process.stderr
+
+
+def test_every_input_and_attribute_at_every_opset_is_known(check):
+    names = sorted({s.name for s in onnx.defs.get_all_schemas() if not s.domain})
+    for opset in range(7, onnx.defs.onnx_opset_version() + 1):
+        schemas = [
+            onnx.defs.get_schema(name, opset) for name in names if onnx.defs.has(name, opset)
+        ]
+        # Arguments are bound, but nothing is built, on an operand that could not be made.
+        model = parse_model("main () => (x) { x = Unknown () }", opset)
+        for schema in schemas:
+            attributes = {key: 1 for key in schema.attributes if "string" not in key}
+            inputs = ["x"] * len(schema.inputs)
+            model.graph.node.append(helper.make_node(schema.name, inputs, ["y"], **attributes))
+        _, errors = check(model)
+        assert "Unknown is not supported" in errors and "are not shown" not in errors
+        unknown = r".*(?:from opset \d+ on, and|attribute '\w+' is not|but takes at most).*"
+        assert not re.findall(unknown, errors), opset

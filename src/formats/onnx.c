@@ -129,7 +129,7 @@ static void read_floats(fr_onnx_reader *reader, fr_field field, fr_onnx_attribut
 // What an attribute holds decides its kind. `declared` speaks only for one that holds nothing:
 // an empty list, or a zero that the writer left out.
 static void settle_kind(fr_onnx_reader *reader, fr_onnx_attribute *attribute, int64_t declared) {
-  enum { FLOAT = 1, INT = 2, STRING = 3, FLOATS = 6, INTS = 7, STRINGS = 8 };
+  enum { FLOAT = 1, INT = 2, STRING = 3, FLOATS = 6, INTS = 7, STRINGS = 8, TYPE = 13 };
   if (declared == INT && !attribute->integers.count)
     FR_PUSH(reader->arena, &attribute->integers, 0);
   if (declared == FLOAT && !attribute->floats.count) FR_PUSH(reader->arena, &attribute->floats, 0);
@@ -140,6 +140,7 @@ static void settle_kind(fr_onnx_reader *reader, fr_onnx_attribute *attribute, in
                     : attribute->integers.count || declared == INTS   ? FR_ONNX_INTEGERS
                     : attribute->floats.count || declared == FLOATS   ? FR_ONNX_FLOATS
                     : attribute->strings.count || declared == STRINGS ? FR_ONNX_STRINGS
+                    : declared == TYPE                                ? FR_ONNX_TYPE
                                                                       : FR_ONNX_OTHER;
 }
 

@@ -47,6 +47,7 @@ typedef enum {
   FR_ONNX_STRINGS,
   FR_ONNX_TENSOR,
   FR_ONNX_GRAPH,
+  FR_ONNX_TYPE, // whose content is not kept
   FR_ONNX_OTHER,
 } fr_onnx_attribute_kind;
 

@@ -189,6 +189,8 @@ fr_value fr_attention(fr_builder *b, const fr_value operands[FR_ATTENTION_OPERAN
 void fr_open_region(fr_builder *b);
 // Gives the present region its results, and goes back to the one around it, if any.
 const fr_region *fr_close_region(fr_builder *b, const fr_value *results, int count);
+// Moves the nodes of a region without parameters, opened in the present one, to the end of that.
+void fr_inline_region(fr_builder *b, const fr_region *region);
 // The regions have no parameters, and results that agree in number, type and rank.
 void fr_if(fr_builder *b, fr_value condition, const fr_region *if_true, const fr_region *if_false,
            fr_value *results);

@@ -15,6 +15,15 @@ const fr_region *fr_close_region(fr_builder *b, const fr_value *results, int cou
   return region;
 }
 
+void fr_inline_region(fr_builder *b, const fr_region *region) {
+  FR_EACH (node, &region->nodes) {
+    ((fr_node *)*node)->region = b->region;
+    for (int i = 0; i < 2; i++)
+      if ((*node)->is.regions[i]) ((fr_region *)(*node)->is.regions[i])->parent = b->region;
+    FR_PUSH(b->arena, &b->region->nodes, *node);
+  }
+}
+
 static fr_value pick_result(fr_builder *b, fr_value control, int index, fr_dtype dtype,
                             const fr_shape *shape) {
   return fr_emit(b, &(fr_node){FR_RESULT, dtype, *shape, 1, &control, .is.index = index});

@@ -59,9 +59,14 @@ static const fr_argument *find_named(const fr_argument *arguments, int count, co
   return NULL;
 }
 
-static void check_representable(fr_builder *b, const fr_argument *argument) {
-  if (argument->kind == FR_ARGUMENT_UNSUPPORTED)
-    fr_reject(b, FR_UNSUPPORTED, "the type %s is not supported", argument->type_name);
+static bool is_container(fr_argument value) {
+  return value.kind == FR_ARGUMENT_SEQUENCE || value.kind == FR_ARGUMENT_NOTHING ||
+         value.is_present;
+}
+
+static void check_representable(const fr_call *call, fr_argument value) {
+  if (value.kind == FR_ARGUMENT_UNSUPPORTED || (is_container(value) && !call->row->takes_any))
+    fr_as_tensor(call->b, value);
 }
 
 static void bind_one(fr_call *call, const parameter *entry, const fr_argument *given) {
@@ -72,18 +77,18 @@ static void bind_one(fr_call *call, const parameter *entry, const fr_argument *g
   if (argument.kind == FR_ARGUMENT_ABSENT && !entry->is_optional)
     fr_reject(b, FR_INVALID, "its %s '%s' is missing", entry->is_attribute ? "attribute" : "input",
               entry->name);
-  check_representable(b, &argument);
+  check_representable(call, argument);
   argument.name = entry->name;
   FR_PUSH(b->arena, &call->bound, argument);
 }
 
 static void bind_to_rest(fr_call *call, int position) {
-  const fr_argument *operand = &call->operands[position];
-  check_representable(call->b, operand);
-  if (operand->kind == FR_ARGUMENT_TENSOR)
-    FR_PUSH(call->b->arena, &call->rest, operand->tensor);
-  else
+  fr_argument operand = call->operands[position];
+  check_representable(call, operand);
+  if (operand.kind == FR_ARGUMENT_ABSENT)
     fr_reject(call->b, FR_INVALID, "its input number %d is missing", position);
+  else if (operand.kind == FR_ARGUMENT_TENSOR && !call->row->takes_any)
+    FR_PUSH(call->b->arena, &call->rest, operand.tensor);
 }
 
 void fr_bind_arguments(fr_call *call) {
@@ -115,9 +120,29 @@ void fr_bind_arguments(fr_call *call) {
 // ---- Reading
 
 const char *fr_argument_kind_name(fr_argument_kind kind) {
-  static const char *const names[] = {"none",   "tensor", "int",        "float",
-                                      "string", "graph",  "unsupported"};
+  static const char *const names[] = {"none",  "tensor",   "int",      "float",      "string",
+                                      "graph", "sequence", "optional", "unsupported"};
   return names[kind];
+}
+
+fr_value fr_as_tensor(fr_builder *b, fr_argument value) {
+  if (value.kind == FR_ARGUMENT_TENSOR && !value.is_present) return value.tensor;
+  if (value.kind == FR_ARGUMENT_UNSUPPORTED)
+    return fr_reject(b, FR_UNSUPPORTED, "the type %s is not supported", value.type_name);
+  return fr_reject(b, FR_INVALID, "a value must be of type tensor, not %s",
+                   fr_argument_kind_name(value.is_present ? FR_ARGUMENT_NOTHING : value.kind));
+}
+
+fr_value fr_is_present(fr_builder *b, fr_argument value) {
+  return value.is_present ? value.is_present
+                          : fr_integer(b, FR_BOOL, value.kind != FR_ARGUMENT_NOTHING);
+}
+
+bool fr_body_fits(fr_builder *b, const fr_subgraph *body, int parameter_count, int result_count) {
+  if (body && (body->parameter_count != parameter_count || body->result_count != result_count))
+    fr_reject(b, FR_INVALID, "a body has %d inputs and %d outputs, but must have %d and %d",
+              body->parameter_count, body->result_count, parameter_count, result_count);
+  return body && b->status == FR_OK;
 }
 
 const fr_argument *fr_get(const fr_call *call, const char *name) {
@@ -145,7 +170,12 @@ fr_value fr_get_tensor(const fr_call *call, const char *name) {
   return has_kind(call, name, FR_ARGUMENT_TENSOR) ? fr_get(call, name)->tensor : call->b->poison;
 }
 
-fr_body *fr_get_body(const fr_call *call, const char *name) {
+const fr_sequence *fr_get_sequence(const fr_call *call, const char *name) {
+  static const fr_sequence empty;
+  return has_kind(call, name, FR_ARGUMENT_SEQUENCE) ? fr_get(call, name)->sequence : &empty;
+}
+
+fr_subgraph *fr_get_body(const fr_call *call, const char *name) {
   if (!fr_has(call, name)) return NULL;
   return has_kind(call, name, FR_ARGUMENT_BODY) ? fr_get(call, name)->body : NULL;
 }

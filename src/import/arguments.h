@@ -10,6 +10,12 @@
 // Fails the builder if an argument is missing, is unknown to the row, or cannot be represented.
 void fr_bind_arguments(fr_call *call);
 const char *fr_argument_kind_name(fr_argument_kind kind);
+// Fails the builder for any other kind of value.
+fr_value fr_as_tensor(fr_builder *b, fr_argument value);
+// A bool scalar, which is false only for an empty optional.
+fr_value fr_is_present(fr_builder *b, fr_argument value);
+// Whether there is a body, with these counts, and the builder is still without a failure.
+bool fr_body_fits(fr_builder *b, const fr_subgraph *body, int parameter_count, int result_count);
 
 // Absent if the row's signature does not have the name.
 const fr_argument *fr_get(const fr_call *call, const char *name);
@@ -17,9 +23,11 @@ static inline bool fr_has(const fr_call *call, const char *name) {
   return fr_get(call, name)->kind != FR_ARGUMENT_ABSENT;
 }
 
+const fr_sequence *fr_get_sequence(const fr_call *call, const char *name);
+
 // These give NULL for what is absent.
 fr_value fr_get_tensor(const fr_call *call, const char *name);
-fr_body *fr_get_body(const fr_call *call, const char *name);
+fr_subgraph *fr_get_body(const fr_call *call, const char *name);
 // A list of numbers, as a vector of i64 or f32.
 fr_value fr_get_list(const fr_call *call, const char *name);
 // A single number, as a scalar of the given type.

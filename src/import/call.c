@@ -5,14 +5,10 @@
 
 enum { MOST_OPERANDS_SHOWN = 8 };
 
-static bool is_poison(const fr_argument *argument) {
-  return argument->kind == FR_ARGUMENT_TENSOR && argument->tensor->op == FR_POISON;
-}
-
 static const char *type_of_argument(fr_builder *b, const fr_argument *argument) {
   if (argument->kind == FR_ARGUMENT_UNSUPPORTED) return argument->type_name;
   if (argument->kind != FR_ARGUMENT_TENSOR) return fr_argument_kind_name(argument->kind);
-  return is_poison(argument) ? "?" : fr_type_of(b, argument->tensor);
+  return fr_is_poison(*argument) ? "?" : fr_type_of(b, argument->tensor);
 }
 
 static const char *operand_types(const fr_call *call) {
@@ -32,7 +28,7 @@ static void file_problem(const fr_call *call, fr_status status, const char *mess
 
 static bool has_poison_operand(const fr_call *call) {
   for (int i = 0; i < call->operand_count; i++)
-    if (is_poison(&call->operands[i])) return true;
+    if (fr_is_poison(call->operands[i])) return true;
   return false;
 }
 
@@ -41,11 +37,11 @@ static void check_bodies(fr_call *call) {
   fr_builder *b = call->b;
   for (int i = 0; i < call->attribute_count; i++) {
     if (call->attributes[i].kind != FR_ARGUMENT_BODY) continue;
-    fr_body *body = call->attributes[i].body;
-    fr_value *arguments = FR_NEW(b->arena, fr_value, body->parameter_count);
-    for (int k = 0; k < body->parameter_count; k++) arguments[k] = b->poison;
+    fr_subgraph *body = call->attributes[i].body;
+    fr_argument *arguments = FR_NEW(b->arena, fr_argument, body->parameter_count);
+    for (int k = 0; k < body->parameter_count; k++) arguments[k] = fr_tensor_argument(b->poison);
     fr_builder_clear(b);
-    body->build(body, arguments, FR_NEW(b->arena, fr_value, body->result_count));
+    body->build(body, arguments, FR_NEW(b->arena, fr_argument, body->result_count));
   }
 }
 
@@ -61,9 +57,9 @@ static void widen_operands(fr_call *call) {
 
 static void narrow_results(fr_call *call) {
   fr_dtype dtype = call->operands[0].tensor->dtype;
-  for (int i = 0; i < call->result_count; i++)
-    if (call->results[i] && call->results[i]->dtype == fr_compute_dtype(dtype))
-      call->results[i] = fr_cast(call->b, call->results[i], dtype);
+  for (fr_argument *out = call->outputs; out < call->outputs + call->result_count; out++)
+    if (out->kind == FR_ARGUMENT_TENSOR && out->tensor->dtype == fr_compute_dtype(dtype))
+      out->tensor = fr_cast(call->b, out->tensor, dtype);
 }
 
 static fr_value apply_row(fr_builder *b, fr_call *call) {
@@ -79,10 +75,11 @@ static fr_value apply_row(fr_builder *b, fr_call *call) {
 static void build_results(fr_call *call) {
   fr_builder *b = call->b;
   if (call->row->widens) widen_operands(call);
-  if (b->status == FR_OK) fr_give(call, 0, apply_row(b, call));
+  fr_value first = b->status == FR_OK ? apply_row(b, call) : NULL;
+  if (first) fr_give(call, 0, first);
   if (call->row->widens) narrow_results(call);
   for (int i = 0; i < call->result_count; i++)
-    if (call->is_wanted[i] && !call->results[i])
+    if (call->is_wanted[i] && call->outputs[i].kind == FR_ARGUMENT_ABSENT)
       fr_reject(b, FR_INVALID, "it has no output number %d", i);
 }
 
@@ -92,7 +89,7 @@ void fr_lower_call(fr_call *call, const fr_row *row, const char *hint, fr_proble
   fr_origin outer = b->origin;
   b->origin = (fr_origin){1, FR_COPY(b->arena, const fr_source_op *, &call->source, 1)};
   call->row = row;
-  call->results = FR_NEW(b->arena, fr_value, call->result_count);
+  call->outputs = FR_NEW(b->arena, fr_argument, call->result_count);
 
   if (row)
     fr_bind_arguments(call);
@@ -105,7 +102,8 @@ void fr_lower_call(fr_call *call, const fr_row *row, const char *hint, fr_proble
   if (b->status != FR_OK && *b->message)
     file_problem(call, b->status, fr_format(b->arena, "%s: %s", op, b->message), NULL, problems);
   for (int i = 0; i < call->result_count; i++)
-    if (b->status != FR_OK || !call->results[i]) call->results[i] = b->poison;
+    if (b->status != FR_OK || call->outputs[i].kind == FR_ARGUMENT_ABSENT)
+      fr_give(call, i, b->poison);
   if (!can_build) check_bodies(call);
   fr_builder_clear(b);
   b->origin = outer;

@@ -26,6 +26,10 @@ void fr_add_problem(fr_problems *problems, fr_problem problem) {
   kind->count++;
 }
 
+void fr_add_problems(fr_problems *problems, const fr_problems *others) {
+  FR_EACH (kind, &others->kinds) fr_add_problem(problems, (*kind)->first);
+}
+
 static const char *without_file(const fr_problems *problems, const char *place) {
   size_t length = strlen(problems->file);
   if (strncmp(place, problems->file, length) != 0) return place;

@@ -22,6 +22,8 @@ typedef struct {
 } fr_problems;
 
 void fr_add_problem(fr_problems *problems, fr_problem problem);
+// Adds the first case of each kind in `others`.
+void fr_add_problems(fr_problems *problems, const fr_problems *others);
 
 // Adds one error for each kind. Returns FR_OK if there is none, and otherwise the gravest status:
 // a model that is invalid is not merely unsupported.

@@ -63,33 +63,13 @@ static bool find_changes(loop_builder *l) {
   return is_new && b->status == FR_OK;
 }
 
-typedef struct {
-  int first_id;
-  bool is_found;
-} inner_search;
-
-static void note_inner(fr_expr atom, void *state) {
-  inner_search *search = state;
-  if (atom->kind == FR_EXPR_SYMBOL && atom->id >= search->first_id) search->is_found = true;
-}
-
-static fr_axes axes_sized_inside(const loop_builder *l, const fr_shape *shape) {
-  fr_axes axes = 0;
-  for (int k = 0; k < shape->rank; k++) {
-    inner_search search = {l->first_inner_id, false};
-    fr_visit_atoms(shape->dim[k], note_inner, &search);
-    if (search.is_found) axes |= fr_only_axis(k);
-  }
-  return axes;
-}
-
 // Where the number of steps is known ahead, each writes its row of the stack. Otherwise the stack
 // grows. Sets `empty` to the shape that it starts with.
 static fr_value stack_up(const loop_builder *l, fr_value row, fr_expr steps, fr_shape *empty) {
   fr_builder *b = l->b;
   row = fr_insert_axis(b, row, 0);
   if (b->status != FR_OK) return b->poison;
-  fr_axes unknown = axes_sized_inside(l, &row->shape);
+  fr_axes unknown = fr_axes_sized_since(&row->shape, l->first_inner_id);
   fr_shape shape = row->shape;
   if (steps && !unknown) {
     fr_expr map[FR_MAX_RANK];

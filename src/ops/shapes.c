@@ -59,6 +59,20 @@ fr_shape fr_shape_of_sizes(fr_builder *b, fr_sizes sizes) {
   return shape;
 }
 
+static void note_newest_symbol(fr_expr atom, void *id) {
+  if (atom->kind == FR_EXPR_SYMBOL && atom->id > *(int *)id) *(int *)id = atom->id;
+}
+
+fr_axes fr_axes_sized_since(const fr_shape *shape, int first_id) {
+  fr_axes axes = 0;
+  for (int k = 0; k < shape->rank; k++) {
+    int newest = -1;
+    fr_visit_atoms(shape->dim[k], note_newest_symbol, &newest);
+    if (newest >= first_id) axes |= fr_only_axis(k);
+  }
+  return axes;
+}
+
 // ---- Lists of axes
 
 fr_sizes fr_first_axes(fr_builder *b, int count) {

@@ -25,6 +25,8 @@ fr_shape fr_shape_of_sizes(fr_builder *b, fr_sizes sizes);
 fr_expr fr_scalar_as_size(fr_builder *b, fr_value x);
 // Whether an expression depends on the elements of a tensor, and not only on sizes.
 bool fr_depends_on_data(fr_expr e);
+// The axes whose sizes use a symbol that was made since the pool had this count.
+fr_axes fr_axes_sized_since(const fr_shape *shape, int first_id);
 
 // ---- Lists of axes
 

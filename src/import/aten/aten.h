@@ -11,6 +11,12 @@
 // change. It may be quantised, and then carries its scale and zero point.
 typedef struct fr_aten_tensor fr_aten_tensor;
 
+// A graph inside an op, with the contract of fr_subgraph.
+typedef struct fr_body {
+  int parameter_count, result_count;
+  void (*build)(struct fr_body *body, const fr_value *arguments, fr_value *results);
+} fr_body;
+
 typedef enum {
   FR_ATEN_NONE,
   FR_ATEN_BOOL,

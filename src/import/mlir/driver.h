@@ -15,6 +15,7 @@ typedef enum {
   FR_ITEM_TENSOR, // a builtin tensor, or a builtin scalar as a tensor of rank 0
   FR_ITEM_SIZE,   // an index or integer that is a formula of sizes
   FR_ITEM_TORCH,  // any value of the Torch dialect: a tensor, a number, a list, none...
+  FR_ITEM_ONNX,   // a sequence or an optional, as an fr_argument in `other`
   FR_ITEM_OTHER,  // something that only its own dialect understands, such as a binding
 } fr_item_kind;
 

@@ -11,22 +11,20 @@ static const char attribute_prefix[] = "torch.onnx.";
 
 typedef FR_VEC(fr_argument) argument_list;
 
-static fr_argument of_tensor(fr_value tensor) {
-  return (fr_argument){.kind = FR_ARGUMENT_TENSOR, .tensor = tensor};
-}
-
-static fr_argument unsupported(const char *type_name) {
-  return (fr_argument){.kind = FR_ARGUMENT_UNSUPPORTED, .type_name = type_name};
-}
-
 static fr_argument operand_argument(fr_mlir_importer *m, const fr_mlir_value *value) {
   fr_item item = fr_mlir_item(m, value);
-  if (item.kind == FR_ITEM_POISON) return of_tensor(m->b->poison);
-  if (item.kind != FR_ITEM_TORCH) return of_tensor(fr_mlir_tensor(m, value));
+  if (item.kind == FR_ITEM_POISON) return fr_tensor_argument(m->b->poison);
+  if (item.kind == FR_ITEM_ONNX) return *(const fr_argument *)item.other;
+  if (item.kind != FR_ITEM_TORCH) return fr_tensor_argument(fr_mlir_tensor(m, value));
   fr_aten_value held = fr_torch_value(m, value);
   if (held.kind == FR_ATEN_NONE) return (fr_argument){0};
-  if (held.kind != FR_ATEN_TENSOR) return unsupported(value->type->text);
-  return of_tensor(fr_aten_read(m->b, held));
+  if (held.kind != FR_ATEN_TENSOR) return fr_unsupported_argument(value->type->text);
+  return fr_tensor_argument(fr_aten_read(m->b, held));
+}
+
+static fr_item item_of(fr_arena *arena, fr_argument value) {
+  if (value.kind == FR_ARGUMENT_TENSOR && !value.is_present) return fr_tensor_item(value.tensor);
+  return (fr_item){FR_ITEM_ONNX, .other = FR_COPY(arena, fr_argument, &value, 1)};
 }
 
 // ---- Attributes
@@ -49,7 +47,7 @@ static fr_argument list_argument(fr_arena *arena, const fr_mlir_attribute *const
     return (fr_argument){NULL, FR_ARGUMENT_INTEGERS, count, .integers = integers};
   case FR_MLIR_FLOAT: return (fr_argument){NULL, FR_ARGUMENT_NUMBERS, count, .numbers = numbers};
   case FR_MLIR_STRING: return (fr_argument){NULL, FR_ARGUMENT_STRINGS, count, .strings = strings};
-  default: return unsupported(fr_format(arena, "of attribute '%s'", name));
+  default: return fr_unsupported_argument(fr_format(arena, "of attribute '%s'", name));
   }
 }
 
@@ -61,7 +59,7 @@ static void add_attributes(fr_mlir_importer *m, const fr_mlir_op *op, argument_l
     const fr_mlir_attribute *value = entry->value;
     fr_argument argument;
     if (value->kind == FR_MLIR_ELEMENTS || value->kind == FR_MLIR_OPAQUE)
-      argument = of_tensor(fr_mlir_constant(m, value));
+      argument = fr_tensor_argument(fr_mlir_constant(m, value));
     else if (value->kind == FR_MLIR_ARRAY)
       argument = list_argument(arena, value->items.items, value->items.count, name);
     else
@@ -74,21 +72,23 @@ static void add_attributes(fr_mlir_importer *m, const fr_mlir_op *op, argument_l
 // ---- Regions
 
 typedef struct {
-  fr_body base;
+  fr_subgraph base;
   fr_mlir_importer *m;
   const fr_mlir_op *op;
   int region;
 } region_body;
 
-static void build_body(fr_body *base, const fr_value *arguments, fr_value *results) {
+static void build_body(fr_subgraph *base, const fr_argument *arguments, fr_argument *results) {
   const region_body *body = (const region_body *)base;
   fr_mlir_importer *m = body->m;
   int count = base->parameter_count;
   fr_item *items = FR_NEW(m->b->arena, fr_item, count);
-  for (int i = 0; i < count; i++) items[i] = fr_tensor_item(arguments[i]);
+  for (int i = 0; i < count; i++) items[i] = item_of(m->b->arena, arguments[i]);
   const fr_mlir_op *end = fr_mlir_run_region(m, body->op, body->region, items, count);
   for (int i = 0; i < base->result_count; i++)
-    results[i] = end ? fr_mlir_operand(m, end, i) : m->b->poison;
+    results[i] = end && i < end->operands.count
+                     ? operand_argument(m, end->operands.items[i])
+                     : fr_tensor_argument(fr_reject(m->b, FR_INVALID, "a body has no terminator"));
 }
 
 // Regions come in the order of their attributes' names, which the file leaves out.
@@ -141,7 +141,8 @@ static void lower(fr_mlir_importer *m, const fr_mlir_op *op) {
                   .is_wanted = wanted,
                   .result_count = op->results.count};
   fr_lower_onnx_call(&call, &m->problems);
-  for (int i = 0; i < op->results.count; i++) fr_mlir_give(m, op, i, call.results[i]);
+  for (int i = 0; i < op->results.count; i++)
+    fr_mlir_give_item(m, op, i, item_of(b->arena, call.outputs[i]));
 }
 
 const fr_mlir_row fr_mlir_onnx_rows[] = {

@@ -56,7 +56,7 @@ static const fr_argument *make_parameters(fr_onnx_importer *importer, const fr_o
   for (int i = 0; i < graph->inputs.count; i++) {
     const fr_onnx_value *input = &graph->inputs.items[i];
     if (fr_map_get_name(&weights, input->name)) continue;
-    arguments[i] = (fr_argument){.kind = FR_ARGUMENT_TENSOR, .tensor = b->poison};
+    arguments[i] = fr_tensor_argument(b->poison);
     if (!check_input(importer, input)) continue;
     FR_PUSH(b->arena, &declared, declare(input));
     FR_PUSH(b->arena, &positions, i);
@@ -78,7 +78,6 @@ static const fr_argument *make_parameters(fr_onnx_importer *importer, const fr_o
 }
 
 static bool contradicts(const fr_onnx_value *declared, fr_value value) {
-  if (declared->container) return true;
   if (declared->element_type && fr_onnx_dtype(declared->element_type) != value->dtype) return true;
   if (!declared->has_shape) return false;
   if (declared->dims.count != value->shape.rank) return true;
@@ -91,7 +90,6 @@ static bool contradicts(const fr_onnx_value *declared, fr_value value) {
 }
 
 static const char *declared_type(fr_arena *arena, const fr_onnx_value *declared) {
-  if (declared->container) return declared->container;
   fr_dtype dtype = fr_onnx_dtype(declared->element_type);
   const char *name = dtype ? fr_dtype_name(dtype) : fr_onnx_type_name(declared->element_type);
   fr_text text = {.arena = arena};
@@ -107,6 +105,27 @@ static const char *declared_type(fr_arena *arena, const fr_onnx_value *declared)
   return fr_text_string(&text);
 }
 
+// A sequence of static length is as many results as it has items.
+static void add_results(fr_onnx_importer *importer, const char *name, fr_argument value,
+                        fr_function *function, fr_values *results) {
+  fr_builder *b = importer->b;
+  bool is_sequence = value.kind == FR_ARGUMENT_SEQUENCE;
+  fr_expr count = is_sequence ? fr_sequence_length(b, value.sequence) : fr_size(b, 1);
+  if (value.kind == FR_ARGUMENT_NOTHING || value.is_present)
+    fr_reject(b, FR_UNSUPPORTED, "an optional that may be empty is not supported");
+  if (!fr_is_constant(count) || count->constant > UINT16_MAX)
+    fr_reject(b, FR_UNSUPPORTED, "a sequence of dynamic length is not supported");
+  for (int i = 0; i < count->constant && b->status == FR_OK; i++) {
+    FR_PUSH(b->arena, results,
+            is_sequence ? fr_sequence_at(b, value.sequence, fr_size(b, i)) : value.tensor);
+    FR_PUSH(b->arena, &function->result_names,
+            is_sequence ? fr_format(b->arena, "%s.%d", name, i) : name);
+  }
+  if (b->status != FR_OK)
+    complain(importer, b->status, fr_format(b->arena, "output '%s': %s", name, b->message));
+  fr_builder_clear(b);
+}
+
 fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const char *name,
                          const fr_import_options *options, fr_report *report) {
   fr_builder builder, *b = &builder;
@@ -120,21 +139,23 @@ fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const 
 
   const fr_onnx_graph *graph = model->graph;
   const fr_argument *arguments = make_parameters(&importer, graph, options, &function);
-  fr_value *results = FR_NEW(b->arena, fr_value, graph->outputs.count);
-  fr_walk_onnx_model(&importer, arguments, results);
+  fr_argument *outputs = FR_NEW(b->arena, fr_argument, graph->outputs.count);
+  fr_walk_onnx_model(&importer, arguments, outputs);
+  fr_values results = {0};
+  for (int i = 0; i < graph->outputs.count; i++)
+    add_results(&importer, graph->outputs.items[i].name, outputs[i], &function, &results);
   if (graph->outputs.count == 0) complain(&importer, FR_INVALID, "the model has no outputs");
   FR_TRY(fr_report_problems(&importer.problems, report));
 
   for (int i = 0; i < graph->outputs.count; i++) {
     const fr_onnx_value *output = &graph->outputs.items[i];
-    if (results[i]->op == FR_POISON)
+    if (fr_is_poison(outputs[i]))
       return fr_fail(report, FR_INTERNAL, name, "output '%s' could not be built", output->name);
-    if (contradicts(output, results[i]))
+    if (outputs[i].kind == FR_ARGUMENT_TENSOR && contradicts(output, outputs[i].tensor))
       fr_remark(report, FR_WARNING, name, "output '%s' is declared as %s, but is %s", output->name,
-                declared_type(b->arena, output), fr_type_of(b, results[i]));
-    FR_PUSH(b->arena, &function.result_names, output->name);
+                declared_type(b->arena, output), fr_type_of(b, outputs[i].tensor));
   }
-  fr_close_region(b, results, graph->outputs.count);
+  fr_close_region(b, results.items, results.count);
   fr_remove_dead_nodes(program, function.body);
   FR_PUSH(b->arena, &program->functions, function);
   return FR_OK;

@@ -53,11 +53,6 @@ static fr_value size_of(fr_builder *b, fr_value x) {
 
 // ---- Reshapes
 
-static fr_value identity(fr_builder *b, fr_value x) {
-  (void)b;
-  return x;
-}
-
 // A 0 stands for the input's own size. A formula of sizes is taken as it is: it is 0 only for an
 // empty tensor, and would otherwise carry that choice into every shape after it.
 static fr_value reshape(fr_builder *b, fr_call *call) {
@@ -172,7 +167,7 @@ static fr_value split(fr_builder *b, fr_call *call) {
   }
   fr_require(b, fr_equal(start, size), "the parts add up to {}, but the axis has size {}", start,
              size);
-  return call->results[0];
+  return NULL;
 }
 
 static fr_value concat(fr_builder *b, fr_call *call) {
@@ -232,7 +227,6 @@ const fr_row fr_onnx_shapes[] = {
     {"DepthToSpace", 1, "data; blocksize, mode=DCR", .lower = depth_to_space},
     {"Expand", 8, "data, shape", .lower = expand},
     {"Flatten", 1, "data; axis=1", .lower = flatten},
-    {"Identity", 1, "data", .unary = identity},
     {"Pad", 2, "data; pads, mode=constant, value?", .lower = pad},
     {"Pad", 11, "data, pads, value?, axes?; mode=constant", .lower = pad},
     {"Reshape", 5, "data, shape; allowzero=0", .lower = reshape},

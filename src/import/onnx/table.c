@@ -7,10 +7,11 @@
 #include <string.h>
 
 static const fr_row *const families[] = {
-    fr_onnx_elementwise, fr_onnx_shapes,    fr_onnx_indexing, fr_onnx_reductions, fr_onnx_norms,
-    fr_onnx_linear,      fr_onnx_windows,   fr_onnx_control,  fr_onnx_resample,   fr_onnx_quantize,
-    fr_onnx_attention,   fr_onnx_recurrent, fr_onnx_signal,   fr_onnx_detection,  fr_onnx_packing,
-    fr_onnx_ngrams,      fr_onnx_casts,     fr_onnx_random,
+    fr_onnx_elementwise, fr_onnx_shapes,   fr_onnx_indexing,  fr_onnx_reductions,
+    fr_onnx_norms,       fr_onnx_linear,   fr_onnx_windows,   fr_onnx_control,
+    fr_onnx_sequences,   fr_onnx_resample, fr_onnx_quantize,  fr_onnx_attention,
+    fr_onnx_recurrent,   fr_onnx_signal,   fr_onnx_detection, fr_onnx_packing,
+    fr_onnx_ngrams,      fr_onnx_casts,    fr_onnx_random,
 };
 
 static const char *hint_for(const fr_call *call, const fr_row *oldest) {
@@ -20,8 +21,6 @@ static const char *hint_for(const fr_call *call, const fr_row *oldest) {
                      "it is supported from opset %d on, and the model uses opset %d", oldest->since,
                      call->version);
   if (strchr(op, '.')) return "export the model with standard ONNX operators only";
-  if (strstr(op, "Sequence") || strstr(op, "Optional"))
-    return "only tensors are supported, not sequences or optionals";
   return "docs/operators.md lists the operators, and shows how to add one";
 }
 

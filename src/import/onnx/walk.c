@@ -2,14 +2,24 @@
 #include "import/onnx/walk.h"
 
 #include "base/integer.h"
+#include "import/onnx/carry.h"
+#include "import/onnx/constants.h"
 #include "import/onnx/order.h"
 #include "import/onnx/table.h"
-#include "ops/indexing.h"
 
 #include <string.h>
 
 // Functions that call functions can describe far more than a file holds.
 enum { MOST_OPS = 1 << 20, MOST_DEPTH = 2 * FR_ONNX_MAX_NESTING };
+
+// Each fork is tried both ways until one builds, and only a few keep both.
+enum { MOST_FORKS = 64, MOST_DOUBLINGS = 3 };
+
+typedef struct fr_onnx_assumption {
+  fr_value condition;
+  bool side;
+  const struct fr_onnx_assumption *outer;
+} assumption;
 
 // The model's graph, or one call of a local function.
 typedef struct {
@@ -26,10 +36,12 @@ typedef struct scope {
   const struct scope *outer;
   const char *place;
   fr_map values; // fr_argument by name
+  const fr_onnx_graph *graph;
+  const int *order; // of its nodes
 } scope;
 
 typedef struct {
-  fr_body base;
+  fr_subgraph base;
   const fr_onnx_graph *graph;
   const scope *outer;
   const char *place;
@@ -37,14 +49,6 @@ typedef struct {
 
 static void walk_graph(scope *s, const fr_onnx_graph *graph, const fr_argument *arguments,
                        fr_argument *results);
-
-static fr_argument of_tensor(fr_value tensor) {
-  return (fr_argument){.kind = FR_ARGUMENT_TENSOR, .tensor = tensor};
-}
-
-static fr_argument unsupported(const char *type_name) {
-  return (fr_argument){.kind = FR_ARGUMENT_UNSUPPORTED, .type_name = type_name};
-}
 
 // Files a problem, and returns the poison that stands for what could not be built.
 FR_PRINTF(4, 5)
@@ -56,7 +60,7 @@ static fr_argument complain(const scope *s, fr_status status, const char *place,
   const char *message = fr_format_list(b->arena, format, arguments);
   va_end(arguments);
   fr_add_problem(&s->importer->problems, (fr_problem){status, message, .place = place});
-  return of_tensor(b->poison);
+  return fr_tensor_argument(b->poison);
 }
 
 // ---- Names
@@ -72,75 +76,48 @@ static fr_argument look_up(const scope *s, const char *name, const char *place) 
     const fr_argument *found = fr_map_get_name(&around->values, name);
     if (found) return *found;
   }
-  if (s->importer->is_past_limit) return of_tensor(s->importer->b->poison);
+  if (s->importer->passed_limit) return fr_tensor_argument(s->importer->b->poison);
   return complain(s, FR_INVALID, place, "the value '%s' is never made, or depends on itself", name);
-}
-
-static fr_value result_value(const scope *s, const fr_onnx_value *output, fr_argument result);
-static fr_argument constant_argument(const scope *s, const fr_onnx_tensor *tensor);
-
-static fr_value constant_part(const scope *s, const fr_onnx_tensor *tensor) {
-  return result_value(s, &(fr_onnx_value){.name = tensor->name}, constant_argument(s, tensor));
-}
-
-static fr_value densify(fr_builder *b, const fr_shape *shape, fr_value values, fr_value indices) {
-  fr_value zeros = fr_broadcast(b, fr_integer(b, values->dtype, 0), shape);
-  if (indices->shape.rank != 1) return fr_put_tuples(b, zeros, indices, values, FR_COMBINE_REPLACE);
-  zeros = fr_as_line(b, zeros, 1, 0);
-  return fr_reshape(b, fr_put_along(b, zeros, 0, indices, values, FR_COMBINE_REPLACE), shape);
 }
 
 static fr_argument constant_argument(const scope *s, const fr_onnx_tensor *tensor) {
   fr_builder *b = s->importer->b;
-  const char *type_name = fr_onnx_type_name(tensor->element_type);
-  fr_dtype dtype = fr_onnx_dtype(tensor->element_type);
-  if (!type_name)
-    return complain(s, FR_INVALID, s->place, "tensor '%s' has no valid type", tensor->name);
-  if (!dtype) return unsupported(type_name);
-  fr_value values = tensor->values ? constant_part(s, tensor->values) : NULL;
-  fr_value indices = values ? constant_part(s, tensor->indices) : NULL;
-  fr_shape shape = {0};
-  FR_EACH (size, &tensor->dims) fr_add_dim(b, &shape, fr_checked_size(b, fr_size(b, *size)));
-  fr_argument constant = of_tensor(values ? densify(b, &shape, values, indices)
-                                          : fr_constant(b, dtype, &shape, tensor->data));
-  if (b->status != FR_OK && *b->message)
+  fr_argument constant = fr_onnx_constant(b, tensor);
+  if (b->status != FR_OK)
     complain(s, b->status, s->place, "tensor '%s': %s", tensor->name, b->message);
   fr_builder_clear(b);
   return constant;
 }
 
-// What a graph returns must be a tensor.
-static fr_value result_value(const scope *s, const fr_onnx_value *output, fr_argument result) {
-  if (result.kind == FR_ARGUMENT_UNSUPPORTED)
-    result = complain(s, FR_UNSUPPORTED, s->place, "output '%s': the type %s is not supported",
-                      output->name, result.type_name);
-  if (result.kind != FR_ARGUMENT_TENSOR)
-    result = complain(s, FR_INVALID, s->place, "an output of the graph has no value");
-  return result.tensor;
+static fr_argument look_up_output(const scope *s, const char *name) {
+  fr_argument output = look_up(s, name, s->place);
+  if (output.kind == FR_ARGUMENT_UNSUPPORTED)
+    return complain(s, FR_UNSUPPORTED, s->place, "output '%s': the type %s is not supported", name,
+                    output.type_name);
+  return output;
 }
 
+// Unlike a function, a graph must give each of its outputs.
 static void walk_to_values(scope *s, const fr_onnx_graph *graph, const fr_argument *arguments,
-                           fr_value *results) {
-  fr_argument *found = FR_NEW(s->importer->b->arena, fr_argument, graph->outputs.count);
-  walk_graph(s, graph, arguments, found);
+                           fr_argument *results) {
+  walk_graph(s, graph, arguments, results);
   for (int i = 0; i < graph->outputs.count; i++)
-    results[i] = result_value(s, &graph->outputs.items[i], found[i]);
+    if (results[i].kind == FR_ARGUMENT_ABSENT)
+      results[i] = complain(s, FR_INVALID, s->place, "an output of the graph has no value");
 }
 
 // ---- Attributes
 
-static void build_body(fr_body *base, const fr_value *arguments, fr_value *results) {
+static void build_body(fr_subgraph *base, const fr_argument *arguments, fr_argument *results) {
   const graph_body *body = (const graph_body *)base;
   fr_onnx_importer *importer = body->outer->importer;
   fr_builder *b = importer->b;
-  for (int i = 0; i < base->result_count; i++) results[i] = b->poison;
+  for (int i = 0; i < base->result_count; i++) results[i] = fr_tensor_argument(b->poison);
   if (b->status != FR_OK) return;
-  fr_argument *inputs = FR_NEW(b->arena, fr_argument, body->graph->inputs.count);
-  for (int i = 0; i < base->parameter_count; i++) inputs[i] = of_tensor(arguments[i]);
   scope inner = {importer, body->outer->frame, body->outer, .place = body->place};
-  walk_to_values(&inner, body->graph, inputs, results);
+  walk_to_values(&inner, body->graph, arguments, results);
   for (int i = 0; i < base->result_count; i++)
-    if (results[i]->op == FR_POISON) fr_reject(b, FR_INVALID, "%s", "");
+    if (fr_is_poison(results[i])) fr_reject(b, FR_INVALID, "%s", "");
 }
 
 static fr_argument body_argument(const scope *s, const fr_onnx_attribute *attribute,
@@ -175,8 +152,10 @@ static fr_argument attribute_value(const scope *s, const fr_onnx_attribute *attr
                          .strings = attribute->strings.items};
   case FR_ONNX_TENSOR: return constant_argument(s, attribute->tensor);
   case FR_ONNX_GRAPH: return body_argument(s, attribute, place);
+  case FR_ONNX_TYPE: return (fr_argument){.kind = FR_ARGUMENT_NOTHING};
   default:
-    return unsupported(fr_format(s->importer->b->arena, "of attribute '%s'", attribute->name));
+    return fr_unsupported_argument(
+        fr_format(s->importer->b->arena, "of attribute '%s'", attribute->name));
   }
 }
 
@@ -239,13 +218,23 @@ static const fr_source_op *describe_node(const scope *s, const fr_onnx_node *nod
   return source;
 }
 
-static void walk_node(scope *s, const fr_onnx_node *node, int position) {
+static fr_argument as_assumed(const fr_onnx_importer *importer, fr_argument value) {
+  fr_builder *b = importer->b;
+  for (const assumption *a = importer->assumptions; a; a = a->outer)
+    if (value.kind == FR_ARGUMENT_TENSOR && value.tensor == a->condition)
+      value.tensor =
+          fr_broadcast(b, fr_integer(b, value.tensor->dtype, a->side), &value.tensor->shape);
+  return value;
+}
+
+// Returns the bool that must be known before the node can be built, or NULL once it is built.
+static fr_value walk_node(scope *s, const fr_onnx_node *node, int position) {
   fr_onnx_importer *importer = s->importer;
   fr_arena *arena = importer->b->arena;
   const fr_source_op *source = describe_node(s, node, position);
   fr_argument *operands = FR_NEW(arena, fr_argument, node->inputs.count);
   for (int i = 0; i < node->inputs.count; i++)
-    operands[i] = look_up(s, node->inputs.items[i], source->place);
+    operands[i] = as_assumed(importer, look_up(s, node->inputs.items[i], source->place));
   argument_list attributes = {0};
   add_attributes(s, &node->attributes, source->place, &attributes);
   bool *is_wanted = FR_NEW(arena, bool, node->outputs.count);
@@ -261,34 +250,101 @@ static void walk_node(scope *s, const fr_onnx_node *node, int position) {
       .attribute_count = attributes.count,
       .is_wanted = is_wanted,
       .result_count = node->outputs.count,
+      .may_be_undecided = importer->fork_count < MOST_FORKS,
   };
 
   const fr_onnx_function *function = fr_map_get_name(
       &importer->functions, function_key(arena, node->domain, node->op, node->overload));
   if (function) {
     inline_function(s, node, function, &call, attributes);
-    return;
+    return NULL;
   }
   fr_lower_onnx_call(&call, &importer->problems);
-  for (int i = 0; i < node->outputs.count; i++)
-    define(s, node->outputs.items[i], of_tensor(call.results[i]));
+  for (int i = 0; i < node->outputs.count; i++) define(s, node->outputs.items[i], call.outputs[i]);
+  if (call.undecided) importer->undecided_op = source;
+  return call.undecided;
 }
 
 // ---- Graphs
 
-static bool is_within_limits(const scope *s) {
+static bool is_within_limits(fr_onnx_importer *importer) {
+  fr_arena *arena = importer->b->arena;
+  if (!importer->passed_limit && importer->depth > MOST_DEPTH)
+    importer->passed_limit =
+        fr_format(arena, "functions call themselves, or are nested more than %d deep", MOST_DEPTH);
+  if (!importer->passed_limit && importer->op_count >= MOST_OPS)
+    importer->passed_limit = fr_format(arena, "the model has more than %d operators", MOST_OPS);
+  return !importer->passed_limit;
+}
+
+static void walk_from(scope *s, int first, fr_argument *results);
+
+typedef struct {
+  fr_branch branch;
+  fr_problems problems;
+  int misfits; // outputs whose rank is not the declared one
+} trial;
+
+static trial try_side(scope *s, int first, fr_value condition, bool side) {
   fr_onnx_importer *importer = s->importer;
-  const char *file = importer->problems.file;
-  if (importer->is_past_limit) return false;
-  if (importer->depth > MOST_DEPTH)
-    complain(s, FR_UNSUPPORTED, file, "functions call themselves, or are nested more than %d deep",
-             MOST_DEPTH);
-  else if (importer->op_count >= MOST_OPS)
-    complain(s, FR_UNSUPPORTED, file, "the model has more than %d operators", MOST_OPS);
-  else
-    return true;
-  importer->is_past_limit = true;
-  return false;
+  assumption assumed = {condition, side, importer->assumptions};
+  fr_problems outer = importer->problems;
+  importer->problems = (fr_problems){outer.arena, .file = outer.file};
+  importer->assumptions = &assumed;
+  trial t = {.branch = fr_enter_branch(importer->b, s->graph->outputs.count)};
+  walk_from(s, first, t.branch.results);
+  fr_leave_branch(importer->b, &t.branch);
+  t.problems = importer->problems;
+  importer->problems = outer;
+  importer->assumptions = assumed.outer;
+  for (int i = 0; i < t.branch.count; i++) {
+    const fr_onnx_value *declared = &s->graph->outputs.items[i];
+    const fr_argument *found = &t.branch.results[i];
+    t.misfits += declared->has_shape && found->kind == FR_ARGUMENT_TENSOR &&
+                 found->tensor->shape.rank != declared->dims.count;
+  }
+  return t;
+}
+
+// Ranks are static, so where one depends on a condition, the rest of the graph is built for each
+// answer. If only one builds, or the outputs still differ in rank, a guard insists on one answer.
+static void fork_on(scope *s, int first, fr_value undecided, fr_argument *results) {
+  fr_onnx_importer *importer = s->importer;
+  fr_builder *b = importer->b;
+  fr_origin outer = b->origin;
+  b->origin = (fr_origin){1, FR_COPY(b->arena, const fr_source_op *, &importer->undecided_op, 1)};
+  fr_value condition = fr_cast(b, fr_as_scalar(b, undecided), FR_BOOL);
+  importer->fork_count++;
+  trial sides[2] = {try_side(s, first, undecided, false)};
+  bool no_builds = sides[0].problems.kinds.count == 0, yes_builds = false;
+  if (!no_builds || sides[0].misfits || importer->doubling_count < MOST_DOUBLINGS) {
+    sides[1] = try_side(s, first, undecided, true);
+    yes_builds = sides[1].problems.kinds.count == 0;
+  }
+  if (no_builds && yes_builds && fr_ranks_agree(&sides[0].branch, &sides[1].branch)) {
+    importer->doubling_count++;
+    fr_join_branches(b, condition, &sides[1].branch, &sides[0].branch, results);
+  } else {
+    bool side = yes_builds && (!no_builds || sides[1].misfits < sides[0].misfits);
+    fr_add_problems(&importer->problems, &sides[side].problems);
+    fr_insist_on_branch(b, condition, side, &sides[side].branch, results);
+  }
+  if (b->status != FR_OK && *b->message)
+    complain(s, b->status, b->origin.ops[0]->place, "If: %s", b->message);
+  fr_builder_clear(b);
+  b->origin = outer;
+}
+
+static void walk_from(scope *s, int first, fr_argument *results) {
+  const fr_onnx_graph *graph = s->graph;
+  for (int i = first; i < graph->nodes.count && is_within_limits(s->importer); i++) {
+    fr_value undecided = walk_node(s, &graph->nodes.items[s->order[i]], s->order[i]);
+    if (!undecided) continue;
+    fork_on(s, i, undecided, results);
+    return;
+  }
+  for (int i = 0; i < graph->outputs.count; i++)
+    results[i] = look_up_output(s, graph->outputs.items[i].name);
 }
 
 static void walk_graph(scope *s, const fr_onnx_graph *graph, const fr_argument *arguments,
@@ -302,20 +358,18 @@ static void walk_graph(scope *s, const fr_onnx_graph *graph, const fr_argument *
     if (!given || given->kind == FR_ARGUMENT_ABSENT)
       define(s, tensor->name, constant_argument(s, tensor));
   }
-  const int *order = fr_map_get_pointer(&importer->orders, graph);
-  if (!order) order = fr_order_onnx_nodes(arena, graph);
-  fr_map_put_pointer(arena, &importer->orders, graph, order);
+  s->graph = graph;
+  s->order = fr_map_get_pointer(&importer->orders, graph);
+  if (!s->order) s->order = fr_order_onnx_nodes(arena, graph);
+  fr_map_put_pointer(arena, &importer->orders, graph, s->order);
 
   importer->depth++;
-  for (int i = 0; i < graph->nodes.count && is_within_limits(s); i++)
-    walk_node(s, &graph->nodes.items[order[i]], order[i]);
+  walk_from(s, 0, results);
   importer->depth--;
-  for (int i = 0; i < graph->outputs.count; i++)
-    results[i] = look_up(s, graph->outputs.items[i].name, s->place);
 }
 
 void fr_walk_onnx_model(fr_onnx_importer *importer, const fr_argument *arguments,
-                        fr_value *results) {
+                        fr_argument *results) {
   fr_arena *arena = importer->b->arena;
   const fr_onnx_model *model = importer->model;
   FR_EACH (function, &model->functions)
@@ -325,4 +379,5 @@ void fr_walk_onnx_model(fr_onnx_importer *importer, const fr_argument *arguments
   frame outermost = {&model->opsets, .module = ""};
   scope s = {importer, &outermost, .place = importer->problems.file};
   walk_to_values(&s, model->graph, arguments, results);
+  if (importer->passed_limit) complain(&s, FR_UNSUPPORTED, s.place, "%s", importer->passed_limit);
 }

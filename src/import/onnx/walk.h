@@ -14,12 +14,16 @@ typedef struct {
   fr_map orders;    // of each graph's nodes
   int depth;        // of bodies and calls
   int op_count;
-  bool is_past_limit;
+  const char *passed_limit; // why the walk was given up, or NULL
+  // For ranks that depend on a condition:
+  const struct fr_onnx_assumption *assumptions;
+  const fr_source_op *undecided_op;
+  int fork_count, doubling_count;
 } fr_onnx_importer;
 
 // Builds the model's graph on an argument for each of its inputs, with local functions inlined.
 // A result is poison where a problem was filed.
 void fr_walk_onnx_model(fr_onnx_importer *importer, const fr_argument *arguments,
-                        fr_value *results);
+                        fr_argument *results);
 
 #endif

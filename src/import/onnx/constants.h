@@ -1,0 +1,11 @@
+// constants.h: a tensor in an ONNX file as a value of the graph.
+#ifndef FR_IMPORT_ONNX_CONSTANTS_H
+#define FR_IMPORT_ONNX_CONSTANTS_H
+
+#include "formats/onnx.h"
+#include "import/call.h"
+
+// One of a type that Ferrule lacks is FR_ARGUMENT_UNSUPPORTED, and fails only what uses it.
+fr_argument fr_onnx_constant(fr_builder *b, const fr_onnx_tensor *tensor);
+
+#endif

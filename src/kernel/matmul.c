@@ -67,7 +67,9 @@ static fr_reg right(void *state, fr_expr depth, fr_expr column) {
 
 static void prefetch_panel(void *state, fr_expr depth, int steps) {
   matmul *m = state;
-  if (m->block.rows_outside) return;
+  // A row or two use their panel as fast as it can come, and the processor's prefetcher does
+  // better.
+  if (m->block.rows_outside || m->rows->high <= 2) return;
   fr_expr *next = right_index(m, fr_plus(m->pass.start, m->ahead), fr_int(m->g->pool, 0));
   fr_expr steps_done = fr_plus(fr_times(m->tile, m->pass.count), fr_minus(depth, m->pass.start));
   fr_prefetch_share(m->r, m->matmul->in[1], next, m->block.tiles, steps_done, steps);
@@ -90,8 +92,9 @@ static void prefetch_epilogue(matmul *m, fr_range rows, fr_range columns) {
 // Finishes the elements whose sums are in `sums`, which starts at `row` and `column` of the result.
 static void epilogue(matmul *m, const fr_buffer *sums, fr_range rows, fr_range columns) {
   fr_gen *g = m->g;
+  int width = m->product.tile.lanes * (m->product.tile.vectors % 2 || m->r->is_plain ? 1 : 2);
   FR_FOR (g, i, rows.count) {
-    FR_VECTORS (g, j, ((fr_range){fr_int(g->pool, 0), columns.count}), m->product.tile.lanes) {
+    FR_VECTORS (g, j, fr_from_zero(columns.count), width) {
       fr_provide(m->r, m->matmul, fr_gen_load(g, sums, (fr_expr[]){i, j.at}));
       m->index[m->batch_rank] = fr_plus(rows.start, i);
       m->index[m->batch_rank + 1] = fr_plus(columns.start, j.at);

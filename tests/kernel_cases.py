@@ -213,6 +213,12 @@ ROWS = {
         "matmul gather gather matmul map",
         "float[4] by = {1,1,2,3}",
     ),
+    "few_outputs_multiply_before_they_slide": row(
+        "float[2,40,n,13] x, float[3,40,3,5] w, float[3] w_bias",
+        "y = Conv <pads=[2,1,2,3], dilations=[2,1]> (x, w, w_bias)",
+        "map matmul window map",
+        sizes=({"n": 1}, {"n": 20}),
+    ),
     "softmax_of_long_rows": row("float[70,5003] x", "y = Softmax (x)", "softmax"),
     "integer_matmul": quantised(("n,131", "131,50", 50), "y = MatMul (a, b)", "integer", axis=1),
     "integer_matmul_through_views": quantised(

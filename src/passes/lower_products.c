@@ -19,21 +19,30 @@ static fr_expr group_outputs(const lowering *l) {
   return fr_over(l->conv->shape.dim[l->spatial + 1], l->conv->is.conv->groups);
 }
 
-// [n, out..., window..., groups, last], reading channel group * c + i, where c is the number in
-// each group and i runs along the last axis if c > 1.
-static fr_value windows(const lowering *l, fr_value x, fr_expr last) {
+// From an index that starts [n, out..., window...] to the batch and the place in the input.
+static void slide(const lowering *l, const fr_expr *index, fr_expr *map) {
   const fr_conv_geometry *geometry = l->conv->is.conv;
-  fr_shape shape = l->conv->shape;
-  shape.rank--;
-  for (int k = 0; k < l->spatial; k++) fr_add_dim(l->b, &shape, l->weights->shape.dim[k]);
-  fr_add_dim(l->b, &shape, fr_size(l->b, geometry->groups));
-  fr_add_dim(l->b, &shape, last);
-  fr_expr index[FR_MAX_RANK], map[FR_MAX_RANK], channels = l->weights->shape.dim[l->spatial];
-  fr_identity_index(&shape, index);
   map[0] = index[0];
   for (int k = 0; k < l->spatial; k++)
     map[1 + k] = fr_plus(fr_times(index[1 + k], geometry->stride[k]),
                          fr_times(index[1 + l->spatial + k], geometry->dilation[k]));
+}
+
+static fr_axes window_axes(const lowering *l) {
+  return (fr_only_axis(l->spatial) - 1) << (1 + l->spatial);
+}
+
+// [n, out..., window..., groups, last], reading channel group * c + i, where c is the number in
+// each group and i runs along the last axis if c > 1.
+static fr_value windows(const lowering *l, fr_value x, fr_expr last) {
+  fr_shape shape = l->conv->shape;
+  shape.rank--;
+  for (int k = 0; k < l->spatial; k++) fr_add_dim(l->b, &shape, l->weights->shape.dim[k]);
+  fr_add_dim(l->b, &shape, fr_size(l->b, l->conv->is.conv->groups));
+  fr_add_dim(l->b, &shape, last);
+  fr_expr index[FR_MAX_RANK], map[FR_MAX_RANK], channels = l->weights->shape.dim[l->spatial];
+  fr_identity_index(&shape, index);
+  slide(l, index, map);
   map[1 + l->spatial] = fr_times(index[shape.rank - 2], channels);
   if (!fr_is(channels, 1))
     map[1 + l->spatial] = fr_plus(map[1 + l->spatial], index[shape.rank - 1]);
@@ -73,8 +82,8 @@ static fr_value lower_depthwise(const lowering *l) {
   taps.dim[l->spatial] = fr_size(b, l->conv->is.conv->groups);
   taps.dim[l->spatial + 1] = group_outputs(l);
   fr_value products = fr_mul(b, x, fr_reshape(b, fr_cast(b, l->weights, wide), &taps));
-  fr_axes window = (fr_only_axis(l->spatial) - 1) << (1 + l->spatial);
-  fr_value sums = fr_cast(b, fr_reduce(b, products, window, FR_COMBINE_ADD), l->conv->dtype);
+  fr_value sums =
+      fr_cast(b, fr_reduce(b, products, window_axes(l), FR_COMBINE_ADD), l->conv->dtype);
   return fr_reshape(b, sums, &l->conv->shape);
 }
 
@@ -129,6 +138,45 @@ static fr_value lower_matmul(fr_builder *b, fr_value x, fr_value y, fr_dot dot) 
   return fr_reshape(b, fr_dot_matmul(b, x, y, dot), &result);
 }
 
+// Whether the outputs would leave most lanes idle, as those of a last layer that makes a picture
+// do.
+static bool has_few_outputs(const lowering *l, const fr_machine *machine) {
+  enum { FEWEST_INPUTS = 32 };
+  const fr_shape *weights = &l->weights->shape;
+  int64_t taps = 1;
+  for (int k = 0; k < l->spatial; k++)
+    taps *= l->conv->is.conv->stride[k] == 1 ? fr_size_if_known(weights->dim[k]) : 0;
+  return taps > 1 && l->weights->is_fixed && !l->dot && l->conv->is.conv->groups == 1 &&
+         l->conv->dtype == FR_F32 && weights->dim[l->spatial]->low >= FEWEST_INPUTS &&
+         weights->dim[l->spatial + 1]->high <= fr_vector_lanes(machine, FR_F32) / 2;
+}
+
+// Each pixel is multiplied by every tap at once, and the windows then add up those products.
+static fr_value lower_by_taps(const lowering *l) {
+  fr_builder *b = l->b;
+  fr_value weights = fr_move_axis(b, l->weights, l->spatial, 0);
+  fr_shape matrix = {2, {fr_dim(b, weights, 0)}}, pixels = l->input->shape;
+  matrix.dim[1] = fr_over(fr_shape_count(b->pool, &weights->shape), matrix.dim[0]);
+  pixels.dim[--pixels.rank] = matrix.dim[1];
+  fr_shape rows = {2, {fr_shape_count(b->pool, &pixels), matrix.dim[0]}};
+  pixels.rank++;
+  fr_value products =
+      fr_matmul(b, fr_reshape(b, fr_copy(b, l->input), &rows), fr_reshape(b, weights, &matrix));
+  products = fr_with_halo(b, l->conv, fr_reshape(b, products, &pixels), l->zero, NULL);
+
+  fr_shape shape = l->conv->shape, taps = l->weights->shape;
+  fr_expr index[FR_MAX_RANK], map[FR_MAX_RANK];
+  taps.rank--;
+  taps.dim[l->spatial] = group_outputs(l);
+  shape.rank--;
+  for (int k = 0; k < taps.rank; k++) fr_add_dim(b, &shape, taps.dim[k]);
+  fr_identity_index(&shape, index);
+  slide(l, index, map);
+  map[1 + l->spatial] = fr_flatten_index(b->pool, &taps, index + 1 + l->spatial);
+  fr_value sums = fr_reduce(b, fr_view(b, products, &shape, map), window_axes(l), FR_COMBINE_ADD);
+  return fr_reshape(b, sums, &l->conv->shape);
+}
+
 fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
   if ((old->op != FR_MATMUL && old->op != FR_CONV) || old->is.panel) return NULL;
   fr_builder *b = r->b;
@@ -142,6 +190,8 @@ fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
     product = lower_matmul(b, words.left, words.right, words.dot);
   else if (old->is.conv->groups > 1 && !words.dot && fr_is(l.weights->shape.dim[l.spatial], 1))
     product = lower_depthwise(&l);
+  else if (has_few_outputs(&l, r->machine))
+    product = lower_by_taps(&l);
   else
     product = lower_dense(&l);
   return words.correction ? fr_sub(b, product, words.correction) : fr_cast(b, product, old->dtype);

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from conformance import known, page
 from conformance.onnx_backend import OnnxBackend
 from conformance.onnx_corpus import OnnxCorpus
+from conformance.opinfo import OpInfo
 from conformance.suite import Suite
 
-SUITES: Sequence[Suite] = (OnnxBackend(), OnnxCorpus())
+SUITES: Sequence[Suite] = (OnnxBackend(), OnnxCorpus(), OpInfo())
 
 
 def parse_arguments() -> argparse.Namespace:

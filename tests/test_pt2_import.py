@@ -92,27 +92,27 @@ def test_pinned_shape(ferrule, case):
 
 
 def test_every_problem_in_one_run(ferrule, tmp_path):
-    class Gamma(torch.nn.Module):
+    class Airy(torch.nn.Module):
         def forward(self, x):
-            return x.lgamma().lgamma()
+            return torch.special.airy_ai(torch.special.airy_ai(x))
 
     class Model(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.blocks = torch.nn.Sequential(Gamma(), torch.nn.Dropout())
+            self.blocks = torch.nn.Sequential(Airy(), torch.nn.Dropout())
             self.register_buffer("calls", torch.zeros(()))
 
         def forward(self, x):
             self.calls += 1
-            return self.blocks[0](x), self.blocks[1](x), x.to(torch.complex64)
+            return self.blocks[0](x), self.blocks[1](x), (x * 1j).atan()
 
     process = check(ferrule, tmp_path, saved(Model(), torch.ones(3)))
     assert process.returncode == 3
     for text in (
-        "node 1 'lgamma': error: aten.lgamma is not supported (2 uses",
+        "node 1 'special_airy_ai': error: aten.special_airy_ai is not supported (2 uses",
         "on (f32[3]) in blocks.0",
         "aten.dropout: it is random in training",
-        "the type complex64 is not supported",
+        "aten.atan: it is not supported for complex numbers",
         "changes its buffer 'calls' in place",
     ):
         assert text in process.stderr

@@ -3,11 +3,9 @@
 A family is one function, exported as it is and after decomposition.
 """
 
-import ast
 import importlib
 import re
-import subprocess
-from pathlib import Path
+from functools import partial
 
 import pytest
 import torch
@@ -15,22 +13,10 @@ import torchvision
 from pt2_cases import assert_matches, export, write_case
 from torch.nn import functional
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+from conformance import aten_operators
+
 importlib.import_module("torch.ao.quantization.fx._decomposed")  # defines quantized_decomposed
 aten, quantized = torch.ops.aten, torch.ops.quantized_decomposed
-
-
-def table_rows():
-    """Each overload's name, with the entries of its row's signature."""
-    sources = sorted((REPOSITORY / "src/import/aten").glob("*.c"))
-    command = ["cc", "-E", "-P", "-Iinclude", "-Isrc", *sources]
-    text = subprocess.run(
-        command, cwd=REPOSITORY, capture_output=True, text=True, check=True
-    ).stdout
-    strings = r'((?:"[^"]*"\s*)+)'
-    for names, signature in re.findall(r"\{\s*" + strings + r",\s*" + strings + r",\s*\.", text):
-        for name in ast.literal_eval(f"({names})").split():
-            yield name, ast.literal_eval(f"({signature})").split(", ")
 
 
 def schema_problem(schema, entries):
@@ -52,14 +38,21 @@ def schema_problem(schema, entries):
 
 
 def test_rows_fit_the_schemas():
-    schemas = {}
-    for schema in torch._C._jit_get_all_schemas():
-        name = schema.name.replace("::", ".").removeprefix("aten.")
-        schemas[f"{name}.{schema.overload_name}".rstrip(".")] = schema
-    rows = list(table_rows())
+    schemas = aten_operators.schemas()
+    rows = list(aten_operators.table_rows())
     assert len(dict(rows)) == len(rows) > 700
     problems = {name: schema_problem(schemas[name], row) for name, row in rows if name in schemas}
     assert {name: problem for name, problem in problems.items() if problem} == {}
+
+
+def test_every_core_aten_operator_is_in(ferrule):
+    """An operator that is in is faulted for its missing arguments, and never as unsupported."""
+    operators = aten_operators.tensor_operators()
+    core = [name for name, op in operators.items() if torch.Tag.core in op.tags]
+    assert len(core) > 180
+    calls = "".join(f'torch.operator "torch.aten.{name}"() : () -> ()\n' for name in [*core, "no"])
+    process = ferrule("check", "-", input=f"func.func @main() {{\n{calls}return\n}}")
+    assert re.findall(r"aten\.(\S+) is not supported", process.stderr) == ["no"]
 
 
 def promotion(x, n):
@@ -208,6 +201,83 @@ def control(x, n):
     return torch.cond(y.sum() > 0, halve_while_large, lambda v: -v, (y,)), running
 
 
+def out_forms(x, n):
+    values, positions, means = x.new_empty(0), n.new_empty(0), x.new_zeros(2, 4, 6)
+    aten.max.dim_max(x, 1, max=values, max_values=positions)
+    aten.mean.out(x, [1], out=means)
+    return values, positions, means, x.clone().resize_(5, 3), n.clone().fill_diagonal_(7)
+
+
+def complex_numbers(x, n):
+    z = torch.view_as_complex(x.reshape(2, 4, 4, 3, 2))
+    w = torch.polar(x[0, 0, :, :3].abs() + 1, x[1, 0, :, 3:])
+    changed = z * w
+    changed[0, 1:].mul_(2j)
+    changed.real.add_(1)
+    torch.view_as_real(changed)[1, 0] = 5
+    results = (
+        changed,
+        z / w + x[..., :3] - z.conj() / 3,
+        torch.cat([z[0], x[0, ..., :3]]).transpose(0, 2).sum(1),
+        torch.einsum("bhij,kj->bhik", z, w),
+        w @ w.mH,
+        torch.exp(1j * x) * n,
+        w.sqrt() + w.log() + w.sgn() + w**2.5 + w.sin() + w.cos(),
+        torch.where(n[:, :3] > 1, w, 0.5),
+        x.to(torch.complex64) + torch.ones(6, dtype=torch.complex64),
+    )
+    return [torch.view_as_real(y) for y in results], z.abs(), z.angle(), z.imag, w == w.flip(0)
+
+
+def spectra(x, n):
+    window = torch.hann_window(12)
+    frames = torch.stft(x.reshape(2, -1), 16, 4, 12, window, return_complex=True)
+    filtered = torch.fft.irfft2(torch.fft.rfft2(x, norm="ortho")[..., :3] * (1 + 2j), (4, 6))
+    return (
+        frames.abs(),
+        torch.istft(frames * frames.angle().cos(), 16, 4, 12, window, length=90),
+        filtered,
+        torch.fft.fftshift(torch.fft.ifft(x, 5, 1)).imag,
+        torch.fft.fftfreq(5) + torch.kaiser_window(5) + torch.hamming_window(5, periodic=False),
+    )
+
+
+def matrices(x, n):
+    square = x[0, :, :, :4] + 4 * torch.eye(4)
+    return (
+        torch.linalg.inv(square),
+        torch.linalg.slogdet(square),
+        torch.linalg.matrix_norm(x, "nuc"),
+        torch.linalg.matrix_exp(x[0, 0, :, :4]),
+    )
+
+
+def gradients(x, n):
+    weights, grid, both = x[:, :2, :3, :3].repeat(2, 1, 1, 1), x[..., 1:3, :3], [True] * 3
+    steps = [2, 2], [1, 1], [1, 1]
+    _, mean, factor = aten.native_layer_norm(x, [6], None, None, 1e-5)
+    _, *moments = aten.native_group_norm(x, None, None, 2, 4, 24, 2, 1e-5)
+    scale = x[0, 0, 0]
+    return (
+        aten.convolution_backward(grid, x, weights, [4], *steps, False, [0, 0], 2, both),
+        aten.convolution_backward(x, grid, weights, [4], *steps, True, [1, 1], 2, both),
+        aten.avg_pool2d_backward(x[..., :3, :4], x, [3, 3], [2, 2], [1, 1], True, False, None),
+        aten._adaptive_avg_pool2d_backward(x[..., :3, :4], x),
+        aten.embedding_dense_backward(x[0].permute(1, 2, 0), n, 5, 1, True),
+        aten.native_layer_norm_backward(x.flip(0), x, [6], mean, factor, scale, scale, both),
+        aten.native_group_norm_backward(x.flip(0), x, *moments, scale[:4], 2, 4, 24, 2, both),
+    )
+
+
+def autocast(x, n):
+    """The products are of small integers, so that bf16 rounds them alike in any order."""
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        product = functional.linear(n * 7.001, n * 9.0)
+        with torch.autocast("cpu", enabled=False):
+            exact = (n * 7.0) @ (n * 9.0).t()
+        return product.float(), exact, functional.mse_loss(product, product / 2) / 1000
+
+
 FAMILIES = [
     promotion,
     aliasing,
@@ -219,6 +289,12 @@ FAMILIES = [
     quantization,
     detection,
     control,
+    out_forms,
+    complex_numbers,
+    spectra,
+    matrices,
+    gradients,
+    autocast,
 ]
 
 
@@ -232,7 +308,9 @@ def test_family(ferrule, tmp_path, family):
     assert_matches(ferrule, whole, decomposed)
 
 
-@pytest.mark.parametrize("layer", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+@pytest.mark.parametrize(
+    "layer", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN, partial(torch.nn.LSTM, proj_size=2)]
+)
 def test_recurrent_layer(ferrule, tmp_path, layer):
     torch.manual_seed(0)
     model, inputs = (
@@ -240,6 +318,57 @@ def test_recurrent_layer(ferrule, tmp_path, layer):
         [torch.randn(2, 4, 3)],
     )
     assert_matches(ferrule, write_case(tmp_path / "case", export(model, inputs), model, [inputs]))
+
+
+def test_complex_buffer_input_and_result(ferrule, tmp_path):
+    """The last two cross the border as pairs."""
+
+    class Rotate(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("turns", torch.randn(3, 9, dtype=torch.complex64).t()[1:])
+
+        def forward(self, z):
+            return z * self.turns[: z.shape[0]]
+
+    def on_pairs(x):
+        return torch.view_as_real(model(torch.view_as_complex(x)))
+
+    torch.manual_seed(0)
+    model, runs = Rotate(), [[torch.randn(length, 3, 2)] for length in (4, 1, 7)]
+    length = torch.export.Dim("length", max=7)
+    program = export(model, [torch.view_as_complex(runs[0][0])], ({0: length},))
+    assert_matches(ferrule, write_case(tmp_path / "case", program, on_pairs, runs))
+
+
+def test_special_functions_in_f64(ferrule, tmp_path):
+    """SciPy gives the values, since some of PyTorch's have only the accuracy of f32."""
+    scipy = importlib.import_module("scipy.special")
+    ours = torch.special
+    pairs = [
+        (ours.erfc, scipy.erfc),
+        (ours.erfcx, scipy.erfcx),
+        (ours.erfinv, scipy.erfinv),
+        (ours.ndtri, scipy.ndtri),
+        (ours.log_ndtr, scipy.log_ndtr),
+        (ours.gammaln, scipy.gammaln),
+        (ours.digamma, scipy.digamma),
+        (lambda x: ours.zeta(2.5, x.abs()), lambda x: scipy.zeta(2.5, abs(x))),
+        (lambda x: ours.gammainc(x * 0 + 30, x), lambda x: scipy.gammainc(30, x)),
+        (lambda x: ours.gammaincc(x * 0 + 0.3, x), lambda x: scipy.gammaincc(0.3, x)),
+        (ours.bessel_j0, scipy.j0),
+        (ours.bessel_y1, scipy.y1),
+        (ours.i0e, scipy.i0e),
+        (ours.i1, scipy.i1),
+        (ours.modified_bessel_k0, scipy.k0),
+        (ours.scaled_modified_bessel_k1, scipy.k1e),
+    ]
+    sizes = torch.cat([torch.logspace(-40, -2, 20), torch.logspace(-1.9, 2.6, 61)]).double()
+    x = torch.cat([sizes, -sizes, torch.tensor([0, torch.nan])])
+    program = export(lambda x: [f(x) for f, _ in pairs], [x])
+    case = write_case(tmp_path / "case", program, lambda x: [f(x.numpy()) for _, f in pairs], [[x]])
+    process = ferrule("test", "--atol=1e-300", "--rtol=1e-11", case)
+    assert process.returncode == 0, process.stderr
 
 
 def test_writes_through_views_of_dynamic_size(ferrule, tmp_path):

@@ -61,6 +61,7 @@ static void lstm_step(fr_builder *b, const unrolling *u, fr_value sums, fr_value
   next[1] = fr_add(b, kept, fr_mul(b, take, candidate));
   fr_value show = open_gate(b, u, sums, FR_OUTPUT_GATE, next[1]);
   next[0] = fr_mul(b, show, activate(b, u, FR_OF_MEMORY, next[1]));
+  if (u->layer->projection) next[0] = weigh(b, next[0], u->layer->projection, NULL);
 }
 
 static fr_value step(fr_builder *b, void *state, fr_value number, const fr_value *old,
@@ -93,7 +94,7 @@ static fr_value in_step_order(fr_builder *b, const fr_recurrence *layer, fr_valu
 
 fr_value fr_recur(fr_builder *b, const fr_recurrence *layer, fr_value x, fr_value *states) {
   unrolling u = {layer, .state_count = layer->cell == FR_LSTM_CELL ? 2 : 1};
-  u.hidden = fr_dim(b, states[0], 1);
+  u.hidden = fr_dim(b, states[u.state_count - 1], 1);
   u.weighted_inputs = weigh(b, in_step_order(b, layer, x), layer->input_weights, layer->input_bias);
   fr_value results[3];
   fr_build_loop(b, &(fr_loop){fr_dim(b, x, 0), NULL, states, u.state_count, 1, step, &u}, results);

@@ -27,6 +27,7 @@ typedef struct {
   fr_value state_weights;            // [gates * hidden, hidden]
   fr_value input_bias, state_bias;   // [gates * hidden], or NULL
   fr_value peepholes[FR_GATE_COUNT]; // [hidden], or NULL
+  fr_value projection; // [state, hidden], by which an LSTM's hidden state is made narrower, or NULL
   bool resets_after_product;  // a GRU's reset gate multiplies the weighted state, not the state
   bool forgets_what_it_takes; // an LSTM's forget gate is 1 - its input gate
   bool is_reversed;

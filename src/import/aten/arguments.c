@@ -77,7 +77,9 @@ const char *fr_aten_type_of(fr_builder *b, fr_aten_value value) {
       [FR_ATEN_BODY] = "graph",  [FR_ATEN_POISON] = "?"};
   if (value.kind == FR_ATEN_UNSUPPORTED) return value.string;
   if (value.kind != FR_ATEN_TENSOR) return names[value.kind];
-  return fr_type_text(b->arena, value.tensor->storage->elements->dtype, &value.tensor->shape);
+  const char *type =
+      fr_type_text(b->arena, value.tensor->storage->elements->dtype, &value.tensor->shape);
+  return fr_aten_is_complex(value) ? fr_format(b->arena, "complex %s", type) : type;
 }
 
 static const fr_aten_binding *find_binding(const fr_aten_op *op, const char *name) {

@@ -78,6 +78,16 @@ bool fr_aten_was_written(fr_aten_value value);
 // The element type with this number in c10, or 0. For a quantised type it is that of the integers.
 fr_dtype fr_aten_dtype(int64_t number);
 
+// ---- Complex numbers, which fr_aten_read refuses
+
+// The type of the parts of the complex type with this number in c10, or 0.
+fr_dtype fr_aten_part_dtype(int64_t number);
+fr_aten_value fr_aten_complex_number(fr_builder *b, double re, double im);
+// Views between a complex tensor and a real one whose last axis holds the two parts. The second
+// leaves any other value as it is.
+fr_aten_value fr_aten_as_complex(fr_builder *b, fr_aten_value pairs);
+fr_aten_value fr_aten_as_pairs(fr_builder *b, fr_aten_value value);
+
 // ---- Calls
 
 typedef struct {
@@ -88,6 +98,10 @@ typedef struct {
 // An op is named by its namespace and overload, and ".default" is left out: "aten.add.Tensor",
 // "aten.relu_", "aten.size.int", "prims.convert_element_type", "prim.NumToTensor.Scalar".
 bool fr_aten_knows(fr_arena *arena, const char *name);
+
+// Converts the arguments of an op that ran under torch.autocast, and gave a result of this type.
+void fr_aten_autocast(fr_builder *b, const char *name, fr_aten_argument *arguments, int count,
+                      fr_dtype result);
 
 // Builds the op `source->op`, which must outlive the program, and sets `result_count` results. An
 // op that returns a list, as split does, has that list as its one result; if more are asked for,

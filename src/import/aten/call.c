@@ -1,6 +1,7 @@
 // call.c: runs a row on a source op, and files what goes wrong. The in-place, out, copy and scatter
 // forms of an op have no rows: each comes from the functional op by one rule.
 #include "import/aten/arguments.h"
+#include "import/aten/complex.h"
 #include "import/aten/types.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@ enum { MOST_ARGUMENTS_SHOWN = 8 };
 typedef enum {
   PLAIN,
   IN_PLACE, // add_.Tensor, __iand__.Tensor: writes the result to the first argument
-  OUT,      // add.out, add.Scalar_out: writes it to one more argument
+  OUT,      // add.out, sort.values: writes each result to one more argument
   COPY,     // permute_copy: a view op whose result has a storage of its own
   SCATTER,  // slice_scatter: writes `src` through a view of a copy of the first argument
 } op_form;
@@ -18,6 +19,7 @@ typedef enum {
 typedef struct {
   const fr_aten_row *row;
   op_form form;
+  const char *base; // of an out form, the op's name without its overload
 } resolved_op;
 
 // ---- From a name to a row
@@ -44,26 +46,39 @@ static const fr_aten_row *if_aliasing(const fr_aten_row *row) {
   return row && row->aliasing != FR_ATEN_FRESH ? row : NULL;
 }
 
+// ".Tensor" for ".Tensor_out", and so on. NULL if the overload is no out form.
+static const char *without_out(fr_arena *arena, const char *overload) {
+  static const char *const endings[] = {"out", "output", "values", "max", "min", "grad_input"};
+  if (strcmp(overload, ".values_stable") == 0) return ".stable";
+  if (strcmp(overload, ".out_mode") == 0) return ".Tensor_mode";
+  for (size_t i = 0; i < FR_COUNT(endings); i++)
+    if (ends_with(overload, endings[i]))
+      return fr_copy_string(arena, overload, strlen(overload) - strlen(endings[i]) - 1);
+  return NULL;
+}
+
 static resolved_op resolve(fr_arena *arena, const char *name) {
   const fr_aten_row *row = fr_aten_find_row(name);
-  if (row || strncmp(name, "aten.", strlen("aten.")) != 0) return (resolved_op){row, PLAIN};
+  if (row || strncmp(name, "aten.", strlen("aten.")) != 0) return (resolved_op){row, .form = PLAIN};
   name += strlen("aten.");
   const char *overload = name + strcspn(name, ".");
   const char *base = fr_copy_string(arena, name, (size_t)(overload - name));
-  if (ends_with(overload, "out")) {
-    overload = fr_copy_string(arena, overload, strlen(overload) - strlen("_out"));
-    return (resolved_op){find_shortened(arena, base, 0, overload), OUT};
+  const char *functional = without_out(arena, overload);
+  if (functional) {
+    row = find_shortened(arena, base, 0, functional);
+    return (resolved_op){row ? row : fr_aten_next_overload(base, NULL), OUT, base};
   }
   if (strncmp(base, "__i", strlen("__i")) == 0)
     return (resolved_op){fr_aten_find_row(fr_format(arena, "__%s", name + strlen("__i"))),
-                         IN_PLACE};
+                         .form = IN_PLACE};
   if (ends_with(base, "_"))
-    return (resolved_op){find_shortened(arena, base, 1, overload), IN_PLACE};
+    return (resolved_op){find_shortened(arena, base, 1, overload), .form = IN_PLACE};
   if (ends_with(base, "_copy"))
-    return (resolved_op){if_aliasing(find_shortened(arena, base, strlen("_copy"), overload)), COPY};
+    return (resolved_op){if_aliasing(find_shortened(arena, base, strlen("_copy"), overload)),
+                         .form = COPY};
   if (ends_with(base, "_scatter"))
     row = if_aliasing(find_shortened(arena, base, strlen("_scatter"), overload));
-  return (resolved_op){row, SCATTER};
+  return (resolved_op){row, .form = SCATTER};
 }
 
 bool fr_aten_knows(fr_arena *arena, const char *name) { return resolve(arena, name).row != NULL; }
@@ -106,8 +121,7 @@ static fr_aten_value aliasing_result(const fr_aten_op *op, fr_value view) {
   return copies ? fr_aten_clone(op->b, result.tensor) : result;
 }
 
-// Returns all its results as a list.
-static fr_aten_value run_row(fr_aten_op *op) {
+fr_aten_value fr_aten_run_row(fr_aten_op *op) {
   fr_builder *b = op->b;
   fr_aten_promote(op);
   bool aliases = op->row->aliasing != FR_ATEN_FRESH;
@@ -116,6 +130,7 @@ static fr_aten_value run_row(fr_aten_op *op) {
   if (base) op->arguments.items[0].converted = fr_aten_stand_in(b, base);
   if (lifts) op->arguments.items[0].converted = fr_insert_axis(b, fr_self(op), 0);
   fr_value first = b->status == FR_OK ? apply_row(b, op) : NULL;
+  if (op->has_value && op->row->gives_list) return op->value;
   if (op->has_value) return fr_aten_list(FR_COPY(b->arena, fr_aten_value, &op->value, 1), 1);
 
   FR_VEC(fr_aten_value) results = {0};
@@ -142,24 +157,43 @@ static fr_aten_value take_argument(fr_aten_argument *arguments, int *count, cons
   return value;
 }
 
-static bool are_tensors(fr_builder *b, fr_aten_value target, fr_aten_value results) {
-  if (target.kind != FR_ATEN_TENSOR || results.count != 1 || results.items->kind != FR_ATEN_TENSOR)
-    fr_reject(b, FR_UNSUPPORTED, "this form needs one result, and a tensor to write it to");
+// An out form is not always named after the overload that it belongs to, as mean.out is not after
+// mean.dim. Then the names of its arguments tell.
+static void bind_overload(fr_aten_op *op, const char *base, const fr_aten_argument *arguments,
+                          int count) {
+  bool searches = base && op->b->status == FR_OK && count > 0 && arguments[0].name;
+  fr_aten_bind(op, arguments, count);
+  for (const fr_aten_row *row = NULL; searches && op->b->status != FR_OK;) {
+    row = fr_aten_next_overload(base, row);
+    if (!row) return;
+    fr_builder_clear(op->b);
+    *op = (fr_aten_op){.b = op->b, .row = row, .result_count = op->result_count};
+    fr_aten_bind(op, arguments, count);
+  }
+}
+
+static bool are_tensors(fr_builder *b, fr_aten_value targets, fr_aten_value results) {
+  for (int i = 0; i < targets.count; i++)
+    if (targets.items[i].kind != FR_ATEN_TENSOR || i >= results.count ||
+        results.items[i].kind != FR_ATEN_TENSOR)
+      fr_reject(b, FR_UNSUPPORTED, "this form needs a result for each tensor that it writes to");
   return b->status == FR_OK;
 }
 
 // An op such as unsqueeze_ changes the tensor's window, and not its storage. So does one whose
 // `out` is empty, and takes the result's shape.
-static void write_result(fr_builder *b, fr_aten_tensor *target, fr_aten_value result,
-                         op_form form) {
-  fr_value x = fr_aten_read(b, result);
-  bool is_resized = form == OUT && fr_is_empty(&target->shape);
-  if (is_resized) result = fr_aten_new_tensor(b, fr_cast(b, x, target->storage->elements->dtype));
-  if (b->status != FR_OK) return;
-  if (is_resized || (form == IN_PLACE && result.tensor->storage == target->storage))
-    *target = *result.tensor;
-  else
-    fr_aten_write(b, target, x);
+static void write_result(fr_builder *b, fr_aten_value target, fr_aten_value result, op_form form) {
+  if (form == OUT && fr_is_empty(&target.tensor->shape)) {
+    fr_dtype dtype = target.tensor->storage->elements->dtype;
+    fr_value x = fr_cast(b, fr_aten_read(b, fr_aten_as_pairs(b, result)), dtype);
+    fr_aten_value copy = fr_aten_new_tensor(b, x);
+    if (fr_aten_is_complex(result)) copy = fr_aten_as_complex(b, copy);
+    if (b->status == FR_OK) *target.tensor = *copy.tensor;
+  } else if (form == IN_PLACE && result.tensor->storage == target.tensor->storage) {
+    *target.tensor = *result.tensor;
+  } else {
+    fr_aten_assign(b, target, result);
+  }
 }
 
 static fr_aten_value copy_each(fr_builder *b, fr_aten_value results) {
@@ -196,24 +230,26 @@ static fr_aten_value build(fr_builder *b, resolved_op resolved, const fr_aten_ar
   for (int i = 0; i < count; i++)
     if (has_poison(given[i].value)) fr_reject(b, FR_INVALID, "%s", "");
   fr_aten_argument *arguments = FR_COPY(b->arena, fr_aten_argument, given, count);
-  fr_aten_value target = {0}, source = {0};
-  if (form == OUT) target = take_argument(arguments, &count, "out", count - 1);
+  int target_count = form == OUT && result_count > 1 ? result_count : 1;
+  fr_aten_value *targets = FR_NEW(b->arena, fr_aten_value, target_count), source = {0};
+  for (int i = target_count - 1; form == OUT && i >= 0 && count > 0; i--)
+    targets[i] = arguments[--count].value;
   if (form == SCATTER) source = take_argument(arguments, &count, "src", 1);
   fr_aten_op op = {.b = b, .row = resolved.row, .result_count = result_count};
-  fr_aten_bind(&op, arguments, count);
-  if (form == IN_PLACE && op.arguments.count > 0) target = op.arguments.items[0].value;
-  if (form == SCATTER) target = scatter_target(&op);
+  bind_overload(&op, resolved.base, arguments, count);
+  if (form == IN_PLACE && op.arguments.count > 0) *targets = op.arguments.items[0].value;
+  if (form == SCATTER) *targets = scatter_target(&op);
   if (b->status != FR_OK) return fr_aten_list(NULL, 0);
 
-  fr_aten_value results = run_row(&op);
+  bool needs_rule = !op.row->takes_complex && fr_aten_involves_complex(&op);
+  fr_aten_value results = needs_rule ? fr_aten_run_on_complex(&op) : fr_aten_run_row(&op);
   if (form == PLAIN) return results;
   if (form == COPY) return copy_each(b, results);
-  if (!are_tensors(b, target, results)) return results;
-  if (form == SCATTER)
-    fr_aten_write(b, results.items->tensor, fr_aten_read(b, source));
-  else
-    write_result(b, target.tensor, results.items[0], form);
-  return fr_aten_list(FR_COPY(b->arena, fr_aten_value, &target, 1), 1);
+  if (!are_tensors(b, fr_aten_list(targets, target_count), results)) return results;
+  if (form == SCATTER) fr_aten_assign(b, results.items[0], source);
+  for (int i = 0; i < target_count && form != SCATTER; i++)
+    write_result(b, targets[i], results.items[i], form);
+  return fr_aten_list(targets, target_count);
 }
 
 // The ops inside a body are worth checking even though the op around them cannot be built.

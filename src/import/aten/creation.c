@@ -104,9 +104,11 @@ static fr_value tensor_of_numbers(fr_builder *b, fr_aten_op *op) {
 
 // ---- Sequences
 
+// For an integer type, the first element and the step are rounded, and their number is not. The
+// variant says whether the end is included.
 static fr_value arange(fr_builder *b, fr_aten_op *op) {
   static const char *const names[] = {"start", "end", "step"};
-  bool has_float = false;
+  bool has_float = op->row->variant;
   for (int i = 0; i < 3; i++) has_float |= fr_arg(op, names[i]).kind == FR_ATEN_FLOAT;
   fr_value bounds[3];
   for (int i = 0; i < 3; i++) {
@@ -115,7 +117,17 @@ static fr_value arange(fr_builder *b, fr_aten_op *op) {
         fr_has_arg(op, names[i]) ? fr_arg_as(op, names[i], exact) : fr_integer(b, exact, i > 0);
   }
   fr_dtype dtype = fr_arg_dtype(op, "dtype", has_float ? FR_F32 : FR_I64);
-  return fr_cast(b, fr_range(b, bounds[0], bounds[1], bounds[2]), dtype);
+  if (op->row->variant) {
+    fr_value steps = fr_floor(b, fr_div(b, fr_sub(b, bounds[1], bounds[0]), bounds[2]));
+    bounds[1] = fr_add(b, bounds[0], fr_mul(b, fr_shift(b, steps, 0.5), bounds[2]));
+  }
+  fr_value x = fr_range(b, bounds[0], bounds[1], bounds[2]);
+  if (has_float && !fr_is_float(dtype)) {
+    x = fr_positions(b, 1, 0, fr_dim(b, x, 0));
+    x = fr_mul(b, x, fr_cast(b, bounds[2], FR_I64));
+    x = fr_add(b, x, fr_cast(b, bounds[0], FR_I64));
+  }
+  return fr_cast(b, x, dtype);
 }
 
 static fr_value iota(fr_builder *b, fr_aten_op *op) {
@@ -125,15 +137,25 @@ static fr_value iota(fr_builder *b, fr_aten_op *op) {
   return fr_cast(b, x, fr_arg_dtype(op, "dtype", FR_I64));
 }
 
+// Each half starts from its own end. For an integer type the ends are rounded first.
 static fr_value linspace(fr_builder *b, fr_aten_op *op) {
   fr_expr steps = fr_checked_size(b, fr_arg_size(op, "steps"));
-  fr_value start = fr_arg_as(op, "start", FR_F64);
-  fr_value span = fr_sub(b, fr_arg_as(op, "end", FR_F64), start);
-  span = fr_mul(b, span, fr_cast(b, fr_positions(b, 1, 0, steps), FR_F64));
+  fr_dtype dtype = fr_arg_dtype(op, "dtype", FR_F32);
+  fr_value start = fr_arg_as(op, "start", FR_F64), end = fr_arg_as(op, "end", FR_F64);
+  if (!fr_is_float(dtype) && !fr_is(steps, 1)) start = fr_unary(b, FR_TRUNC, start);
+  if (!fr_is_float(dtype)) end = fr_unary(b, FR_TRUNC, end);
   fr_value gaps = fr_size_as(b, fr_greatest(fr_minus(steps, 1), 1), FR_F64);
-  fr_value x = fr_add(b, start, fr_div(b, span, gaps));
+  fr_value step = fr_div(b, fr_sub(b, end, start), gaps);
+  fr_value up = fr_cast(b, fr_positions(b, 1, 0, steps), FR_F64), down = fr_sub(b, gaps, up);
+  start = fr_add(b, start, fr_mul(b, step, up));
+  end = fr_sub(b, end, fr_mul(b, step, down));
+  fr_value x = fr_select(b, fr_lt(b, up, down), start, end);
   if (fr_has_arg(op, "base")) x = fr_binary(b, FR_POW, fr_arg_as(op, "base", FR_F64), x);
-  return fr_cast(b, x, fr_arg_dtype(op, "dtype", FR_F32));
+  return fr_cast(b, x, dtype);
+}
+
+static fr_value shape_as_tensor(fr_builder *b, fr_value x) {
+  return fr_size_vector(b, x->shape.dim, x->shape.rank);
 }
 
 static fr_value eye(fr_builder *b, fr_aten_op *op) {
@@ -171,6 +193,14 @@ static fr_value convert(fr_builder *b, fr_aten_op *op) {
   if (dtype == x->dtype && is_laid_out && !fr_arg_flag(op, "copy"))
     return fr_aten_return(op, op->arguments.items[0].value);
   return give_like_self(op, fr_aten_convert(b, x, dtype), format);
+}
+
+static fr_value is_contiguous(fr_builder *b, fr_aten_op *op) {
+  const fr_aten_tensor *self = fr_self_tensor(op);
+  if (!self) return b->poison;
+  fr_aten_order order = order_for(self, format_of(op, CONTIGUOUS));
+  bool is_dense = fr_is_empty(&self->shape) || fr_aten_is_dense_in(b, self, &order);
+  return fr_aten_return(op, fr_aten_bool(fr_size(b, is_dense)));
 }
 
 static fr_value copy(fr_builder *b, fr_aten_op *op) {
@@ -215,6 +245,9 @@ const fr_aten_row fr_aten_creation[] = {
     {"arange", "end, " OPTIONS, .lower = arange},
     {"arange.start", "start, end, " OPTIONS, .lower = arange},
     {"arange.start_step", "start, end, step=1, " OPTIONS, .lower = arange},
+    {"range.step", "start, end, step=1, " OPTIONS, .lower = arange, .variant = true},
+    {"range", "start, end, " OPTIONS, .lower = arange, .variant = true},
+    {"_shape_as_tensor", "self", .unary = shape_as_tensor},
     {"prims.iota", "length, start, step, dtype, device, requires_grad", .lower = iota},
     {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
      "start, end, steps, " OPTIONS, .lower = linspace},
@@ -225,7 +258,7 @@ const fr_aten_row fr_aten_creation[] = {
     {"tril_indices", "row, col, offset=0, " OPTIONS, .lower = triangle_indices},
     {"triu_indices", "row, col, offset=0, " OPTIONS, .lower = triangle_indices, .variant = true},
 
-    {"clone", "self, memory_format?", .lower = clone, .takes_quantized = true},
+    {"clone _lazy_clone", "self, memory_format?", .lower = clone, .takes_quantized = true},
     {"_to_copy", "self, " OPTIONS ", non_blocking?, memory_format?", .lower = clone},
     {"prims.convert_element_type", "a, dtype", .lower = clone},
     {"contiguous", "self, memory_format?", .lower = convert, .variant = CONTIGUOUS,
@@ -236,7 +269,10 @@ const fr_aten_row fr_aten_creation[] = {
     {"to.other", "self, other, " COPYING, .lower = convert, .variant = PRESERVE},
     {"to.prim_Device", "self, device?, dtype?, non_blocking?, copy?", .lower = convert,
      .variant = PRESERVE},
+    {"chalf", "self, memory_format?, dtype=8", .lower = convert, .variant = PRESERVE},
     {"type_as", "self, other", .lower = convert, .variant = PRESERVE},
+    {"is_contiguous is_contiguous.memory_format sym_is_contiguous", "self, memory_format?",
+     .lower = is_contiguous},
     {"copy", "self, src, non_blocking?", .lower = copy},
     {"view.dtype", "self, dtype", .lower = reinterpret},
     {0},

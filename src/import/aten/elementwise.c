@@ -104,6 +104,11 @@ static fr_value copy_sign(fr_builder *b, fr_value x, fr_value y) {
   return fr_select(b, sign_bit(b, y), negated, size);
 }
 
+static fr_value angle(fr_builder *b, fr_value x) {
+  fr_value turn = fr_scale(b, fr_cast(b, is_negative(b, x), x->dtype), M_PI);
+  return fr_select(b, fr_eq(b, x, x), turn, x);
+}
+
 static fr_value heaviside(fr_builder *b, fr_value x, fr_value at_zero) {
   fr_value step = fr_cast(b, fr_number_with(b, FR_LT, 0, x), x->dtype);
   return fr_select(b, fr_with_number(b, FR_EQ, x, 0), at_zero, step);
@@ -131,10 +136,6 @@ static fr_value to_radians(fr_builder *b, fr_value x) { return fr_scale(b, x, M_
 static fr_value to_degrees(fr_builder *b, fr_value x) { return fr_scale(b, x, 180 / M_PI); }
 static fr_value times_power_of_2(fr_builder *b, fr_value x, fr_value y) {
   return fr_mul(b, x, exp_2(b, y));
-}
-
-static fr_value complementary_erf(fr_builder *b, fr_value x) {
-  return fr_number_with(b, FR_SUB, 1, fr_unary(b, FR_ERF, x));
 }
 
 static fr_value normal_distribution(fr_builder *b, fr_value x) {
@@ -283,6 +284,7 @@ const fr_aten_row fr_aten_elementwise[] = {
     {"sign sgn", ONE, .unary = sign},
     {"signbit", ONE, .unary = sign_bit},
     {BOTH("copysign"), TWO, .binary = copy_sign, TO_FLOAT},
+    {"angle", ONE, .unary = angle, TO_FLOAT},
     {"heaviside", "*self, *values", .binary = heaviside},
 
     {"sqrt", ONE, .op = FR_SQRT, TO_FLOAT},
@@ -309,7 +311,6 @@ const fr_aten_row fr_aten_elementwise[] = {
     {"acosh arccosh", ONE, .unary = fr_acosh, TO_FLOAT},
     {"atanh arctanh", ONE, .unary = fr_atanh, TO_FLOAT},
     {"erf special_erf", ONE, .op = FR_ERF, TO_FLOAT},
-    {"erfc special_erfc", ONE, .unary = complementary_erf, TO_FLOAT},
     {"special_ndtr", ONE, .unary = normal_distribution, TO_FLOAT},
     {"sinc special_sinc", ONE, .unary = sinc, TO_FLOAT},
     {"logit special_logit", "*self, eps?", .lower = logit, TO_FLOAT},
@@ -319,8 +320,9 @@ const fr_aten_row fr_aten_elementwise[] = {
     {"ldexp.Tensor", TWO, .binary = times_power_of_2, TO_FLOAT},
     {"logaddexp", TWO, .binary = log_add_exp, TO_FLOAT},
     {"logaddexp2", TWO, .binary = log_add_exp_2, TO_FLOAT},
-    {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", TWO, .lower = times_log,
-     .op = FR_LOG, TO_FLOAT},
+    {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy special_xlogy.self_scalar "
+     "special_xlogy.other_scalar",
+     TWO, .lower = times_log, .op = FR_LOG, TO_FLOAT},
     {"special_xlog1py special_xlog1py.self_scalar special_xlog1py.other_scalar", TWO,
      .lower = times_log, .op = FR_LOG1P, TO_FLOAT},
 

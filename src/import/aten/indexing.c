@@ -15,6 +15,15 @@ static fr_value index_tensor(fr_builder *b, fr_aten_op *op) {
   return fr_gather(b, fr_self(op), &at.shape, at.map, at.indices);
 }
 
+static fr_value masked_index(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op), mask = fr_arg_as(op, "mask", FR_BOOL);
+  fr_value fill = fr_arg_as(op, "fill", x->dtype);
+  fr_aten_places at = fr_aten_places_of(b, x, fr_arg(op, "indices"));
+  if (fr_is_empty(&x->shape)) return fr_broadcast(b, fill, &at.shape);
+  fr_aten_clamp_places(b, x, &at);
+  return fr_select(b, mask, fr_gather(b, x, &at.shape, at.map, at.indices), fill);
+}
+
 static fr_value index_select(fr_builder *b, fr_aten_op *op) {
   return fr_take(b, fr_self(op), axis_of(op), flat(b, fr_arg_tensor(op, "index")));
 }
@@ -69,6 +78,14 @@ static fr_value nonzero_by_axis(fr_builder *b, fr_aten_op *op) {
   fr_value indices = fr_nonzero(b, x);
   for (int k = 0; k < x->shape.rank; k++) fr_aten_give(op, fr_pick(b, indices, 0, fr_size(b, k)));
   return NULL;
+}
+
+static fr_value nonzero_padded(fr_builder *b, fr_aten_op *op) {
+  fr_value found = nonzero(b, fr_self(op));
+  fr_expr zero = fr_size(b, 0), size = fr_checked_size(b, fr_arg_size(op, "size"));
+  fr_expr before[] = {zero, zero}, after[] = {size, zero};
+  found = fr_pad(b, found, before, after, fr_arg_as(op, "fill_value", FR_I64));
+  return fr_span(b, found, 0, zero, size);
 }
 
 static fr_value masked_select(fr_builder *b, fr_value x, fr_value mask) {
@@ -149,6 +166,7 @@ static fr_value embedding_bag(fr_builder *b, fr_aten_op *op) {
 const fr_aten_row fr_aten_indexing[] = {
     {"index.Tensor index.Tensor_hacked_twin _unsafe_index.Tensor", "self, indices",
      .lower = index_tensor},
+    {"_unsafe_masked_index", "self, mask, indices, fill", .lower = masked_index},
     {"index_select", "self, dim, index", .lower = index_select, .lifts_scalar = true},
     {"embedding", "weight, indices, padding_idx?, scale_grad_by_freq?, sparse?",
      .lower = embedding},
@@ -158,6 +176,7 @@ const fr_aten_row fr_aten_indexing[] = {
     {"one_hot", "self, num_classes=-1", .lower = one_hot},
     {"nonzero argwhere", "self", .unary = nonzero},
     {"nonzero_numpy where", "self|condition", .lower = nonzero_by_axis, .gives_list = true},
+    {"nonzero_static", "self, size, fill_value=-1", .lower = nonzero_padded},
     {"masked_select", "self, mask", .binary = masked_select},
     {"repeat_interleave.Tensor", "repeats, output_size?", .lower = repeat_positions},
     {"repeat_interleave.self_int repeat_interleave.self_Tensor",

@@ -175,8 +175,9 @@ static fr_value distances_of_pairs(fr_builder *b, fr_aten_op *op) {
 
 const fr_aten_row fr_aten_linear[] = {
     {"linear", "*input, *weight, *bias?", .lower = linear, EXACT},
-    {"mm bmm mv dot vdot matmul linalg_matmul", "*self, *other|mat2|vec|tensor",
+    {"mm bmm mv dot matmul linalg_matmul", "*self, *other|mat2|vec|tensor",
      .binary = fr_matrix_product, EXACT},
+    {"vdot", "*self, *other", .binary = fr_matrix_product, EXACT},
     {"addmm addmv baddbmm", "*self, *mat1|mat|batch1, *mat2|vec|batch2" SCALES,
      .lower = add_product, EXACT},
     {"addbmm", "*self, *batch1, *batch2" SCALES, .lower = add_batch_of_products, EXACT},

@@ -4,8 +4,11 @@
 
 #include "import/aten/arguments.h"
 #include "ops/activations.h"
+#include "ops/indexing.h"
 #include "ops/norms.h"
 #include "ops/reductions.h"
+
+#include <math.h>
 
 typedef enum { KEEP, MEAN, SUM } reduction;
 
@@ -42,6 +45,53 @@ static fr_value smooth_loss(fr_builder *b, fr_aten_op *op) {
   fr_value near = fr_scale(b, fr_square(b, error), 0.5 / limit);
   fr_value losses = fr_select(b, fr_with_number(b, FR_LT, error, limit), near, far);
   return reduce(b, op, fr_scale(b, losses, op->row->variant ? limit : 1));
+}
+
+// Stirling's term is added for targets above 1.
+static fr_value poisson_loss(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op), k = target_of(op);
+  bool is_log = fr_arg_flag(op, "log_input");
+  fr_value rate = is_log ? fr_exp(b, x) : x;
+  if (!is_log) x = fr_log(b, fr_shift(b, x, fr_arg_number(op, "eps")));
+  fr_value losses = fr_sub(b, rate, fr_mul(b, k, x));
+  if (!fr_arg_flag(op, "full")) return reduce(b, op, losses);
+  fr_value term = fr_shift(b, k, 0.5);
+  term = fr_shift(b, fr_sub(b, fr_mul(b, term, fr_log(b, k)), k), log(2 * M_PI) / 2);
+  term = fr_fill_where(b, fr_with_number(b, FR_LE, k, 1), term, 0);
+  return reduce(b, op, fr_add(b, losses, term));
+}
+
+// ---- Distances
+
+static fr_axes last_axis(fr_value x) { return x->shape.rank ? fr_only_axis(x->shape.rank - 1) : 0; }
+
+static fr_value sum_of_last(fr_builder *b, fr_value x) {
+  return fr_drop_axes(b, fr_sum(b, x, last_axis(x)), last_axis(x));
+}
+
+static fr_value cosine_loss(fr_builder *b, fr_aten_op *op) {
+  fr_value cosine = sum_of_last(b, fr_mul(b, fr_arg_at(op, 0), fr_arg_at(op, 1))), squares[2];
+  for (int i = 0; i < 2; i++)
+    squares[i] = fr_shift(b, sum_of_last(b, fr_square(b, fr_arg_at(op, i))), 1e-12);
+  cosine = fr_div(b, cosine, fr_sqrt(b, fr_mul(b, squares[0], squares[1])));
+  fr_value alike = fr_number_with(b, FR_SUB, 1, cosine);
+  fr_value apart = fr_relu(b, fr_shift(b, cosine, -fr_arg_number(op, "margin")));
+  apart = fr_keep_where(b, fr_with_number(b, FR_EQ, target_of(op), -1), apart, 0);
+  return reduce(b, op, fr_select(b, fr_with_number(b, FR_EQ, target_of(op), 1), alike, apart));
+}
+
+static fr_value distance_between(fr_builder *b, const fr_aten_op *op, int first, int second) {
+  fr_value gaps = fr_sub(b, fr_arg_at(op, first), fr_arg_at(op, second));
+  gaps = fr_shift(b, gaps, fr_arg_number(op, "eps"));
+  gaps = fr_vector_norm(b, gaps, last_axis(gaps), fr_arg_number(op, "p"));
+  return fr_drop_axes(b, gaps, last_axis(gaps));
+}
+
+static fr_value triplet_loss(fr_builder *b, fr_aten_op *op) {
+  fr_value near = distance_between(b, op, 0, 1), far = distance_between(b, op, 0, 2);
+  if (fr_arg_flag(op, "swap")) far = fr_min(b, far, distance_between(b, op, 1, 2));
+  near = fr_shift(b, near, fr_arg_number(op, "margin"));
+  return reduce(b, op, fr_relu(b, fr_sub(b, near, far)));
 }
 
 // ---- Two classes
@@ -90,6 +140,44 @@ static fr_value divergence(fr_builder *b, fr_aten_op *op) {
   fr_value log_p =
       is_log ? target : fr_fill_where(b, fr_with_number(b, FR_EQ, p, 0), fr_log(b, p), 0);
   return reduce(b, op, fr_mul(b, p, fr_sub(b, log_p, fr_self(op))));
+}
+
+// [samples, classes], from a tensor that may lack either axis.
+static fr_value as_table(fr_builder *b, fr_value x) {
+  return x->shape.rank == 2 ? x : fr_as_line(b, x, 2, 1);
+}
+
+static fr_value mean_margin(fr_builder *b, const fr_aten_op *op, fr_value margins) {
+  margins = fr_as_line(b, fr_mean(b, margins, fr_only_axis(1)), 1, 0);
+  bool is_single = target_of(op)->shape.rank < op->row->variant;
+  return reduce(b, op, is_single ? fr_as_scalar(b, margins) : margins);
+}
+
+// For these two the variant is the rank of a batch of targets.
+static fr_value multi_margin_loss(fr_builder *b, fr_aten_op *op) {
+  fr_value x = as_table(b, fr_self(op)),
+           target = fr_as_line(b, fr_arg_as(op, "target", FR_I64), 2, 0);
+  fr_value margins = fr_sub(b, x, fr_take_along(b, x, 1, target));
+  margins = fr_relu(b, fr_shift(b, margins, fr_arg_number(op, "margin")));
+  if (fr_arg_number(op, "p") == 2) margins = fr_square(b, margins);
+  if (fr_has_arg(op, "weight"))
+    margins = fr_mul(b, margins, fr_take(b, fr_arg_as(op, "weight", x->dtype), 0, target));
+  fr_value is_target = fr_eq(b, target, fr_positions(b, 1, 0, fr_dim(b, x, 1)));
+  return mean_margin(b, op, fr_fill_where(b, is_target, margins, 0));
+}
+
+// Each sample lists its classes, up to the first negative number.
+static fr_value multilabel_margin_loss(fr_builder *b, fr_aten_op *op) {
+  fr_value x = as_table(b, fr_self(op)), target = as_table(b, fr_arg_as(op, "target", FR_I64));
+  fr_value is_listed = fr_number_with(b, FR_LE, 0, fr_scan(b, target, 1, FR_COMBINE_MIN));
+  fr_value scores = fr_take_along(b, x, 1, fr_keep_where(b, is_listed, target, 0));
+  fr_value hits = fr_one_hot(b, fr_keep_where(b, is_listed, target, -1), 1, fr_dim(b, x, 1));
+  fr_value is_target = fr_maximum(b, hits, fr_only_axis(2));
+  fr_value margins = fr_insert_axis(b, fr_shift(b, x, 1), 2);
+  margins = fr_relu(b, fr_sub(b, margins, fr_insert_axis(b, scores, 1)));
+  margins = fr_keep_where(b, fr_insert_axis(b, is_listed, 1), margins, 0);
+  fr_aten_give(op, fr_reshape(b, fr_cast(b, is_target, x->dtype), &target_of(op)->shape));
+  return mean_margin(b, op, sum_of_last(b, fr_fill_where(b, is_target, margins, 0)));
 }
 
 // The weighted sum over the classes, which are axis 1, of -x.
@@ -144,6 +232,17 @@ const fr_aten_row fr_aten_losses[] = {
     {"margin_ranking_loss", "*input1, *input2, *target, margin=0, reduction=1",
      .lower = margin_ranking_loss, .promotion = FR_ATEN_TO_FLOAT},
     {"hinge_embedding_loss", PAIR "margin=1, reduction=1", .lower = hinge_loss},
+    {"poisson_nll_loss", "*input, *target, log_input, full, eps, reduction", .lower = poisson_loss,
+     .promotion = FR_ATEN_TO_FLOAT},
+    {"cosine_embedding_loss", "*input1, *input2, target, margin=0, reduction=1",
+     .lower = cosine_loss, .promotion = FR_ATEN_TO_FLOAT},
+    {"triplet_margin_loss",
+     "*anchor, *positive, *negative, margin=1, p=2, eps=1e-6, swap?, reduction=1",
+     .lower = triplet_loss, .promotion = FR_ATEN_TO_FLOAT},
+    {"multi_margin_loss", "*self, target, p=1, margin=1, weight?, reduction=1",
+     .lower = multi_margin_loss, .variant = 1},
+    {"multilabel_margin_loss multilabel_margin_loss_forward", "*self, target, reduction=1",
+     .lower = multilabel_margin_loss, .variant = 2},
     {"kl_div", PAIR "reduction=1, log_target?", .lower = divergence},
     {"nll_loss nll_loss2d nll_loss_nd nll_loss_forward nll_loss2d_forward", CLASSES,
      .lower = likelihood_loss},

@@ -3,6 +3,7 @@
 
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
+#include "ops/indexing.h"
 #include "ops/reductions.h"
 
 #include <float.h>
@@ -74,6 +75,10 @@ static fr_value group_norm(fr_builder *b, fr_aten_op *op) {
   return y;
 }
 
+static void give_nothing(fr_builder *b, fr_aten_op *op, fr_dtype dtype) {
+  fr_aten_give(op, fr_broadcast(b, fr_integer(b, dtype, 0), &(fr_shape){1, {fr_size(b, 0)}}));
+}
+
 static fr_value with_running_statistics(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op), mean = fr_arg_tensor(op, "running_mean");
   fr_value variance = fr_arg_tensor(op, "running_var");
@@ -81,22 +86,47 @@ static fr_value with_running_statistics(fr_builder *b, fr_aten_op *op) {
   fr_value scale =
       fr_has_arg(op, "weight") ? fr_arg_tensor(op, "weight") : fr_number(b, x->dtype, 1);
   fr_value bias = fr_has_arg(op, "bias") ? fr_arg_tensor(op, "bias") : fr_number(b, x->dtype, 0);
-  fr_value nothing = fr_broadcast(b, fr_number(b, x->dtype, 0), &(fr_shape){1, {fr_size(b, 0)}});
-  fr_aten_give(op, nothing);
-  fr_aten_give(op, nothing);
+  give_nothing(b, op, x->dtype);
+  give_nothing(b, op, x->dtype);
   return fr_batch_norm(b, x, mean, variance, scale, bias, epsilon(op));
 }
 
-// The variant says whether each sample has statistics of its own.
-static fr_value batch_norm(fr_builder *b, fr_aten_op *op) {
-  if (!fr_arg_flag(op, "training")) return with_running_statistics(b, op);
-  if (fr_has_arg(op, "running_mean"))
-    return fr_reject(b, FR_UNSUPPORTED,
-                     "it updates its running statistics; call eval() before exporting");
+enum { PER_SAMPLE = 1, GIVES_RUNNING = 2, ALWAYS_TRAINS = 4 }; // variants of a batch norm
+
+// The running variance follows the unbiased one.
+static void update_running(fr_builder *b, fr_aten_op *op, fr_axes axes) {
+  static const char *const names[] = {"running_mean", "running_var"};
   fr_value x = fr_self(op);
-  fr_axes axes = fr_axis_range(2, x->shape.rank) | (op->row->variant ? 0 : fr_only_axis(0));
+  fr_moments moments = fr_moments_of(b, x, axes);
+  fr_expr count = fr_size_of_axes(b, &x->shape, 2, x->shape.rank);
+  if (fr_has_axis(axes, 0)) count = fr_times(count, fr_dim(b, x, 0));
+  fr_value seen[] = {moments.mean, fr_sum_of_squares(b, moments.deviations, axes)};
+  seen[1] = fr_div(b, seen[1], fr_size_as(b, fr_minus(count, 1), x->dtype));
+  double momentum = fr_arg_number(op, "momentum");
+  for (int i = 0; i < 2; i++) {
+    fr_aten_value running = fr_arg(op, names[i]);
+    if (running.kind != FR_ATEN_TENSOR) continue;
+    fr_value old = fr_aten_read(b, running),
+             kept = fr_scale(b, fr_cast(b, old, x->dtype), 1 - momentum);
+    fr_value next = fr_as_line(b, fr_mean(b, seen[i], fr_only_axis(0)), 1, 0);
+    next = fr_cast(b, fr_add(b, kept, fr_scale(b, next, momentum)), old->dtype);
+    if (op->row->variant & GIVES_RUNNING)
+      fr_aten_give(op, next);
+    else
+      fr_aten_write(b, running.tensor, next);
+  }
+}
+
+static fr_value batch_norm(fr_builder *b, fr_aten_op *op) {
+  if (!fr_arg_flag(op, "training") && !(op->row->variant & ALWAYS_TRAINS))
+    return with_running_statistics(b, op);
+  fr_value x = fr_self(op);
+  fr_axes axes =
+      fr_axis_range(2, x->shape.rank) | (op->row->variant & PER_SAMPLE ? 0 : fr_only_axis(0));
   fr_value y = scale_channels(b, op, fr_standardize(b, x, axes, epsilon(op)));
   give_moments(b, op, x, axes);
+  if (op->row->variant & ALWAYS_TRAINS) give_nothing(b, op, FR_U8);
+  update_running(b, op, axes);
   return y;
 }
 
@@ -119,6 +149,13 @@ static fr_value limit_norms(fr_builder *b, fr_aten_op *op) {
   return fr_mul(b, x, fr_keep_where(b, fr_number_with(b, FR_LT, limit, norm), factor, 1));
 }
 
+// The same for the rows of a table that the indices name.
+static fr_value limit_row_norms(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op), indices = fr_as_line(b, fr_arg_tensor(op, "indices"), 2, 0);
+  fr_value rows = fr_take(b, limit_norms(b, op), 0, fr_as_line(b, indices, 1, 0));
+  return fr_put_along(b, x, 0, fr_broadcast(b, indices, &rows->shape), rows, FR_COMBINE_REPLACE);
+}
+
 #define AFFINE "*input, weight?, bias?, "
 #define RUNNING AFFINE "running_mean?, running_var?, "
 
@@ -136,14 +173,22 @@ const fr_aten_row fr_aten_norms[] = {
     {"group_norm", "*input, num_groups, weight?, bias?, eps=1e-5, cudnn_enabled?",
      .lower = group_norm},
     {"native_group_norm", AFFINE "N, C, HxW, num_groups|group, eps", .lower = group_norm},
-    {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional",
+    {"batch_norm native_batch_norm _native_batch_norm_legit",
      RUNNING "training, momentum, eps, cudnn_enabled?", .lower = batch_norm},
     {"_native_batch_norm_legit.no_stats", AFFINE "training, momentum, eps", .lower = batch_norm},
     {"_native_batch_norm_legit_no_training _batch_norm_no_update", RUNNING "momentum, eps",
      .lower = batch_norm},
     {"instance_norm", RUNNING "training|use_input_stats, momentum, eps, cudnn_enabled",
-     .lower = batch_norm, .variant = true},
+     .lower = batch_norm, .variant = PER_SAMPLE},
+    {"_native_batch_norm_legit_functional", RUNNING "training, momentum, eps", .lower = batch_norm,
+     .variant = GIVES_RUNNING},
+    {"_batch_norm_with_update", RUNNING "momentum, eps", .lower = batch_norm,
+     .variant = ALWAYS_TRAINS},
+    {"_batch_norm_with_update_functional", RUNNING "momentum, eps", .lower = batch_norm,
+     .variant = ALWAYS_TRAINS | GIVES_RUNNING},
     {"_weight_norm _weight_norm_interface", "*v, *g, dim=0", .lower = weight_norm},
     {"renorm", "*self, p, dim, maxnorm", .lower = limit_norms},
+    {"embedding_renorm", "*self, indices, maxnorm|max_norm, p|norm_type, dim=0",
+     .lower = limit_row_norms},
     {0},
 };

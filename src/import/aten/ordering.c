@@ -6,6 +6,8 @@
 #include "ops/selection.h"
 #include "ops/views.h"
 
+#include <math.h>
+
 static int axis_of(const fr_aten_op *op) { return fr_arg_axis(op, "dim", fr_self(op)->shape.rank); }
 static fr_value flat(fr_builder *b, fr_value x) { return fr_as_line(b, x, 1, 0); }
 
@@ -28,6 +30,11 @@ static fr_value argsort(fr_builder *b, fr_aten_op *op) {
   int axis = axis_of(op);
   fr_expr count =
       fr_has_arg(op, "k") ? fr_checked_size(b, fr_arg_size(op, "k")) : fr_dim(b, x, axis);
+  if (fr_is_empty(&x->shape)) {
+    fr_shape shape = x->shape;
+    shape.dim[axis] = count;
+    return fr_broadcast(b, fr_integer(b, FR_I64, 0), &shape);
+  }
   fr_combine extreme = fr_arg_flag(op, "descending") ? FR_COMBINE_MAX : FR_COMBINE_MIN;
   return fr_top_positions(b, sort_keys(b, x), axis, count, extreme);
 }
@@ -58,16 +65,97 @@ static fr_value kth_value(fr_builder *b, fr_aten_op *op) {
   return give_with_position(b, op, x, position, axis_of(op));
 }
 
-// The lower of two middle elements, or the first NaN if there is one.
+// The elements along `dim`, or all of them, as the last axis.
+static fr_value as_rows(fr_builder *b, const fr_aten_op *op) {
+  return fr_has_arg(op, "dim") && fr_self(op)->shape.rank > 0
+             ? fr_move_axis(b, fr_self(op), axis_of(op), -1)
+             : flat(b, fr_self(op));
+}
+
+// The shape of a result that has one element for each of those rows.
+static fr_shape reduced_shape(fr_builder *b, const fr_aten_op *op) {
+  const fr_shape *whole = &fr_self(op)->shape;
+  fr_shape shape = {0};
+  for (int k = 0; k < whole->rank; k++) {
+    bool is_reduced = !fr_has_arg(op, "dim") || k == axis_of(op);
+    if (!is_reduced || fr_arg_flag(op, "keepdim"))
+      fr_add_dim(b, &shape, is_reduced ? fr_size(b, 1) : whole->dim[k]);
+  }
+  return shape;
+}
+
+static fr_value ascending_positions(fr_builder *b, fr_value rows) {
+  int last = rows->shape.rank - 1;
+  return fr_top_positions(b, sort_keys(b, rows), last, fr_dim(b, rows, last), FR_COMBINE_MIN);
+}
+
+static fr_value give_row_elements(fr_builder *b, fr_aten_op *op, fr_value rows,
+                                  fr_value positions) {
+  fr_shape shape = reduced_shape(b, op);
+  fr_aten_give(op, fr_reshape(b, positions, &shape));
+  return fr_reshape(b, fr_take_along(b, rows, rows->shape.rank - 1, positions), &shape);
+}
+
+static fr_value count_numbers(fr_builder *b, fr_value rows) {
+  return fr_sum(b, fr_cast(b, fr_eq(b, rows, rows), FR_I64), fr_only_axis(rows->shape.rank - 1));
+}
+
+// The lower of two middle elements. The variant says whether NaNs are left out; otherwise the first
+// one is the result.
 static fr_value median(fr_builder *b, fr_aten_op *op) {
-  bool has_axis = fr_has_arg(op, "dim");
-  int axis = has_axis ? axis_of(op) : 0;
-  fr_value x = has_axis ? fr_self(op) : flat(b, fr_self(op)), position = NULL;
-  ranked(b, x, axis, fr_checked_size(b, fr_over(fr_minus(fr_dim(b, x, axis), 1), 2)), &position);
-  fr_value has_nan = fr_maximum(b, fr_is_nan(b, x), fr_only_axis(axis));
-  position =
-      fr_select(b, has_nan, fr_position_of_extreme(b, x, axis, FR_COMBINE_MAX, false), position);
-  return give_with_position(b, op, fr_take_along(b, x, axis, position), position, axis);
+  fr_value x = as_rows(b, op);
+  if (!fr_has_arg(op, "dim") && fr_is_empty(&x->shape)) return fr_number(b, x->dtype, NAN);
+  if (b->status != FR_OK) return b->poison;
+  int last = x->shape.rank - 1;
+  fr_value middle = fr_with_number(b, FR_DIV, fr_shift(b, count_numbers(b, x), -1), 2);
+  fr_value position = fr_take_along(b, ascending_positions(b, x), last, middle);
+  if (!op->row->variant) {
+    fr_value has_nan = fr_maximum(b, fr_is_nan(b, x), fr_only_axis(last));
+    position =
+        fr_select(b, has_nan, fr_position_of_extreme(b, x, last, FR_COMBINE_MAX, false), position);
+  }
+  return give_row_elements(b, op, x, position);
+}
+
+// The last element of the first of the longest runs, in sorted order.
+static fr_value mode(fr_builder *b, fr_aten_op *op) {
+  fr_value x = as_rows(b, op);
+  if (b->status != FR_OK) return b->poison;
+  int last = x->shape.rank - 1;
+  fr_value order = ascending_positions(b, x), sorted = fr_take_along(b, x, last, order);
+  fr_value places = fr_positions(b, 1, 0, fr_dim(b, x, last));
+  fr_value before = fr_take(b, sorted, last, fr_with_number(b, FR_MAX, fr_shift(b, places, -1), 0));
+  fr_value starts =
+      fr_scan(b, fr_fill_where(b, fr_eq(b, sorted, before), places, 0), last, FR_COMBINE_MAX);
+  fr_value end = fr_position_of_extreme(b, fr_sub(b, places, starts), last, FR_COMBINE_MAX, false);
+  return give_row_elements(b, op, x, fr_take_along(b, order, last, end));
+}
+
+// The variant is as for a median.
+static fr_value quantile(fr_builder *b, fr_aten_op *op) {
+  enum { LINEAR, MIDPOINT };
+  static const fr_op roundings[] = {FR_FLOOR, FR_FLOOR, FR_FLOOR, FR_CEIL, FR_ROUND};
+  int method = fr_arg_choice(op, "interpolation", "linear|midpoint|lower|higher|nearest");
+  fr_value x = as_rows(b, op), q = fr_arg_as(op, "q", x->dtype);
+  if (!fr_need_float(b, x)) return b->poison;
+  int last = x->shape.rank - 1;
+  fr_value sorted = fr_take_along(b, x, last, ascending_positions(b, x));
+  fr_value ranks = fr_with_number(b, FR_MAX, fr_shift(b, count_numbers(b, x), -1), 0);
+  ranks = fr_cast(b, ranks, x->dtype);
+  ranks = fr_mul(b, ranks, flat(b, q));
+  fr_value below = fr_unary(b, roundings[method], ranks);
+  fr_value y = fr_take_along(b, sorted, last, fr_cast(b, below, FR_I64));
+  if (method <= MIDPOINT) {
+    fr_value above =
+        fr_take_along(b, sorted, last, fr_cast(b, fr_unary(b, FR_CEIL, ranks), FR_I64));
+    fr_value weight = method == LINEAR ? fr_sub(b, ranks, below) : fr_number(b, x->dtype, 0.5);
+    y = fr_add(b, y, fr_mul(b, weight, fr_sub(b, above, y)));
+  }
+  if (!op->row->variant)
+    y = fr_fill_where(b, fr_maximum(b, fr_is_nan(b, x), fr_only_axis(last)), y, NAN);
+  fr_shape shape = q->shape, rest = reduced_shape(b, op);
+  fr_add_dims(b, &shape, &rest, 0, rest.rank);
+  return fr_reshape(b, fr_move_axis(b, y, last, 0), &shape);
 }
 
 // ---- Searching. Each compares every element with every other.
@@ -143,6 +231,7 @@ static fr_value unique(fr_builder *b, fr_aten_op *op) {
 
 #define LIFTS .lifts_scalar = true
 #define EXACT .promotion = FR_ATEN_EXACT
+#define QUANTILE "*self, q, dim?, keepdim?, interpolation=linear", .lower = quantile
 #define RETURNS "return_inverse?, return_counts?"
 
 const fr_aten_row fr_aten_ordering[] = {
@@ -153,7 +242,11 @@ const fr_aten_row fr_aten_ordering[] = {
     {"argsort.stable", "self, stable?, dim=-1, descending?", .lower = argsort, LIFTS},
     {"topk", "self, k, dim=-1, descending|largest=true, sorted?", .lower = sort, LIFTS},
     {"kthvalue", "self, k, dim=-1, keepdim?", .lower = kth_value, LIFTS},
-    {"median median.dim", "self, dim?, keepdim?", .lower = median, LIFTS},
+    {"median median.dim", "self, dim?, keepdim?", .lower = median},
+    {"nanmedian nanmedian.dim", "self, dim?, keepdim?", .lower = median, .variant = true},
+    {"mode", "self, dim=-1, keepdim?", .lower = mode},
+    {"quantile quantile.scalar", QUANTILE},
+    {"nanquantile nanquantile.scalar", QUANTILE, .variant = true},
 
     {"searchsorted.Tensor searchsorted.Scalar",
      "*sorted_sequence, *self, out_int32?, right?, side?, sorter?", .lower = search_sorted, EXACT},
@@ -167,5 +260,6 @@ const fr_aten_row fr_aten_ordering[] = {
     {"_unique _unique2", "self, sorted?, " RETURNS, .lower = unique},
     {"unique_dim", "self, dim, sorted?, " RETURNS, .lower = unique},
     {"unique_consecutive", "self, " RETURNS ", dim?", .lower = unique, .variant = true},
+    {"unique_dim_consecutive", "self, dim, " RETURNS, .lower = unique, .variant = true},
     {0},
 };

@@ -2,6 +2,7 @@
 // if those are neighbours, and otherwise comes first.
 #include "import/aten/places.h"
 
+#include "ops/arithmetic.h"
 #include "ops/indexing.h"
 #include "ops/views.h"
 
@@ -48,4 +49,12 @@ fr_aten_places fr_aten_places_of(fr_builder *b, fr_value x, fr_aten_value indice
       by_axis[axis++] = is_mask ? fr_pick(b, index, 0, fr_size(b, k)) : index;
   }
   return fr_aten_places_at(b, x, by_axis);
+}
+
+void fr_aten_clamp_places(fr_builder *b, fr_value x, fr_aten_places *at) {
+  for (int k = 0, i = 0; k < x->shape.rank && b->status == FR_OK; k++) {
+    if (at->map[k]) continue;
+    fr_value index = fr_min(b, at->indices[i], fr_size_scalar(b, fr_minus(x->shape.dim[k], 1)));
+    at->indices[i++] = fr_with_number(b, FR_MAX, index, 0);
+  }
 }

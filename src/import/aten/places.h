@@ -15,5 +15,7 @@ typedef struct {
 fr_aten_places fr_aten_places_at(fr_builder *b, fr_value x, const fr_value *by_axis);
 // `indices` is a list of None, integer tensors and masks.
 fr_aten_places fr_aten_places_of(fr_builder *b, fr_value x, fr_aten_value indices);
+// Moves each index that is outside x to the nearest place inside.
+void fr_aten_clamp_places(fr_builder *b, fr_value x, fr_aten_places *at);
 
 #endif

@@ -69,10 +69,13 @@ static fr_value network(fr_builder *b, fr_aten_op *op) {
             lasts[2] = {0};
   bool has_biases = fr_arg_flag(op, "has_biases"), is_batch_first = fr_arg_flag(op, "batch_first");
   int directions = fr_arg_flag(op, "bidirectional") ? 2 : 1, each = has_biases ? 4 : 2;
+  bool projects = op->row->variant == FR_LSTM_CELL &&
+                  weights.count / directions / (each + 1) == fr_arg_integer(op, "num_layers");
+  each += projects;
   int layers = weights.count / (directions * each);
   if (layers < 1 || layers != fr_arg_integer(op, "num_layers") ||
       layers * directions * each != weights.count)
-    fr_reject(b, FR_UNSUPPORTED, "an LSTM with projections is not supported");
+    fr_reject(b, FR_INVALID, "the weights do not fit the layers");
   if (fr_arg_flag(op, "train") && fr_arg_number(op, "dropout") != 0)
     fr_reject(b, FR_UNSUPPORTED, "its dropout is random; call eval() before exporting");
   if (!fr_need_rank(b, fr_self(op), 3, 3, "the input")) return b->poison;
@@ -82,6 +85,7 @@ static fr_value network(fr_builder *b, fr_aten_op *op) {
     for (int way = 0; way < directions; way++, number++) {
       fr_recurrence layer = layer_of(op, weights.items + (ptrdiff_t)number * each, has_biases);
       layer.is_reversed = way;
+      if (projects) layer.projection = weights.items[(number + 1) * each - 1];
       outputs[way] = run_direction(b, &layer, x, initial, number, lasts);
     }
     x = fr_concat(b, outputs, directions, 2);

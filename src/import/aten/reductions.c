@@ -79,6 +79,16 @@ static fr_value all_or_any(fr_builder *b, fr_aten_op *op) {
   return fr_cast(b, finish(b, op, x, axes), fr_self(op)->dtype == FR_U8 ? FR_U8 : FR_BOOL);
 }
 
+// The exclusive or of the elements' bits, as f64 or i64: each bit is the parity of a sum.
+static fr_value hash(fr_builder *b, fr_value x, fr_axes axes) {
+  if (fr_is_float(x->dtype)) x = fr_bitcast(b, fr_cast(b, x, FR_F64), FR_I64);
+  int last = x->shape.rank;
+  fr_value places = fr_positions(b, 1, 0, fr_size(b, 64));
+  x = fr_binary(b, FR_SHR, fr_insert_axis(b, fr_cast(b, x, FR_I64), last), places);
+  x = fr_binary(b, FR_SHL, fr_with_number(b, FR_AND, fr_sum(b, x, axes), 1), places);
+  return fr_cast(b, fr_drop_axes(b, fr_sum(b, x, fr_only_axis(last)), fr_only_axis(last)), FR_U64);
+}
+
 // ---- Extremes
 
 static fr_value both_extremes(fr_builder *b, fr_aten_op *op) {
@@ -125,19 +135,19 @@ static fr_value vector_norm(fr_builder *b, fr_aten_op *op) {
   return fr_cast(b, finish(b, op, norm, axes), total_dtype(op));
 }
 
-// Without an order, or with "fro", a matrix's norm is that of its elements.
-static fr_value any_norm(fr_builder *b, fr_aten_op *op) {
-  fr_axes axes = axes_of(op);
-  bool has_order = fr_has_arg(op, "ord") && fr_arg(op, "ord").kind != FR_ATEN_STRING;
-  if (fr_arg(op, "ord").kind == FR_ATEN_STRING) fr_arg_choice(op, "ord", "fro");
-  if (has_order && __builtin_popcount(axes) > 1)
-    return fr_reject(b, FR_UNSUPPORTED, "of the norms of a matrix only Frobenius's is supported");
-  fr_value norm =
-      fr_vector_norm(b, summable(b, op), axes, has_order ? fr_arg_number(op, "ord") : 2);
-  return fr_cast(b, finish(b, op, norm, axes), total_dtype(op));
+static fr_value norm_of_slices(fr_builder *b, fr_aten_op *op) {
+  int rank = fr_self(op)->shape.rank;
+  bool is_whole = fr_arg_integer(op, "dim") == -1;
+  fr_axes axes = fr_axis_range(0, rank) & ~(is_whole ? 0 : fr_arg_axes(op, "dim", rank));
+  fr_value norm = fr_vector_norm(b, fr_self(op), axes, fr_arg_number(op, "pow"));
+  return is_whole ? fr_as_scalar(b, norm) : norm;
 }
 
 // ---- Running forms
+
+static fr_value running_log_sum_exp(fr_builder *b, fr_aten_op *op) {
+  return fr_log_cumulative_sum_exp(b, fr_self(op), axis_of(op));
+}
 
 static fr_value running_total(fr_builder *b, fr_aten_op *op) {
   return fr_cast(b, fr_scan(b, summable(b, op), axis_of(op), op->row->combine), total_dtype(op));
@@ -197,14 +207,15 @@ const fr_aten_row fr_aten_reductions[] = {
     {"logsumexp special_logsumexp", "*" ALONG, .lower = reduce, .along = fr_log_sum_exp, TO_FLOAT},
     {"count_nonzero count_nonzero.dim_IntList", "self, dim?", .lower = reduce,
      .along = count_nonzero},
+    {"hash_tensor", ALONG ", mode=0", .lower = reduce, .along = hash},
     {"trace", "self", .lower = trace},
     {"sum_to_size", "self, size", .lower = sum_to_size},
-    {"all all.dim all.dims", ALONG, .lower = all_or_any, .along = fr_minimum},
-    {"any any.dim any.dims", ALONG, .lower = all_or_any, .along = fr_maximum},
+    {"all all.dim all.dims _is_all_true", ALONG, .lower = all_or_any, .along = fr_minimum},
+    {"any any.dim any.dims _is_any_true", ALONG, .lower = all_or_any, .along = fr_maximum},
 
     {"max amax", ALONG, .lower = reduce, .along = fr_maximum},
     {"min amin", ALONG, .lower = reduce, .along = fr_minimum},
-    {"aminmax", ALONG, .lower = both_extremes},
+    {"aminmax _aminmax _aminmax.dim", ALONG, .lower = both_extremes},
     {"argmax", ALONG, .lower = position_of_extreme, .combine = FR_COMBINE_MAX, LIFTS},
     {"argmin", ALONG, .lower = position_of_extreme, .combine = FR_COMBINE_MIN, LIFTS},
     {"max.dim", "self, dim, keepdim?", .lower = extreme_and_position, .combine = FR_COMBINE_MAX,
@@ -219,11 +230,12 @@ const fr_aten_row fr_aten_reductions[] = {
     {"prims.var", "*inp, dim|dims?, correction=1, output_dtype?", .lower = variance},
     {"linalg_vector_norm norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype",
      "self, ord|p=2, dim?, keepdim?, dtype?", .lower = vector_norm},
-    {"linalg_norm linalg_norm.ord_str", "self, ord?, dim?, keepdim?, dtype?", .lower = any_norm},
-    {"frobenius_norm.dim", ALONG, .lower = any_norm},
+    {"norm.ScalarOpt_dtype", "self, ord|p=2, dtype", .lower = vector_norm},
+    {"norm_except_dim", "*v, pow=2, dim=0", .lower = norm_of_slices},
 
     {"cumsum", "self, dim, dtype?", .lower = running_total, .combine = FR_COMBINE_ADD, LIFTS},
     {"cumprod", "self, dim, dtype?", .lower = running_total, .combine = FR_COMBINE_MUL, LIFTS},
+    {"logcumsumexp _logcumsumexp", "*self, dim", .lower = running_log_sum_exp, LIFTS},
     {"cummax", "self, dim", .lower = running_extreme, .combine = FR_COMBINE_MAX, LIFTS},
     {"cummin", "self, dim", .lower = running_extreme, .combine = FR_COMBINE_MIN, LIFTS},
     {"diff", "*self, n=1, dim=-1, *prepend?, *append?", .lower = differences,

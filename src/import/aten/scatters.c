@@ -85,6 +85,14 @@ static fr_value index_put(fr_builder *b, fr_aten_op *op) {
   return put(b, x, &at, values, accumulates ? FR_COMBINE_ADD : FR_COMBINE_REPLACE);
 }
 
+static fr_value masked_accumulate(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op), mask = fr_arg_as(op, "mask", FR_BOOL);
+  if (fr_is_empty(&x->shape)) return x;
+  fr_aten_places at = fr_aten_places_of(b, x, fr_arg(op, "indices"));
+  fr_aten_clamp_places(b, x, &at);
+  return put(b, x, &at, fr_keep_where(b, mask, fr_arg_tensor(op, "values"), 0), FR_COMBINE_ADD);
+}
+
 static fr_value put_flat(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_as_line(b, fr_self(op), 1, 0), by_axis[FR_MAX_RANK] = {0};
   by_axis[0] = fr_as_line(b, fr_arg_tensor(op, "index"), 1, 0);
@@ -126,6 +134,8 @@ const fr_aten_row fr_aten_scatters[] = {
     {"index_put index_put.hacked_twin _unsafe_index_put _unsafe_index_put.hacked_twin",
      "self, indices, values, accumulate?", .lower = index_put},
     {"_index_put_impl", "self, indices, values, accumulate?, unsafe?", .lower = index_put},
+    {"_unsafe_masked_index_put_accumulate", "self, mask, indices, values",
+     .lower = masked_accumulate},
     {"put", "self, index, source, accumulate?", .lower = put_flat},
     {"masked_scatter", "self, mask, source", .lower = masked_scatter},
     {0},

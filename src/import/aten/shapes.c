@@ -49,6 +49,41 @@ static fr_value stack_along(fr_builder *b, fr_aten_op *op) {
   return join(b, pieces, way == DEPTH ? 2 : way != ROWS && !are_vectors);
 }
 
+static fr_value pad_axis(fr_builder *b, fr_value x, int axis, fr_expr size, bool pads_ahead,
+                         fr_value fill) {
+  fr_expr counts[2][FR_MAX_RANK];
+  for (int k = 0; k < FR_MAX_RANK; k++) counts[0][k] = counts[1][k] = fr_size(b, 0);
+  counts[!pads_ahead][axis] = fr_minus(size, fr_dim(b, x, axis));
+  return fr_pad(b, x, counts[0], counts[1], fr_cast(b, fill, x->dtype));
+}
+
+static fr_value pad_sequences(fr_builder *b, fr_aten_op *op) {
+  fr_values pieces = fr_arg_tensors(op, "sequences");
+  bool pads_ahead = fr_arg_choice(op, "padding_side", "right|left");
+  int axis = !fr_arg_flag(op, "batch_first");
+  fr_expr longest = fr_size(b, 0);
+  FR_EACH (piece, &pieces) longest = fr_greatest(longest, fr_dim(b, *piece, 0));
+  FR_EACH (piece, &pieces) {
+    *piece = pad_axis(b, *piece, 0, longest, pads_ahead, fr_arg_tensor(op, "padding_value"));
+    *piece = fr_insert_axis(b, *piece, axis);
+  }
+  return join(b, pieces, axis);
+}
+
+// Each tensor is padded to whole chunks along `dim`, and each chunk is flattened.
+static fr_value join_chunks(fr_builder *b, fr_aten_op *op) {
+  fr_values pieces = fr_arg_tensors(op, "tensors");
+  fr_expr chunks = fr_greatest(fr_checked_size(b, fr_arg_size(op, "num_chunks")), 1);
+  FR_EACH (piece, &pieces) {
+    int axis = fr_arg_axis(op, "dim", (*piece)->shape.rank);
+    fr_expr size = fr_times(fr_over_up(fr_dim(b, *piece, axis), chunks), chunks);
+    fr_value x = pad_axis(b, *piece, axis, size, false, fr_integer(b, FR_I64, 0));
+    x = fr_split_axis(b, x, axis, chunks);
+    *piece = fr_merge_axes(b, x, axis + 1, x->shape.rank);
+  }
+  return join(b, pieces, -1);
+}
+
 static fr_value broadcast_together(fr_builder *b, fr_aten_op *op, fr_values tensors) {
   fr_shape shape = {0};
   FR_EACH (x, &tensors) shape = fr_broadcast_shapes(b, &shape, &(*x)->shape);
@@ -78,6 +113,26 @@ static fr_value cartesian_product(fr_builder *b, fr_aten_op *op) {
     lines.items[i] = fr_as_line(b, grid, 2, 0);
   }
   return join(b, lines, 1);
+}
+
+// The rising tuples of positions, whose number is a binomial coefficient.
+static fr_value combinations(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  int64_t r = fr_arg_integer(op, "r");
+  if (r < 0 || r > FR_MAX_RANK) return fr_reject(b, FR_UNSUPPORTED, "'r' is out of range");
+  if (r == 0) return fr_span(b, x, 0, fr_size(b, 0), fr_size(b, 0));
+  bool repeats = fr_arg_flag(op, "with_replacement");
+  fr_expr n = fr_dim(b, x, 0), rises = fr_size(b, 1), count = rises;
+  fr_shape grid = {0};
+  for (int k = 0; k < r; k++) {
+    fr_add_dim(b, &grid, n);
+    count = fr_over(fr_times(count, fr_greatest(fr_plus(n, repeats ? k : -k), 0)), k + 1);
+    if (k > 0)
+      rises = fr_times(rises, fr_at_least(fr_axis(k, n), fr_plus(fr_axis(k - 1, n), !repeats)));
+  }
+  fr_value tuples = fr_transpose_matrices(b, fr_nonzero(b, fr_iota(b, &grid, rises)));
+  fr_shape shape = {2, {fr_checked_size(b, count), fr_size(b, r)}};
+  return fr_take(b, x, 0, fr_conform(b, tuples, &shape));
 }
 
 static fr_value block_diagonal(fr_builder *b, fr_aten_op *op) {
@@ -135,6 +190,17 @@ static fr_value roll(fr_builder *b, fr_aten_op *op) {
   for (int i = 0; i < axes.count; i++)
     x = roll_axis(b, x, fr_normal_axis(b, fr_aten_known(op, "dims", axes.at[i]), x->shape.rank),
                   shifts[i]);
+  return x;
+}
+
+// Moves frequency 0 to the middle, or back if the variant says so.
+static fr_value centre_spectrum(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  int rank = x->shape.rank;
+  fr_axes axes = fr_has_arg(op, "dim") ? fr_arg_axes(op, "dim", rank) : fr_axis_range(0, rank);
+  for (int k = 0; k < rank; k++)
+    if (fr_has_axis(axes, k))
+      x = roll_axis(b, x, k, fr_over(fr_plus(fr_dim(b, x, k), op->row->variant), 2));
   return x;
 }
 
@@ -251,6 +317,18 @@ static fr_value embed_diagonal(fr_builder *b, fr_aten_op *op) {
   return fr_transpose(b, on_diagonal(b, fr_self(op), fr_arg_size(op, "offset")), order);
 }
 
+// With `wrap`, a tall matrix starts a new diagonal after each skipped row.
+static fr_value fill_diagonal(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_self(op);
+  if (!fr_need_rank(b, x, 2, FR_MAX_RANK, "the input")) return b->poison;
+  fr_expr index[FR_MAX_RANK], is_on = fr_size(b, 1);
+  fr_identity_index(&x->shape, index);
+  if (fr_arg_flag(op, "wrap")) index[0] = fr_modulo(index[0], fr_plus(x->shape.dim[1], 1));
+  for (int k = 1; k < x->shape.rank; k++) is_on = fr_times(is_on, fr_equal(index[0], index[k]));
+  fr_value value = fr_arg_as(op, "fill_value", x->dtype);
+  return fr_select(b, fr_cast(b, fr_iota(b, &x->shape, is_on), FR_BOOL), value, x);
+}
+
 static fr_value diag(fr_builder *b, fr_aten_op *op) {
   fr_expr offset = fr_arg_size(op, "diagonal");
   if (rank_of(op) == 2 && !op->row->variant) return fr_diagonal(b, fr_self(op), 0, 1, offset);
@@ -266,6 +344,10 @@ const fr_aten_row fr_aten_shapes[] = {
     {"hstack", "*tensors", .lower = stack_along, .variant = HORIZONTAL, EXACT},
     {"dstack", "*tensors", .lower = stack_along, .variant = DEPTH, EXACT},
     {"column_stack", "*tensors", .lower = stack_along, .variant = COLUMNS, EXACT},
+    {"pad_sequence", "sequences, batch_first?, padding_value=0, padding_side=right",
+     .lower = pad_sequences},
+    {"_chunk_cat", "tensors, dim, num_chunks", .lower = join_chunks},
+    {"combinations", "self, r=2, with_replacement?", .lower = combinations},
     {"cartesian_prod", "tensors", .lower = cartesian_product},
     {"block_diag", "*tensors", .lower = block_diagonal, EXACT},
     {"broadcast_tensors", "tensors", .lower = broadcast_tensors, .gives_list = true},
@@ -276,6 +358,8 @@ const fr_aten_row fr_aten_shapes[] = {
     {"flipud", "self", .lower = flip, .variant = 0},
     {"fliplr", "self", .lower = flip, .variant = 1},
     {"roll", "self, shifts, dims?", .lower = roll},
+    {"fft_fftshift", "self, dim?", .lower = centre_spectrum},
+    {"fft_ifftshift", "self, dim?", .lower = centre_spectrum, .variant = true},
     {"rot90", "self, k=1, dims?", .lower = rotate_quarters},
     {"kron", "*self, *other", .binary = kronecker_product},
     {"pixel_shuffle", "self, factor|upscale_factor", .lower = shuffle_pixels, .variant = true},
@@ -293,6 +377,7 @@ const fr_aten_row fr_aten_shapes[] = {
     {"tril", "self, diagonal=0", .lower = triangle},
     {"triu", "self, diagonal=0", .lower = triangle, .variant = true},
     {"diag_embed", "self, offset=0, dim1=-2, dim2=-1", .lower = embed_diagonal},
+    {"fill_diagonal", "self, fill_value, wrap?", .lower = fill_diagonal},
     {"diag", "self, diagonal=0", .lower = diag},
     {"diagflat", "self, diagonal|offset=0", .lower = diag, .variant = true},
     {0},

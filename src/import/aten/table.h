@@ -61,11 +61,19 @@ struct fr_aten_row {
   bool gives_list;
   bool lifts_scalar; // a first argument of rank 0 is read as a vector, and results are of rank 0
   bool takes_quantized;
+  bool takes_complex; // by itself; complex.c has the rules for the other rows
 };
 
 // The row of an op that has one of its own, or NULL.
 const fr_aten_row *fr_aten_find_row(const char *name);
+// The first row after `last`, which may be NULL, that serves an overload of this op. Else NULL.
+const fr_aten_row *fr_aten_next_overload(const char *op, const fr_aten_row *last);
+// Whether it serves one of these overloads, which are written as in a row.
+bool fr_aten_row_serves(const fr_aten_row *row, const char *names);
 bool fr_aten_is_elementwise(const fr_aten_row *row);
+
+// Promotes the bound arguments and builds the op. Returns all its results as a list.
+fr_aten_value fr_aten_run_row(fr_aten_op *op);
 
 // Adds a result. That which `lower` returns goes ahead of these.
 static inline void fr_aten_give(fr_aten_op *op, fr_value x) {
@@ -84,6 +92,8 @@ extern const fr_aten_row fr_aten_scalars[], fr_aten_elementwise[], fr_aten_activ
     fr_aten_views[], fr_aten_creation[], fr_aten_shapes[], fr_aten_indexing[], fr_aten_scatters[],
     fr_aten_reductions[], fr_aten_norms[], fr_aten_linear[], fr_aten_attention[], fr_aten_windows[],
     fr_aten_resample[], fr_aten_quantize[], fr_aten_control[], fr_aten_ordering[], fr_aten_losses[],
-    fr_aten_recurrent[], fr_aten_detection[];
+    fr_aten_recurrent[], fr_aten_detection[], fr_aten_complex[], fr_aten_fourier[],
+    fr_aten_special[], fr_aten_statistics[], fr_aten_matrices[], fr_aten_backward[],
+    fr_aten_calculus[], fr_aten_bits[];
 
 #endif

@@ -70,7 +70,7 @@ fr_aten_order fr_aten_order_of(const fr_aten_tensor *tensor) {
 
 void fr_aten_lay_out(fr_builder *b, fr_aten_tensor *tensor, const fr_aten_order *order) {
   fr_expr address = dense_address(b, &tensor->shape, order);
-  if (address == tensor->address) return;
+  if (address == tensor->address || tensor->parts[0]) return;
   fr_value x = fr_aten_read(b, (fr_aten_value){FR_ATEN_TENSOR, .tensor = tensor});
   tensor->address = address;
   tensor->storage->elements = fr_transpose(b, x, order->axis);
@@ -116,7 +116,9 @@ static fr_value read_tensor(fr_builder *b, fr_aten_tensor *tensor) {
 
 fr_value fr_aten_read(fr_builder *b, fr_aten_value value) {
   switch (value.kind) {
-  case FR_ATEN_TENSOR: return read_tensor(b, value.tensor);
+  case FR_ATEN_TENSOR:
+    if (!fr_aten_is_complex(value)) return read_tensor(b, value.tensor);
+    return fr_reject(b, FR_UNSUPPORTED, "a complex tensor is not supported here");
   case FR_ATEN_BOOL: return fr_cast(b, fr_size_scalar(b, value.integer), FR_BOOL);
   case FR_ATEN_INT: return fr_size_scalar(b, value.integer);
   case FR_ATEN_FLOAT: return value.computed ? value.computed : fr_number(b, FR_F64, value.number);
@@ -210,6 +212,8 @@ fr_aten_value fr_aten_view_at(fr_builder *b, const fr_aten_tensor *base, const f
 }
 
 fr_aten_value fr_aten_clone(fr_builder *b, fr_aten_tensor *tensor) {
+  fr_aten_value value = {FR_ATEN_TENSOR, .tensor = tensor};
+  if (fr_aten_is_complex(value)) return fr_aten_new_complex(b, fr_aten_read_complex(b, value));
   fr_aten_value copy = fr_aten_new_tensor(b, read_tensor(b, tensor));
   if (copy.kind != FR_ATEN_TENSOR) return copy;
   copy.tensor->scale = tensor->scale;

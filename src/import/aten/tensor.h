@@ -5,6 +5,7 @@
 #define FR_IMPORT_ATEN_TENSOR_H
 
 #include "import/aten/aten.h"
+#include "ops/complex.h"
 
 typedef struct {
   fr_value elements;       // in memory's order, which is this value's row-major one
@@ -20,6 +21,9 @@ struct fr_aten_tensor {
   fr_value value; // the elements, as they were after `writes` writes to the storage
   int writes;
   fr_value scale, zero_point; // both broadcast to the shape; NULL unless it is quantised
+  // Of a complex tensor, whose own address is that of its real part. NULL for any other.
+  fr_aten_tensor *parts[2];
+  bool is_number; // a complex number of Python's, which promotes as a float does
 };
 
 // Axes from the outermost in memory to the innermost.
@@ -54,5 +58,20 @@ fr_aten_value fr_aten_clone_storage(fr_builder *b, const fr_aten_tensor *tensor)
 
 // `x` is cast to the tensor's type and broadcast to its shape.
 void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x);
+
+// ---- Complex tensors. The functions above take only their parts, but for fr_aten_clone.
+
+static inline bool fr_aten_is_complex(fr_aten_value value) {
+  return value.kind == FR_ATEN_TENSOR && value.tensor->parts[0];
+}
+// A view of the real (0) or imaginary (1) part.
+fr_aten_value fr_aten_part(fr_builder *b, const fr_aten_tensor *tensor, int part);
+// It shares their storage if they interleave there.
+fr_aten_value fr_aten_join_parts(fr_builder *b, fr_aten_value re, fr_aten_value im);
+fr_aten_value fr_aten_new_complex(fr_builder *b, fr_complex z);
+// A real value has an imaginary part of zeros.
+fr_complex fr_aten_read_complex(fr_builder *b, fr_aten_value value);
+// As fr_aten_write, to a real or complex tensor.
+void fr_aten_assign(fr_builder *b, fr_aten_value target, fr_aten_value source);
 
 #endif

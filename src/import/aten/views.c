@@ -60,11 +60,25 @@ static fr_value unsqueeze(fr_builder *b, fr_aten_op *op) {
   return fr_insert_axis(b, fr_self(op), fr_arg_axis(op, "dim", rank_of(op) + 1));
 }
 
-static fr_value at_least(fr_builder *b, fr_aten_op *op) {
-  fr_value x = fr_self(op);
-  for (int rank = x->shape.rank; rank < op->row->variant; rank++)
-    x = fr_insert_axis(b, x, rank == 2 ? 2 : 0);
+static fr_value raise_rank(fr_builder *b, fr_value x, int least) {
+  for (int rank = x->shape.rank; rank < least; rank++) x = fr_insert_axis(b, x, rank == 2 ? 2 : 0);
   return x;
+}
+
+static fr_value at_least(fr_builder *b, fr_aten_op *op) {
+  return raise_rank(b, fr_self(op), op->row->variant);
+}
+
+static fr_value each_at_least(fr_builder *b, fr_aten_op *op) {
+  fr_aten_value list = fr_arg(op, "tensors");
+  if (list.kind != FR_ATEN_LIST) return fr_reject(b, FR_INVALID, "'tensors' must be a list");
+  fr_aten_value *views = FR_NEW(b->arena, fr_aten_value, list.count);
+  for (int i = 0; i < list.count; i++) {
+    if (list.items[i].kind != FR_ATEN_TENSOR) return fr_reject(b, FR_INVALID, "it needs tensors");
+    fr_value x = fr_aten_stand_in(b, list.items[i].tensor);
+    views[i] = fr_aten_view(b, list.items[i].tensor, raise_rank(b, x, op->row->variant));
+  }
+  return fr_aten_return(op, fr_aten_list(views, list.count));
 }
 
 static fr_value expand(fr_builder *b, fr_aten_op *op) {
@@ -176,6 +190,28 @@ static fr_value as_strided(fr_builder *b, fr_aten_op *op) {
   return fr_aten_return(op, fr_aten_view_at(b, self, &shape, address));
 }
 
+// The same storage from the same offset, which grows by zeros if it must.
+static fr_value resize(fr_builder *b, fr_aten_op *op) {
+  const fr_aten_tensor *self = fr_self_tensor(op);
+  fr_shape shape = fr_has_arg(op, "size") ? fr_arg_shape(op, "size") : fr_arg_at(op, 1)->shape;
+  if (fr_has_arg(op, "memory_format") && fr_arg_integer(op, "memory_format") != 0)
+    fr_reject(b, FR_UNSUPPORTED, "only the contiguous memory format is supported");
+  if (self && self->scale) fr_reject(b, FR_UNSUPPORTED, "the tensor is quantised");
+  if (!self || b->status != FR_OK) return b->poison;
+  if (fr_same_shape(&shape, &self->shape)) return fr_self(op);
+  fr_value line = ravel(b, self->storage->elements);
+  fr_expr offset = fr_aten_offset_of(b, self), index[FR_MAX_RANK], none = fr_size(b, 0);
+  fr_expr end = fr_plus(offset, fr_shape_count(b->pool, &shape));
+  fr_expr growth = fr_greatest(fr_minus(end, fr_dim(b, line, 0)), 0);
+  if (growth != none && self->storage->region != b->region)
+    return fr_reject(b, FR_UNSUPPORTED, "a branch or a loop grows a tensor from outside it");
+  if (growth != none)
+    self->storage->elements = fr_pad(b, line, &none, &growth, fr_integer(b, line->dtype, 0));
+  fr_identity_index(&shape, index);
+  fr_expr address = fr_plus(offset, fr_flatten_index(b->pool, &shape, index));
+  return fr_aten_return(op, fr_aten_view_at(b, self, &shape, address));
+}
+
 // ---- Splits
 
 // Where sizes decide it, it must turn out to be what the exporter saw.
@@ -247,8 +283,12 @@ static fr_value tensor_split(fr_builder *b, fr_aten_op *op) {
   int axis = fr_has_arg(op, "dim")
                  ? axis_of(op, "dim")
                  : (int)fr_max64(fr_min64(op->row->variant, x->shape.rank - 1), 0);
-  fr_sizes places = fr_arg_sizes(op, "indices");
-  bool is_even = fr_arg(op, "indices").kind != FR_ATEN_LIST;
+  fr_aten_value given = fr_arg(op, "indices");
+  bool is_vector = given.kind == FR_ATEN_TENSOR && given.tensor->shape.rank > 0;
+  bool is_even = given.kind != FR_ATEN_LIST && !is_vector;
+  fr_sizes places = {0};
+  if (is_vector) places.at = fr_read_sizes(b, fr_arg_tensor(op, "indices"), &places.count);
+  if (!is_vector) places = fr_arg_sizes(op, "indices");
   int count = is_even ? piece_count(op, places.at[0]) : places.count + 1;
   fr_expr size = fr_dim(b, x, axis), start = fr_size(b, 0);
   for (int i = 1; i <= count; i++) {
@@ -280,17 +320,22 @@ const fr_aten_row fr_aten_views[] = {
     {"atleast_1d", "self", .lower = at_least, .variant = 1, VIEW},
     {"atleast_2d", "self", .lower = at_least, .variant = 2, VIEW},
     {"atleast_3d", "self", .lower = at_least, .variant = 3, VIEW},
+    {"atleast_1d.Sequence", "tensors", .lower = each_at_least, .variant = 1, .gives_list = true},
+    {"atleast_2d.Sequence", "tensors", .lower = each_at_least, .variant = 2, .gives_list = true},
+    {"atleast_3d.Sequence", "tensors", .lower = each_at_least, .variant = 3, .gives_list = true},
     {"expand", "self, size, implicit?", .lower = expand, VIEW},
     {"broadcast_to", "self, size", .lower = expand, VIEW},
     {"expand_as", "self, other", .binary = expand_as, VIEW},
-    {"alias detach lift_fresh lift positive real conj _conj conj_physical resolve_conj resolve_neg "
+    {"alias detach lift_fresh lift positive resolve_conj resolve_neg "
      "prims.view_of",
      "self|a", .unary = alias, VIEW},
 
     {"permute", "self, dims", .lower = permute, VIEW},
     {"transpose.int swapaxes swapdims", "self, dim0|axis0, dim1|axis1", .lower = transpose, VIEW},
-    {"t numpy_T matrix_H", "self", .unary = reverse_axes, VIEW},
-    {"mT mH adjoint", "self", .unary = transpose_matrices, VIEW},
+    {"t numpy_T", "self", .unary = reverse_axes, VIEW},
+    {"matrix_H", "self", .unary = reverse_axes, VIEW},
+    {"mT", "self", .unary = transpose_matrices, VIEW},
+    {"mH adjoint", "self", .unary = transpose_matrices, VIEW},
     {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", "self, source, destination",
      .lower = move_axes, VIEW},
 
@@ -300,6 +345,8 @@ const fr_aten_row fr_aten_views[] = {
     {"diagonal", "self, offset=0, dim1=0, dim2=1", .lower = diagonal, VIEW},
     {"linalg_diagonal", "A, offset=0, dim1=-2, dim2=-1", .lower = diagonal, VIEW},
     {"unfold", "self, dimension, size, step", .lower = unfold, VIEW},
+    {"resize", "self, size, memory_format?", .lower = resize, VIEW},
+    {"resize_as", "self, the_template, memory_format?", .lower = resize, VIEW},
     {"as_strided", "self, size, stride, storage_offset?", .lower = as_strided, VIEW},
 
     {"split.Tensor unsafe_split.Tensor", "self, split_size, dim=0", .lower = split, PIECES},
@@ -307,8 +354,8 @@ const fr_aten_row fr_aten_views[] = {
      .lower = split_with_sizes, PIECES},
     {"chunk unsafe_chunk", "self, chunks, dim=0", .lower = chunk, PIECES},
     {"unbind.int", "self, dim=0", .lower = unbind, PIECES},
-    {"tensor_split.sections tensor_split.indices", "self, indices|sections, dim=0",
-     .lower = tensor_split, PIECES},
+    {"tensor_split.sections tensor_split.indices tensor_split.tensor_indices_or_sections",
+     "self, indices|sections|tensor_indices_or_sections, dim=0", .lower = tensor_split, PIECES},
     {"vsplit.int vsplit.array", "self, indices|sections", .lower = tensor_split, PIECES},
     {"hsplit.int hsplit.array", "self, indices|sections", .lower = tensor_split, .variant = 1,
      PIECES},

@@ -80,12 +80,29 @@ static fr_value check_weight(fr_builder *b, const fr_pt2_tensor *stored) {
                    "it has no data; the model was exported with fake or meta tensors");
 }
 
+// A complex tensor as a real one with one more axis.
+static const fr_pt2_tensor *stored_pairs(fr_arena *arena, const fr_pt2_tensor *stored) {
+  fr_pt2_tensor *pairs = FR_NEW(arena, fr_pt2_tensor, 1);
+  fr_pt2_type *type = FR_COPY(arena, fr_pt2_type, stored->type, 1);
+  type->dtype = fr_aten_part_dtype(type->in_c10);
+  *pairs = (fr_pt2_tensor){
+      .type = type, .offset = fr_saturating_mul(stored->offset, 2), .storage = stored->storage};
+  FR_EACH (size, &stored->sizes) FR_PUSH(arena, &pairs->sizes, *size);
+  FR_EACH (stride, &stored->strides) FR_PUSH(arena, &pairs->strides, fr_saturating_mul(*stride, 2));
+  FR_PUSH(arena, &pairs->sizes, 2);
+  FR_PUSH(arena, &pairs->strides, 1);
+  return pairs;
+}
+
 static fr_aten_value make_weight(fr_pt2_importer *importer, const fr_pt2_archive *archive,
                                  const char *name) {
   const fr_pt2_tensor *stored = fr_map_get_name(&archive->tensors, name);
   fr_aten_value value = {0};
+  bool is_complex = stored && !stored->refusal && fr_aten_part_dtype(stored->type->in_c10);
+  if (is_complex) stored = stored_pairs(importer->b->arena, stored);
   check_weight(importer->b, stored);
   if (stored && importer->b->status == FR_OK) value = view_of_storage(importer->b, stored);
+  if (is_complex) value = fr_aten_as_complex(importer->b, value);
   return checked(importer, "weight", name, value);
 }
 
@@ -96,6 +113,7 @@ typedef struct {
   fr_dtype dtype;
   bool is_number;
   const json_t *sizes;
+  bool is_complex; // the parameter has one more axis, for the two parts
 } user_input;
 
 typedef struct {
@@ -130,13 +148,21 @@ static void declare(signature *s, int position, const json_t *argument) {
                       fr_json_at(type, "sizes")};
   if (fr_json_at(argument, "as_sym_float")) input.dtype = FR_F64;
   if (fr_json_at(argument, "as_sym_bool")) input.dtype = FR_BOOL;
-  if (!input.is_number)
-    input.dtype = dtype_of(b, fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype"))));
-  declared.rank = (int)json_array_size(input.sizes);
+  if (!input.is_number) {
+    const fr_pt2_type *element =
+        fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype")));
+    input.is_complex = fr_aten_part_dtype(element->in_c10);
+    input.dtype = input.is_complex ? fr_aten_part_dtype(element->in_c10) : dtype_of(b, element);
+  }
+  declared.rank = (int)json_array_size(input.sizes) + input.is_complex;
   if (declared.rank > FR_MAX_RANK)
     fr_reject(b, FR_UNSUPPORTED, "it has more than %d axes", FR_MAX_RANK);
   if (b->status != FR_OK) return;
-  for (int k = 0; k < declared.rank; k++) {
+  if (input.is_complex) {
+    declared.sizes[declared.rank - 1].value = 2;
+    declared.sizes[declared.rank - 1].name = "";
+  }
+  for (int k = 0; k < declared.rank - input.is_complex; k++) {
     const json_t *size = fr_json_at(json_array_get(input.sizes, (size_t)k), "as_int");
     declared.sizes[k].value = size ? json_integer_value(size) : -1;
     declared.sizes[k].name = size ? "" : name_size(s, formula_of(&input, k), declared.name, k);
@@ -183,7 +209,8 @@ static fr_aten_value relate(signature *s, const user_input *input, fr_value para
     fr_expr size = fr_parse_sympy(b->pool, formula_of(input, k), &s->symbols);
     if (size) shape.dim[k] = fr_checked_size(b, size);
   }
-  return fr_aten_new_tensor(b, fr_conform(b, parameter, &shape));
+  fr_aten_value tensor = fr_aten_new_tensor(b, fr_conform(b, parameter, &shape));
+  return input->is_complex ? fr_aten_as_complex(b, tensor) : tensor;
 }
 
 static void make_parameters(signature *s, const fr_import_options *options, fr_function *function,

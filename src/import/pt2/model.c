@@ -44,7 +44,7 @@ static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr
     if (!argument || outputs.items[i].kind == FR_ATEN_NONE) continue;
     const char *name = fr_pt2_name_in(argument);
     if (!*name) name = fr_format(b->arena, "output_%d", results.count);
-    FR_PUSH(b->arena, &results, fr_aten_read(b, outputs.items[i]));
+    FR_PUSH(b->arena, &results, fr_aten_read(b, fr_aten_as_pairs(b, outputs.items[i])));
     FR_PUSH(b->arena, &function->result_names, name);
     if (b->status != FR_OK && *b->message)
       fr_pt2_complain(importer, b->status, NULL, "output '%s': %s", name, b->message);

@@ -148,6 +148,9 @@ static fr_aten_value decode_as(scope *s, const char *kind, const json_t *json) {
   if (starts_with(kind, "as_int")) return fr_aten_int(fr_size(b, number));
   if (starts_with(kind, "as_bool")) return fr_aten_bool(fr_size(b, json_is_true(json)));
   if (starts_with(kind, "as_float")) return fr_aten_float(as_number(json));
+  if (starts_with(kind, "as_complex"))
+    return fr_aten_complex_number(b, as_number(fr_json_at(json, "real")),
+                                  as_number(fr_json_at(json, "imag")));
   if (starts_with(kind, "as_string")) return fr_aten_string(fr_json_text(json, ""));
   if (starts_with(kind, "as_device")) return fr_aten_string(fr_json_text(json, "type"));
   if (starts_with(kind, "as_none") || starts_with(kind, "as_layout")) return (fr_aten_value){0};
@@ -197,30 +200,40 @@ static names result_names(fr_arena *arena, const json_t *outputs) {
   return results;
 }
 
+enum { AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 }; // arguments of its wrapper
+
 static bool is_false(fr_aten_value value) {
   return value.kind == FR_ATEN_BOOL && fr_is(value.integer, 0);
 }
 
 // The position of the graph in an op that only runs it in another mode, or -1. Gradients mean
-// nothing here, nor does an autocast that is switched off.
+// nothing here.
 static int wrapped_graph(const char *op, const fr_aten_argument *arguments, int count) {
   int position = -1;
   if (strcmp(op, "higher_order.wrap_with_set_grad_enabled") == 0) position = 1;
-  if (strcmp(op, "higher_order.wrap_with_autocast") == 0 && count > 4 &&
-      is_false(arguments[2].value))
-    position = 4;
+  if (strcmp(op, "higher_order.wrap_with_autocast") == 0) position = AUTOCAST_GRAPH;
   if (position < 0 || position >= count || arguments[position].value.kind != FR_ATEN_BODY)
     return -1;
   return arguments[position].value.body->parameter_count == count - position - 1 ? position : -1;
 }
 
-static void run_wrapped(scope *s, const fr_aten_argument *from_graph, fr_aten_value *results,
-                        int count) {
+static void run_wrapped(scope *s, const fr_aten_argument *arguments, int graph,
+                        fr_aten_value *results, int count) {
+  const fr_aten_argument *from_graph = arguments + graph;
   const graph_body *body = (const graph_body *)from_graph->value.body;
   fr_aten_value *inputs = FR_NEW(s->importer->b->arena, fr_aten_value, body->body.parameter_count);
   for (int i = 0; i < body->body.parameter_count; i++) inputs[i] = from_graph[1 + i].value;
+  bool was_autocasting = s->importer->is_autocasting;
+  if (graph == AUTOCAST_GRAPH && !is_false(arguments[AUTOCAST_ENABLED].value))
+    s->importer->is_autocasting = true;
   fr_aten_value outputs = fr_walk_pt2_graph(s->importer, body->graph, inputs);
+  s->importer->is_autocasting = was_autocasting;
   for (int i = 0; i < count && i < outputs.count; i++) results[i] = outputs.items[i];
+}
+
+static fr_dtype declared_dtype(const scope *s, const char *name) {
+  const json_t *type = json_object_get(fr_json_at(s->graph, "tensor_values"), name);
+  return fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype")))->dtype;
 }
 
 static void run_node(scope *s, const json_t *node) {
@@ -239,6 +252,10 @@ static void run_node(scope *s, const json_t *node) {
   fr_source_op *source = FR_NEW(arena, fr_source_op, 1);
   source->order = importer->node_count++;
   source->op = op_name(arena, fr_json_text(node, "target"));
+  // An op with an effect is wrapped in one that takes a token and the op, and gives a token first.
+  const char *effect = fr_json_text(json_array_get(inputs, 1), "arg.as_operator");
+  size_t tokens = strcmp(source->op, "higher_order.with_effects") == 0 && *effect && outputs.count;
+  if (tokens) source->op = op_name(arena, effect);
   source->scope = module_path(arena, node);
   source->place = fr_format(arena, "%s: node %d", importer->problems.file, source->order);
   if (outputs.count > 0)
@@ -246,11 +263,13 @@ static void run_node(scope *s, const json_t *node) {
 
   fr_aten_value *results = FR_NEW(arena, fr_aten_value, outputs.count);
   int graph = wrapped_graph(source->op, arguments, count);
+  if (importer->is_autocasting && outputs.count > 0)
+    fr_aten_autocast(importer->b, source->op, arguments, count, declared_dtype(s, *outputs.items));
   if (graph >= 0)
-    run_wrapped(s, arguments + graph, results, outputs.count);
+    run_wrapped(s, arguments, graph, results, outputs.count);
   else
-    fr_aten_call(importer->b, source, arguments, count, results, outputs.count,
-                 &importer->problems);
+    fr_aten_call(importer->b, source, arguments + 2 * tokens, count - 2 * (int)tokens,
+                 results + tokens, outputs.count - (int)tokens, &importer->problems);
   if (outputs.count == 1 && results[0].kind == FR_ATEN_LIST && results[0].count > 0)
     results[0] = results[0].items[0];
   for (int i = 0; i < outputs.count; i++) define(s, outputs.items[i], results[i]);

@@ -9,6 +9,7 @@ typedef struct {
   fr_builder *b;
   fr_problems problems;
   int node_count;
+  bool is_autocasting;
   fr_map laid_out; // the tensors whose order in memory is settled
 } fr_pt2_importer;
 

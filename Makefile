@@ -10,10 +10,12 @@ MAKEFLAGS += --no-print-directory
 # Expanded by the recipe's shell, so only the targets that use the environment install it.
 WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
 WITH_MLIR_TOOLS = mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_tools && $(WITH_PYTHON)
+WITH_PACKAGE = export PYTHONPATH=$(FERRULE_BUILD)/python && $(WITH_PYTHON)
 C_FILES = $(sort $(shell find bench examples include python src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
+.PHONY: test-wheel bench-python
 
 all: product $(BUILD)/embed
 
@@ -39,6 +41,9 @@ demo: all
 test: all $(SANITIZE_BUILD)/build.ninja
 	@cmake --build $(SANITIZE_BUILD) --parallel $(JOBS) --target unit_tests
 	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
+
+test-wheel:
+	@$(WITH_PYTHON) -m pytest -s tests/wheel_checks.py $(PYTEST_ARGS)
 
 lint: $(BUILD)/build.ninja
 	python3 -m tools.check_layers
@@ -68,6 +73,9 @@ bench: all $(BUILD)/machine_limits
 bench-peers:
 	@$(WITH_MLIR_TOOLS) -m bench.artefacts $(MODELS) $(BENCH_ARGS)
 
+bench-python: all
+	@$(WITH_PACKAGE) -m bench.python_costs $(BENCH_ARGS)
+
 routes: all
 	@$(WITH_MLIR_TOOLS) -m bench.routes --models $(MODELS) --routes $(ROUTES) $(ROUTES_ARGS)
 
@@ -75,8 +83,8 @@ zoo: all
 	@$(WITH_PYTHON) -m zoo --models $(MODELS) --routes $(ROUTES) $(ZOO_ARGS)
 
 examples: all
-	@$(WITH_PYTHON) -m examples.continue_prompt --check
-	@$(WITH_PYTHON) -m examples.label_picture --check
+	@$(WITH_PACKAGE) -m examples.continue_prompt --check
+	@$(WITH_PACKAGE) -m examples.label_picture --check
 
 clean:
 	rm -rf $(BUILD) $(SANITIZE_BUILD)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from examples.compiled_model import CompiledModel
+import ferrule
 
 MODEL = "openai-community/gpt2"
 
@@ -44,7 +44,8 @@ def main() -> None:
     prompt = tokenizer.encode(arguments.prompt) or [tokenizer.bos_token_id]
     if len(prompt) + arguments.tokens > model.gpt2.config.n_positions:
         parser.error(f"GPT-2 holds at most {model.gpt2.config.n_positions} tokens")
-    compiled = CompiledModel(model, torch.arange(8).unsqueeze(0), dynamic_axes={1: "length"})
+    length = torch.export.Dim("length", max=model.gpt2.config.n_positions)
+    compiled = ferrule.compile(model, torch.arange(8).unsqueeze(0), dynamic_shapes=({1: length},))
 
     print(arguments.prompt, end="", flush=True)
     chosen = []

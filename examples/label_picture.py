@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModelForImageClassification
 
-from examples.compiled_model import CompiledModel
+import ferrule
 
 MODEL = "google/vit-base-patch16-224"
 SAMPLE = files("sklearn.datasets.images") / "china.jpg"
@@ -40,7 +40,7 @@ def main() -> None:
 
     pixels = AutoImageProcessor.from_pretrained(MODEL)(picture, return_tensors="pt").pixel_values
     model = LabelScores().eval()
-    scores = CompiledModel(model, pixels)(pixels)
+    scores = ferrule.compile(model, pixels)(pixels)
 
     best = scores[0].softmax(0).topk(5)
     for probability, label in zip(best.values.tolist(), best.indices.tolist(), strict=True):

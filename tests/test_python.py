@@ -149,10 +149,12 @@ def test_inputs_go_by_position_or_name(module):
         ("float16", np.float16),
         ("bfloat16", ml_dtypes.bfloat16),
         ("double", np.float64),
+        ("float8e4m3fn", ml_dtypes.float8_e4m3fn),
+        ("int4", ml_dtypes.int4),
     ],
 )
 def test_element_types(element, dtype):
-    same, x = ferrule.compile(identity(element)), np.array([0, 1, 100]).astype(dtype)
+    same, x = ferrule.compile(identity(element)), np.array([0, 1, 7]).astype(dtype)
     for values in (x, x, x[:0]):
         np.testing.assert_array_equal(same(values), values, strict=True)
 

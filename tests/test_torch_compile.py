@@ -58,6 +58,21 @@ def test_weights_are_packed_once_and_one_module_serves_every_size(modules):
     assert len(input_shapes(modules[0])) == 1
 
 
+def test_the_fast_paths_of_pytorchs_own_transformer():
+    first = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+    second = nn.TransformerEncoderLayer(
+        8, 2, 16, 0, "gelu", batch_first=True, norm_first=True
+    ).eval()
+
+    def function(x, padding, future):
+        x = second(first(x, src_key_padding_mask=padding), future)
+        return first.self_attn(x, x, x, padding), second.self_attn(x, x, x, need_weights=False)[0]
+
+    padding = torch.arange(3) >= torch.tensor([[3], [2], [1]])
+    arguments = torch.randn(3, 3, 8), padding, torch.ones(3, 3).triu(1).bool()
+    assert_close(compiled(function)(*arguments), function(*arguments))
+
+
 def test_numbers_that_change_are_inputs():
     def function(x, count, scale):
         return x[:count] * scale + count

@@ -44,7 +44,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise ferrule.UnsupportedError(f"the only device is CPU, not {device}")
         # ONNX's test runner passes its tolerances here too.
-        known = ("target", "sizes", "shapes", "threads", "cache")
+        known = ("target", "precision", "sizes", "shapes", "threads", "cache")
         options = {name: kwargs[name] for name in known if name in kwargs}
         return PreparedModel(ferrule.compile(model, **options))
 

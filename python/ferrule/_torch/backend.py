@@ -21,6 +21,7 @@ from ferrule._module import Function
 from ferrule._tensors import TORCH
 from ferrule._torch.archive import compile_archive, program_of
 from ferrule._torch.edges import Input, fit_edges
+from ferrule._torch.fast_paths import DECOMPOSITIONS
 from ferrule._torch.weights import Watch
 
 # A weight that changes this often, each time within so many calls, is passed from then on.
@@ -173,6 +174,7 @@ def compile_graph(
     run: Callable[..., Any] = aot_autograd(
         fw_compiler=lambda pure, _: _CompiledGraph(pure, dict(options or {})),
         bw_compiler=lambda *_: _refuse_backward,
+        decompositions=DECOMPOSITIONS,
         keep_inference_input_mutations=False,
     )(graph, example_inputs)
     if not differentiable:

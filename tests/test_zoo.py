@@ -56,3 +56,46 @@ def test_products_over_a_size_with_many_cases_pass_the_checker(ferrule, tmp_path
     sizes = [{"n": 60}, {"n": 400}, {"n": 2000}]
     graph = row(f"{inputs}, float[5,24] queries", body, sizes=sizes, weights=weights)
     assert_row_matches(ferrule, tmp_path / "case", graph)
+
+
+STRIDED = """
+    maps = Conv <strides=[8], pads=[1,1]> (x, w)  n = Shape <start=2> (x)
+    before = Sub (n, one)  steps = Div (before, eight)  length = Add (steps, one)
+    shape = Concat <axis=0> (one, rest, length)  y = Reshape (maps, shape)"""
+STRIDED_ROW = row(
+    "float[1,2,n] x, float[6,2,3] w",
+    STRIDED,
+    weights="int64[1] one = {1}, int64[1] eight = {8}, int64[1] rest = {-1}",
+    sizes=[{"n": 1}, {"n": 8}, {"n": 41}],
+)
+
+
+def test_an_exporters_formula_for_a_size_is_found_equal_to_ours(ferrule, tmp_path):
+    """The two differ only for an empty input, which the convolution refuses."""
+    assert_row_matches(ferrule, tmp_path / "case", STRIDED_ROW)
+    text = ferrule("inspect", tmp_path / "case" / "model.onnx", "--stage=import").stdout
+    assert "symbol n in [1, " in text and "guard" not in text
+    (tmp_path / "model.txt").write_text(text)
+    for model in tmp_path / "case" / "model.onnx", tmp_path / "model.txt":
+        for device in "cpu", "reference":
+            inputs = ["--input=1x2x0xf32", "--input=6x2x3xf32"]
+            process = ferrule("run", model, f"--device={device}", *inputs)
+            assert process.returncode == 2
+            assert "the size n is 0, but the model needs 1 or more" in process.stderr
+
+
+def test_a_guard_in_a_branch_sets_no_least_size(ferrule, tmp_path):
+    body = """n = Size (x)  is_long = Greater (n, two)
+        y = If (is_long) <then_branch = long () => (float[] a) { a = Conv (x, w) },
+                          else_branch = short () => (float[] b) { b = Neg (x) }>"""
+    sizes = [{"n": 0}, {"n": 2}, {"n": 9}]
+    graph = row("float[1,1,n] x, float[1,1,3] w", body, weights="int64 two = {2}", sizes=sizes)
+    assert_row_matches(ferrule, tmp_path / "case", graph)
+
+
+def test_a_size_that_is_a_quotient_of_two_others_is_cut_into_tasks(ferrule, tmp_path):
+    body = """m = Shape (like)  shape = Concat <axis=0> (m, rest)
+        rows = Reshape (x, shape)  turned = Transpose (rows)  y = Exp (turned)"""
+    sizes = [{"n": 12, "m": 3}, {"n": 7000, "m": 7}]
+    graph = row("float[n] x, float[m] like", body, weights="int64[1] rest = {-1}", sizes=sizes)
+    assert_row_matches(ferrule, tmp_path / "case", graph)

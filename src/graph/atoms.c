@@ -78,8 +78,9 @@ static fr_expr divide_remainder(fr_expr a, fr_expr divisor) {
   int64_t scale = find_common_scale(a, divisor, &parts);
   if (scale) return fr_over(parts.quotient, fr_over(divisor, scale));
   fr_expr inner = fr_minus(a, a->constant);
-  // (x / c + k) / d = (x + c k) / (c d)
-  if (inner->kind == FR_EXPR_DIV &&
+  // (x / c + k) / d = (x + c k) / (c d). A size x / c stays whole unless c is a number, since the
+  // prover could not find it again.
+  if (inner->kind == FR_EXPR_DIV && (inner->has_variable || fr_is_constant(inner->b)) &&
       fr_saturating_mul(inner->b->constant, divisor->constant) < FR_MODEST)
     return fr_over(fr_plus(inner->a, fr_times(inner->b, a->constant)), fr_times(inner->b, divisor));
   // (x % (c d)) / d = (x / d) % c

@@ -47,13 +47,15 @@ static void define(verifier *v, fr_expr symbol, fr_value definer) {
   fr_map_put_pointer(v->arena, &v->definers, symbol, definer);
 }
 
-// Defines a size that an input gives or control flow changes. Nothing checks its range.
+// Defines a size that an input gives or control flow changes. Nothing checks its range, but for the
+// least value of an input's.
 static void define_any_size(verifier *v, fr_expr size, fr_value definer) {
+  bool is_input = definer->op == FR_PARAMETER && !definer->region->parent;
   bool is_new = size->kind == FR_EXPR_SYMBOL && !is_defined(v, size);
   if (!is_new)
     require(v, false, "size %s may change, so it must be a new symbol", fr_expr_text(size));
-  require(v, size->low == 0 && size->high >= FR_MAX_SIZE, "symbol %s must allow every size",
-          size->name);
+  require(v, (is_input ? size->low >= 0 : size->low == 0) && size->high >= FR_MAX_SIZE,
+          "symbol %s must allow every size", size->name);
   define(v, size, definer);
 }
 

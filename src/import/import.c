@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 #include "formats/onnx.h"
+#include "import/least_sizes.h"
 #include "import/mlir/module.h"
 #include "import/onnx/model.h"
 #include "import/pt2/model.h"
@@ -13,22 +14,26 @@ static bool starts_with(fr_bytes file, const char *magic) {
   return file.size >= strlen(magic) && memcmp(file.data, magic, strlen(magic)) == 0;
 }
 
-fr_status fr_import(fr_program *program, fr_bytes file, const char *name,
-                    const fr_import_options *options, fr_report *report) {
+// A model as its reader leaves it. One of the three is set.
+typedef struct {
+  fr_pt2_archive *pt2;
+  fr_mlir_module *mlir;
+  fr_onnx_model *onnx;
+} tree;
+
+static fr_status read_tree(fr_arena *arena, fr_bytes file, const char *name, tree *model,
+                           fr_report *report) {
   if (fr_looks_like_zip(file)) {
-    fr_pt2_archive archive;
-    FR_TRY(fr_read_pt2(program->arena, file, name, &archive, report));
-    return fr_import_pt2(program, &archive, name, options, report);
+    model->pt2 = FR_NEW(arena, fr_pt2_archive, 1);
+    return fr_read_pt2(arena, file, name, model->pt2, report);
   }
   if (fr_looks_like_mlir(file)) {
-    fr_mlir_module module;
-    FR_TRY(fr_read_mlir(program->arena, file, name, &module, report));
-    return fr_import_mlir(program, &module, name, options, report);
+    model->mlir = FR_NEW(arena, fr_mlir_module, 1);
+    return fr_read_mlir(arena, file, name, model->mlir, report);
   }
   if (fr_looks_like_onnx(file)) {
-    fr_onnx_model model;
-    FR_TRY(fr_read_onnx(program->arena, file, name, &model, report));
-    return fr_import_onnx(program, &model, name, options, report);
+    model->onnx = FR_NEW(arena, fr_onnx_model, 1);
+    return fr_read_onnx(arena, file, name, model->onnx, report);
   }
   if (file.size == 0) return fr_fail(report, FR_INVALID, name, "the file is empty");
   if (starts_with(file, "version https://git-lfs"))
@@ -36,4 +41,24 @@ fr_status fr_import(fr_program *program, fr_bytes file, const char *name,
                    "this is a Git LFS pointer, not a model\n  hint: run git lfs pull");
   return fr_fail(report, FR_INVALID, name,
                  "this is not an ONNX model, a .pt2 archive or MLIR text");
+}
+
+static fr_status import_tree(fr_program *program, tree model, const char *name,
+                             const fr_import_options *options, fr_report *report) {
+  if (model.pt2) return fr_import_pt2(program, model.pt2, name, options, report);
+  if (model.mlir) return fr_import_mlir(program, model.mlir, name, options, report);
+  return fr_import_onnx(program, model.onnx, name, options, report);
+}
+
+fr_status fr_import(fr_program *program, fr_bytes file, const char *name,
+                    const fr_import_options *options, fr_report *report) {
+  tree model = {0};
+  FR_TRY(read_tree(program->arena, file, name, &model, report));
+  FR_TRY(import_tree(program, model, name, options, report));
+  fr_import_options informed = *options;
+  if (!fr_find_least_sizes(program, &informed.least_sizes)) return FR_OK;
+  // Knowing more, the builder may reject a branch that never runs. The first import then stands.
+  fr_program *simpler = fr_program_create(program->arena, program->fold);
+  if (import_tree(simpler, model, name, &informed, NULL) == FR_OK) *program = *simpler;
+  return FR_OK;
 }

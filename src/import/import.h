@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
   FR_VEC(fr_pinned_size) sizes;
   FR_VEC(fr_pinned_shape) shapes;
+  fr_map least_sizes; // fr_import fills it in for itself; see least_sizes.h
 } fr_import_options;
 
 // Adds the model's functions to `program` ("main" for ONNX), or reports every problem in it.

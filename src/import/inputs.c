@@ -1,6 +1,8 @@
 // inputs.c: every dynamic size first becomes a symbol, and then the pins give some a value.
 #include "import/inputs.h"
 
+#include "import/least_sizes.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -16,6 +18,7 @@ typedef struct {
   const fr_declared_input *inputs;
   fr_shape *shapes;
   int count;
+  const fr_map *least_sizes;
   FR_VEC(dynamic_size *) sizes;
   fr_map by_name, by_symbol;
 } shaper;
@@ -42,7 +45,9 @@ static fr_expr declared_size(shaper *s, const fr_declared_input *input, int axis
   if (size) return size->symbol;
   size = FR_NEW(arena, dynamic_size, 1);
   const char *label = *name ? name : fr_format(arena, "%s_%d", input->name, axis);
-  size->symbol = fr_symbol(s->program->pool, label, 0, FR_MAX_SIZE);
+  int64_t least =
+      fr_least_size(s->least_sizes, s->program->functions.count, (int)(input - s->inputs), axis);
+  size->symbol = fr_symbol(s->program->pool, label, least, FR_MAX_SIZE);
   size->name = *name ? name : size->symbol->name;
   if (*name) fr_map_put_name(arena, &s->by_name, name, size);
   fr_map_put_pointer(arena, &s->by_symbol, size->symbol, size);
@@ -114,7 +119,7 @@ static void pin_shape(shaper *s, const fr_pinned_shape *pin) {
 const fr_shape *fr_shape_inputs(fr_program *program, const fr_declared_input *inputs, int count,
                                 const fr_import_options *options, fr_problems *problems) {
   fr_shape *shapes = FR_NEW(program->arena, fr_shape, count);
-  shaper s = {program, problems, inputs, shapes, .count = count};
+  shaper s = {program, problems, inputs, shapes, count, .least_sizes = &options->least_sizes};
   for (int i = 0; i < count; i++) {
     shapes[i].rank = inputs[i].rank;
     for (int k = 0; k < inputs[i].rank; k++) shapes[i].dim[k] = declared_size(&s, &inputs[i], k);

@@ -241,11 +241,24 @@ static fr_status plan_read_size(fr_planner *p, fr_value node) {
   return FR_OK;
 }
 
+static void plan_least_sizes(fr_planner *p, fr_value input) {
+  for (int k = 0; k < input->shape.rank && !input->region->parent; k++) {
+    fr_expr size = input->shape.dim[k];
+    if (fr_is_constant(size) || size->low == 0) continue;
+    fr_expr least = fr_int(size->pool, size->low);
+    const char *message =
+        fr_format(p->arena, "the size %s is {}, but the model needs {} or more", size->name);
+    fr_add_step(p, (fr_step){FR_STEP_GUARD, .number = fr_add_fault(p, input, message),
+                             .size = fr_raw_atom(FR_EXPR_NONNEG, fr_minus(size, least), NULL),
+                             .shown = {size, least}});
+  }
+}
+
 static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
   fr_planner *p = w->p;
   fr_value node = *item;
   switch (node->op) {
-  case FR_PARAMETER:
+  case FR_PARAMETER: plan_least_sizes(p, node); return FR_OK;
   case FR_CONSTANT: return FR_OK;
   case FR_GUARD:
     fr_add_step(p, (fr_step){FR_STEP_GUARD, .number = fr_add_fault(p, node, node->is.message),

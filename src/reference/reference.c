@@ -169,6 +169,17 @@ static fr_status read_size(fr_run *run, fr_expr symbol, int64_t value) {
   return fr_run_fail(run, FR_INVALID, "size %lld is out of range", (long long)value);
 }
 
+static fr_status check_least_sizes(interpreter *it, fr_value parameter) {
+  for (int axis = 0; axis < parameter->shape.rank; axis++) {
+    fr_expr size = parameter->shape.dim[axis];
+    if (size->kind != FR_EXPR_SYMBOL || it->run.symbols[size->id] >= size->low) continue;
+    return fr_run_fail(&it->run, FR_INVALID,
+                       "the size %s is %lld, but the model needs %lld or more", size->name,
+                       (long long)it->run.symbols[size->id], (long long)size->low);
+  }
+  return FR_OK;
+}
+
 static fr_status run_while(interpreter *it, fr_value node, slot *own) {
   const fr_region *body = node->is.regions[0];
   for (int i = 0; i < node->input_count; i++) own->values[i] = fr_array_share(own->in[i]);
@@ -182,7 +193,7 @@ static fr_status run_node(interpreter *it, fr_value node) {
   slot *own = &it->slots[node->id];
   it->run.node = node;
   switch (node->op) {
-  case FR_PARAMETER: return FR_OK;
+  case FR_PARAMETER: return check_least_sizes(it, node);
   case FR_GUARD: return check_guard(it, &node->is);
   case FR_READ_SIZE: return read_size(&it->run, node->is.formula, integer_in(own->in[0]));
   case FR_IF: return run_region(it, node->is.regions[integer_in(own->in[0]) ? 0 : 1], own->values);

@@ -85,7 +85,7 @@ static bool has_dynamic_size(const fr_declared_input *declared, const char *name
 static fr_import_options take_pins(fr_mlir_importer *m, const fr_declared_input *inputs, int count,
                                    bool takes_all) {
   fr_arena *arena = m->b->arena;
-  fr_import_options taken = {0};
+  fr_import_options taken = {.least_sizes = m->options->least_sizes};
   FR_EACH (pin, &m->options->sizes) {
     bool applies = takes_all;
     for (int i = 0; i < count; i++) applies |= has_dynamic_size(&inputs[i], pin->name);

@@ -168,6 +168,21 @@ def test_bf16_uses_its_instruction_only_when_asked(ferrule, cases, name):
     assert ferrule("test", cases / name, *flags).stdout.endswith("1 passed, 0 failed\n")
 
 
+def test_results_too_large_for_the_caches_are_streamed(ferrule, tmp_path):
+    """An odd length leaves most rows unaligned, and those take plain stores."""
+    save(
+        parse_model("main (float[4000,1] a, float[3333] b) => (y) { y = Add (a, b) }"),
+        tmp_path / "m.onnx",
+    )
+    assert "movnt" in inspect(ferrule, tmp_path / "m.onnx", "--stage=asm", "--target=x86-64-v3")
+    a, b = np.arange(4000, dtype="f")[:, None] * 4096, np.arange(3333, dtype="f")
+    for name, array in {"a": a, "b": b, "y": a + b}.items():
+        np.save(tmp_path / f"{name}.npy", array)
+    flags = [f"--input=@{tmp_path}/a.npy", f"--input=@{tmp_path}/b.npy", "--atol=0", "--rtol=0"]
+    flags.append(f"--expected_output=@{tmp_path}/y.npy")
+    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
+
+
 def test_the_same_model_gives_the_same_module(ferrule, cases, tmp_path):
     model = cases / "convolutions_stay_channels_last" / "model.onnx"
     for name in "ab":

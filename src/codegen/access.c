@@ -198,13 +198,36 @@ LLVMValueRef fr_emit_load(fr_emitter *e, fr_reg load) {
   return LLVMBuildICmp(e->builder, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)), "");
 }
 
+// A store that passes the caches by must be aligned, which only the run can tell.
+static void store_past_caches(const access *a, LLVMValueRef value) {
+  static const char kind[] = "nontemporal";
+  fr_emitter *e = a->e;
+  LLVMBasicBlockRef blocks[] = {fr_new_block(e), fr_new_block(e)}, after = fr_new_block(e);
+  LLVMValueRef address = LLVMBuildPtrToInt(e->builder, a->pointer, e->i64, "");
+  LLVMValueRef excess = LLVMBuildAnd(e->builder, address, fr_i64(e, FR_CACHE_LINE - 1), "");
+  LLVMBuildCondBr(e->builder, LLVMBuildIsNull(e->builder, excess, ""), blocks[1], blocks[0]);
+  for (int is_aligned = 0; is_aligned < 2; is_aligned++) {
+    LLVMPositionBuilderAtEnd(e->builder, blocks[is_aligned]);
+    LLVMValueRef store = LLVMBuildStore(e->builder, value, a->pointer), one = fr_i32(e, 1);
+    LLVMSetAlignment(store, is_aligned ? FR_CACHE_LINE : 1);
+    if (is_aligned)
+      LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e->context, kind, sizeof kind - 1),
+                      LLVMMDNodeInContext(e->context, &one, 1));
+    LLVMBuildBr(e->builder, after);
+  }
+  LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
 void fr_emit_store(fr_emitter *e, fr_reg store) {
   access a = locate(e, store);
   LLVMValueRef value = fr_splat(e, e->registers[store->operands[0]->id], a.lanes);
   if (store->dtype == FR_BOOL) value = LLVMBuildZExt(e->builder, value, a.whole, "");
   bool are_neighbours = a.lanes == 1 || (store->access.step && fr_is(store->access.step, 1));
   if (are_neighbours && !a.mask) {
-    LLVMSetAlignment(LLVMBuildStore(e->builder, value, a.pointer), 1);
+    if (a.buffer->is_streamed && a.lanes * fr_dtype_size(store->dtype) >= FR_CACHE_LINE)
+      store_past_caches(&a, value);
+    else
+      LLVMSetAlignment(LLVMBuildStore(e->builder, value, a.pointer), 1);
     return;
   }
   LLVMValueRef target = are_neighbours ? a.pointer : pointers(&a);

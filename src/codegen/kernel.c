@@ -164,5 +164,8 @@ void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
     fr_bind(e, *symbol, LLVMBuildLoad2(e->builder, e->i64, fr_word_at(e, arguments, next++), ""));
   bind_tasks(e, &kernel->body, LLVMGetParam(e->function, TASK));
   emit_block(e, &kernel->body);
+  FR_EACH (buffer, &kernel->buffers) // stores that pass the caches by are not otherwise ordered
+    if ((*buffer)->is_streamed)
+      LLVMBuildFence(e->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
   LLVMBuildRet(e->builder, fr_i32(e, 0));
 }

@@ -21,6 +21,7 @@ typedef struct {
   fr_expr stride[FR_MAX_RANK], offset;
   fr_expr capacity;       // of the memory, in elements
   int64_t scratch_offset; // in bytes
+  bool is_streamed; // too large for any cache, so whole vectors are best written straight to memory
 } fr_buffer;
 
 // Expressions that must all be non-negative for a lane to take part. NULL always holds.

@@ -2,6 +2,7 @@
 #include "kernel/reader.h"
 
 #include "graph/prove.h"
+#include "graph/views.h"
 #include "kernel/arithmetic.h"
 #include "kernel/math.h"
 
@@ -91,6 +92,20 @@ static fr_reg padded(reading *s, fr_value x, const fr_expr *index, const fr_cond
   return fr_gen_select(s->g, fr_gen_holds(s->g, inside), value, fill);
 }
 
+static bool is_member(const fr_group *group, fr_value x) {
+  return !fr_map_get_pointer(&group->leaf_numbers, x);
+}
+
+// Whether `x` is a value less the greatest of its row, and so never above 0. Only members
+// count, since a kernel serves every group with the same members.
+static bool is_less_its_maximum(const fr_group *group, fr_value x) {
+  if (x->op != FR_SUB || !fr_is_broadcast(x->in[1])) return false;
+  fr_value greatest = x->in[1]->in[0];
+  return greatest->op == FR_REDUCE && greatest->is.combine == FR_COMBINE_MAX &&
+         greatest->in[0] == x->in[0] && is_member(group, x) && is_member(group, x->in[1]) &&
+         is_member(group, greatest);
+}
+
 static fr_reg elementwise(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {
   fr_reg operands[3] = {0};
   for (int i = 0; i < x->input_count; i++) operands[i] = element(s, x->in[i], index, where);
@@ -98,6 +113,8 @@ static fr_reg elementwise(reading *s, fr_value x, const fr_expr *index, const fr
   if (fr_can_fail(x))
     fr_gen_check(s->g, fr_gen_op_with(s->g, FR_EQ, operands[1], 0), where,
                  fault_number(s->reader->group, x));
+  if (x->op == FR_EXP && x->dtype == FR_F32 && is_less_its_maximum(s->reader->group, x->in[0]))
+    return fr_gen_exp_nonpositive(s->g, operands[0]);
   return fr_gen_apply(s->g, x->op, x->dtype, operands);
 }
 

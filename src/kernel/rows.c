@@ -11,6 +11,8 @@ enum {
   SUM_BLOCK = 4096,    // longer sums go in two levels, which keeps their error from growing
   LONGEST_UNROLLED = 7,
   MOST_UNROLLED = 49,
+  STREAMED_BYTES = 48 << 20,
+  SHORTEST_STREAMED = 256, // row; short ones would mostly write parts of lines
   LONGEST_KEPT = 1 << 16,
 };
 
@@ -21,7 +23,7 @@ typedef struct {
   fr_domain domain;
   fr_axes reduced_axes; // of the tensor, not of the loops
   bool writes_rows;     // else one element for each row
-  const fr_buffer *out;
+  fr_buffer *out;
   int vector_loop, width;
   fr_range ranges[FR_MAX_RANK]; // this task's part of each loop
   fr_expr at[FR_MAX_RANK];      // where each loop has got to
@@ -65,6 +67,9 @@ static void declare_result(rows *s, fr_expr address, fr_expr capacity) {
     out->stride[k] = fr_slope(address, fr_axis(k, s->domain.loops.dim[k]));
   out->offset = fr_at_index(address, origin);
   out->capacity = capacity;
+  out->is_streamed = !s->r->group->job.layout.pitch && shape.rank > 0 &&
+                     shape.dim[shape.rank - 1]->low >= SHORTEST_STREAMED &&
+                     capacity->low >= STREAMED_BYTES / (int64_t)fr_dtype_size(out->dtype);
   s->out = out;
 }
 
@@ -115,6 +120,7 @@ static void open_tasks(rows *s) {
   for (int k = 0; k < loops->rank; k++)
     if (is_reduced(s, k)) room /= fr_max64(fr_likely(loops->dim[k]), 1);
   int transposed = loops->rank ? find_transposed_loop(s) : -1;
+  if (transposed >= 0 || s->vector_loop != loops->rank - 1) s->out->is_streamed = false;
   if (transposed >= 0) room /= TRANSPOSE_TILE;
   for (int k = loops->rank - 1; k >= 0; k--) {
     if (is_reduced(s, k)) continue;
@@ -166,6 +172,7 @@ static void choose_kept(rows *s) {
       fr_map_get_pointer(&group->leaf_numbers, x))
     return;
   s->kept = x;
+  s->out->is_streamed = false; // fetching its row hides behind the costly pass; streaming would not
   s->kept_row = fr_gen_buffer(s->g, FR_BUFFER_SCRATCH, fr_compute_dtype(x->dtype),
                               &(fr_shape){1, {fr_int(s->g->pool, length->high)}});
 }
@@ -185,7 +192,7 @@ static void prefetch_rows(rows *s) {
     fr_expr along = fr_substitute(s->at[s->vector_loop], lane, zero);
     ahead.at[s->vector_loop] = fr_plus(along, offset);
     ahead.at[outer] = s->at[outer];
-    fr_gen_prefetch(s->g, s->out, fr_address(s->out, ahead.at));
+    if (!s->out->is_streamed) fr_gen_prefetch(s->g, s->out, fr_address(s->out, ahead.at));
     ahead.at[outer] = fr_plus(s->at[outer], 1);
     current_index(&ahead, index);
     fr_prefetch(s->r, s->r->group->reductions.items[0]->in[0], index, NULL);

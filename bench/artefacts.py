@@ -8,6 +8,7 @@ import contextlib
 import importlib.metadata
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -57,7 +58,7 @@ def peer_environment(threads: int) -> dict[str, str]:
 def explain_failure(status: int, errors: str) -> str:
     """The first line that names an error, without the paths of this machine."""
     lines = [line.strip() for line in errors.splitlines() if not line.startswith("error: status")]
-    named = [line for line in lines if "error:" in line.lower() or "Exception:" in line]
+    named = [line for line in lines if re.search(r"(?i)(error|exception)]? ?:", line)]
     if not named:
         return f"it ended with status {status}"
     words = [word for word in named[0].split() if not word.lstrip("'\"(").startswith("/")]

@@ -95,9 +95,11 @@ def memory_goal(results: Results) -> Goal:
         ours, theirs = results.timed(model), results.timed(model, "onnxruntime")
         if not ours or not theirs:
             return None
-        return (ours.peak_bytes - figures.weight_growth(ours)) / theirs.peak_bytes
+        # Only Winograd's growth is forgiven, and integer kernels do not use it.
+        forgiven = 0 if model in catalog.QUANTIZED_FROM else figures.weight_growth(ours)
+        return (ours.peak_bytes - forgiven) / theirs.peak_bytes
 
-    subject = "Peak memory less the weights' growth, against ONNX Runtime: the worst"
+    subject = "Peak memory less float weights' growth, against ONNX Runtime: the worst"
     return worst(subject, {model: ratio(model) for model in catalog.MAIN}, 1, is_ceiling=True)
 
 

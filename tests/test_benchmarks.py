@@ -155,7 +155,7 @@ def results():
         "| 80% (1.60x of 2.00x) | **missed** |",
         "IREE: the worst of 7 | at least 5.00x | 4.00x",
         "| at most 12.00x | 11.00x (0.50 s to 5.50 s) | met |",
-        "| at most 1.00x | 0.50x (`gpt2`) | met |",
+        "| at most 1.00x | 0.67x (`raft_int8`) | met |",
     ],
 )
 def test_figures(results, expected):

@@ -190,12 +190,6 @@ def global_of(definition):
     return f"util.global {definition} : tensor<2xf32>\n" + function_of(f"{load}\n{cast}")
 
 
-WRITES_INPUT = f"""func.func @main(%cache: !torch.tensor<[2],f32>, %x: {T}) {{
-  torch.overwrite.tensor.contents %x overwrites %cache : {T}, !torch.tensor<[2],f32>
-  return
-}}"""
-
-
 @pytest.mark.parametrize(
     ("text", "status", "words"),
     [
@@ -214,8 +208,7 @@ WRITES_INPUT = f"""func.func @main(%cache: !torch.tensor<[2],f32>, %x: {T}) {{
         (literal('dense<"0x000000"> : tensor<2xf32>'), 2, "3 bytes of data do not fit"),
         (literal('dense<"0x0000000G"> : tensor<2xf32>'), 2, "no hex digit"),
         (global_of('@g = #stream.parameter.named<"model"::"w">'), 3, "in a parameter file"),
-        (global_of("mutable @g = dense<1.0>"), 3, "mutable globals"),
-        (WRITES_INPUT, 3, "writing to an input, as to 'cache'"),
+        (global_of("@g"), 3, "without an initial value"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )

@@ -14,12 +14,6 @@ from pt2_cases import assert_matches, export, write_case
 OLD_ARCHIVES = sorted((Path(__file__).parent / "old_archives").glob("pytorch_*"))
 
 # These change an input or a buffer.
-REFUSED_CORNERS = {
-    "torch_in_place_read_then_overwrite",
-    "torch_index_copy_into_input",
-    "torch_mutated_buffers",
-    "torch_mutated_key_value_buffers_returned",
-}
 
 
 class Tied(torch.nn.Module):
@@ -100,20 +94,17 @@ def test_every_problem_in_one_run(ferrule, tmp_path):
         def __init__(self):
             super().__init__()
             self.blocks = torch.nn.Sequential(Airy(), torch.nn.Dropout())
-            self.register_buffer("calls", torch.zeros(()))
 
         def forward(self, x):
-            self.calls += 1
             return self.blocks[0](x), self.blocks[1](x), (x * 1j).atan()
 
     process = check(ferrule, tmp_path, saved(Model(), torch.ones(3)))
     assert process.returncode == 3
     for text in (
-        "node 1 'special_airy_ai': error: aten.special_airy_ai is not supported (2 uses",
+        "node 0 'special_airy_ai': error: aten.special_airy_ai is not supported (2 uses",
         "on (f32[3]) in blocks.0",
         "aten.dropout: it is random in training",
         "aten.atan: it is not supported for complex numbers",
-        "changes its buffer 'calls' in place",
     ):
         assert text in process.stderr
 
@@ -179,5 +170,4 @@ def test_changed_digits_never_crash(ferrule, tmp_path):
 def test_corner_cases(ferrule, test_data, device):
     folders = sorted((test_data / "cases/corners").glob("torch_*"))
     failed, errors = run_cases(ferrule, device, folders)
-    assert failed == REFUSED_CORNERS
-    assert all("in place" in line for line in errors.splitlines() if "error" in line)
+    assert not failed, errors

@@ -40,6 +40,8 @@ typedef struct fr_module_info {
   const char *target; // such as "x86-64-v3"; of several, the one picked for this processor
   size_t function_count, kernel_count, launch_count;
   uint64_t weight_bytes, code_bytes;
+  size_t state_count;
+  uint64_t state_bytes; // in each context
 } fr_module_info;
 
 typedef struct fr_function_info {
@@ -53,7 +55,7 @@ typedef struct fr_function_info {
   const char *structure;
 } fr_function_info;
 
-// An input or a result.
+// An input, a result or a tensor of the state.
 typedef struct fr_port_info {
   const char *name;
   const char *type; // for people, such as "f32[batch,3]"
@@ -61,6 +63,7 @@ typedef struct fr_port_info {
   int32_t rank;
   const int64_t *shape;          // -1 where a size is dynamic
   const char *const *size_names; // for each axis, a dynamic size's name or formula, or ""
+  bool is_mutable;               // an input that the call writes to
 } fr_port_info;
 
 // A piece of generated code.
@@ -82,6 +85,7 @@ FR_API const char *fr_module_target(const fr_module *module, size_t index);
 FR_API const fr_function_info *fr_module_function(const fr_module *module, size_t function);
 FR_API const fr_port_info *fr_module_input(const fr_module *module, size_t function, size_t index);
 FR_API const fr_port_info *fr_module_result(const fr_module *module, size_t function, size_t index);
+FR_API const fr_port_info *fr_module_state(const fr_module *module, size_t index);
 FR_API const fr_kernel_info *fr_module_kernel(const fr_module *module, size_t kernel);
 FR_API const fr_launch_info *fr_module_launch(const fr_module *module, size_t launch);
 
@@ -116,7 +120,8 @@ FR_API void fr_context_destroy(fr_context *context);
 // How many threads a call uses, the caller's among them.
 FR_API int32_t fr_context_threads(const fr_context *context);
 
-// Calls function number `function`. Inputs are only read, and no data need be aligned.
+// Calls function number `function`. No data need be aligned. Inputs are only read, but for those
+// whose port `is_mutable`, which are updated in place and overlap no other input.
 //
 // A result whose `data` is NULL, or is still where the last call placed it, is placed in the
 // context's memory. It lives until the next call, and may be an input of that call. Any other is
@@ -128,6 +133,18 @@ FR_API int32_t fr_context_threads(const fr_context *context);
 FR_API fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs,
                          size_t input_count, fr_tensor *results, size_t result_count,
                          fr_report *report);
+
+// ---- State ----
+// What a model keeps from call to call: buffers that it changes, mutable globals, and its place in
+// its random numbers. Each context has its own, which all the module's functions share. A call that
+// fails may leave it, and any mutable input, partly updated.
+
+// Gives the state its first values, and starts the random numbers of `seed`. A new context is as if
+// reset with 0.
+FR_API void fr_context_reset(fr_context *context, uint64_t seed);
+// The tensor that fr_module_state describes, or NULL past the end. It lives as long as the context,
+// and between calls you may read and write its data.
+FR_API const fr_tensor *fr_context_state(const fr_context *context, size_t index);
 
 // ---- Profiles ----
 

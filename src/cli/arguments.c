@@ -7,6 +7,7 @@
 #include "cli/iree_flags.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,6 +106,11 @@ static const char *fault_in_value(fr_arena *arena, const cli_flag *flag, const c
   if (flag->kind == CLI_SWITCH) return value ? "no value" : NULL;
   if (!value) return fr_format(arena, "a value (%s)", flag->placeholder);
   if (flag->kind == CLI_PATH && !*value) return "a path";
+  if (flag->kind == CLI_NATURAL) {
+    errno = 0;
+    (void)strtoull(value, &end, 10);
+    if (errno || *end || !isdigit((unsigned char)*value)) return "an integer from 0 to 2^64 - 1";
+  }
   if (flag->kind == CLI_COUNT) {
     long long count = strtoll(value, &end, 10);
     if (*end || count < 1 || count > INT32_MAX) return "a positive integer";

@@ -39,6 +39,7 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
                     .suggestion = device_name},
     [CLI_THREADS] = {"threads", CLI_COUNT, "N",
                      .help = "how many threads (default: as many as this process can keep busy)"},
+    [CLI_SEED] = {"seed", CLI_NATURAL, "N", .help = "for the model's random numbers (default 0)"},
     [CLI_RUNS] = {"runs", CLI_COUNT, "N",
                   .help = "how many calls to time (default: a second's worth)"},
     [CLI_PROFILE] = {"profile", CLI_SWITCH, NULL, .help = "list the kernels by time"},
@@ -63,7 +64,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
 
 #define MODEL_FLAGS (CLI_COMPILER_FLAGS | CLI_BIT(CLI_FLAGFILE) | CLI_BIT(CLI_HELP))
 #define TEST_FLAGS                                                                                 \
-  (MODEL_FLAGS | CLI_BIT(CLI_ATOL) | CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_THREADS))
+  (MODEL_FLAGS | CLI_BIT(CLI_ATOL) | CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_DEVICE) |                     \
+   CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_SEED))
 #define RUN_FLAGS                                                                                  \
   (TEST_FLAGS | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) | CLI_BIT(CLI_OUTPUT) |                 \
    CLI_BIT(CLI_EXPECTED_OUTPUT))

@@ -17,6 +17,7 @@ typedef enum {
   CLI_RTOL,
   CLI_DEVICE,
   CLI_THREADS,
+  CLI_SEED,
   CLI_RUNS,
   CLI_PROFILE,
   CLI_TRACE,
@@ -45,6 +46,7 @@ typedef enum {
   CLI_SWITCH, // takes no value
   CLI_TEXT,
   CLI_PATH,
+  CLI_NATURAL,
   CLI_COUNT,  // a positive 32-bit integer
   CLI_AMOUNT, // a number that is not negative
 } cli_value_kind;

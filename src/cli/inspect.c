@@ -42,7 +42,8 @@ static const char *amount(const survey *s, uint64_t bytes) {
 static void print_ports(const survey *s, size_t function, const char *role, port_getter *get) {
   const fr_port_info *port;
   for (size_t i = 0; (port = get(s->module, function, i)); i++)
-    printf("  %-7s %s: %s\n", role, plain(s, port->name), plain(s, port->type));
+    printf("  %-7s %s: %s%s\n", role, plain(s, port->name), plain(s, port->type),
+           port->is_mutable ? ", updated in place" : "");
 }
 
 static void print_text(const survey *s) {
@@ -51,6 +52,10 @@ static void print_text(const survey *s) {
     printf("%s%s", i ? ", " : ", picked from ", plain(s, fr_module_target(s->module, i)));
   printf("\nweights   %s\ncode      %s\n", amount(s, s->info->weight_bytes),
          amount(s, s->info->code_bytes));
+  for (size_t i = 0; i < s->info->state_count; i++) {
+    const fr_port_info *state = fr_module_state(s->module, i);
+    printf("state     %s: %s\n", plain(s, state->name), plain(s, state->type));
+  }
   for (size_t i = 0; i < s->info->function_count; i++) {
     const fr_function_info *function = fr_module_function(s->module, i);
     printf("\nfunction %s\n", plain(s, function->name));

@@ -46,6 +46,8 @@ static void add_tensor(reader *r, fr_tensor tensor) {
   if (port && fr_is_integer(port->dtype) && fr_is_integer(tensor.dtype) &&
       fr_value_bits(port->dtype) == fr_value_bits(tensor.dtype))
     tensor.dtype = port->dtype;
+  if (port && port->is_mutable) // files are mapped for reading only
+    tensor.data = fr_duplicate(r->request->arena, tensor.data, tensor.bytes, 1);
   FR_PUSH(r->request->arena, r->tensors, tensor);
 }
 

@@ -66,9 +66,31 @@ void fr_model_close(fr_model *model) {
   free(model);
 }
 
-static fr_status interpret(void *program, size_t function, const fr_tensor *inputs,
-                           fr_tensor *results, fr_arena *arena, fr_report *report) {
-  return fr_reference_run(program, function, inputs, results, arena, report);
+typedef struct {
+  const fr_program *program;
+  fr_tables tables;
+} interpreted;
+
+// The reference knows nothing of ties: to it, state is one more input and an update one more
+// result.
+static fr_status interpret(void *state, size_t number, const fr_tensor *inputs, fr_tensor *results,
+                           fr_arena *arena, fr_report *report) {
+  const interpreted *model = state;
+  const fr_function *function = &model->program->functions.items[number];
+  int given = fr_input_count(function);
+  fr_tensor *parameters = FR_NEW(arena, fr_tensor, function->body->parameters.count);
+  fr_tensor *computed = FR_NEW(arena, fr_tensor, function->body->results.count);
+  for (int i = 0; i < given; i++) parameters[i] = inputs[i];
+  FR_EACH (tie, &function->ties)
+    if (tie->state)
+      parameters[tie->parameter] = inputs[given + fr_state_number(&model->tables, tie->state)];
+  FR_TRY(fr_reference_run(model->program, number, parameters, computed, arena, report));
+  for (int i = 0; i < fr_output_count(function); i++) results[i] = computed[i];
+  FR_EACH (tie, &function->ties)
+    if (tie->result >= 0 && computed[tie->result].bytes)
+      memcpy(parameters[tie->parameter].data, computed[tie->result].data,
+             computed[tie->result].bytes);
+  return FR_OK;
 }
 
 typedef struct {
@@ -79,15 +101,15 @@ typedef struct {
 
 static fr_status wrap_program(void *state) {
   const wrapping *w = state;
-  fr_tables tables;
-  fr_tables_start(&tables, &w->model->arena);
-  FR_EACH (function, &w->model->program->functions)
-    fr_add_signature(&tables, function, &(fr_slots){0});
-  fr_string_id target = fr_add_string(&tables, "reference");
-  fr_module_tables finished = fr_finish_tables(&tables);
+  interpreted *model = FR_NEW(&w->model->arena, interpreted, 1);
+  model->program = w->model->program;
+  fr_tables_start(&model->tables, &w->model->arena);
+  FR_EACH (function, &model->program->functions)
+    fr_add_signature(&model->tables, function, &(fr_slots){0});
+  fr_string_id target = fr_add_string(&model->tables, "reference");
+  fr_module_tables finished = fr_finish_tables(&model->tables);
   finished.target = target;
-  return fr_module_assemble_interpreted(&finished, interpret, w->model->program, w->module,
-                                        w->report);
+  return fr_module_assemble_interpreted(&finished, interpret, model, w->module, w->report);
 }
 
 fr_status fr_model_interpret(fr_model *model, fr_module **module, fr_report *report) {

@@ -15,6 +15,12 @@
 // Tensors up to this size are folded, and have their `elements` tracked.
 enum { FR_SMALL_TENSOR = 256 };
 
+// A parameter that is to be tied, and what it holds by now.
+typedef struct {
+  fr_value parameter, value;
+  const fr_state *state;
+} fr_update;
+
 typedef struct {
   fr_program *program;
   fr_arena *arena;
@@ -26,6 +32,11 @@ typedef struct {
   const char *message; // the cause of the failure
   fr_value poison;
   fr_map shared;
+  FR_VEC(fr_update) updates;
+  // What sets the function's random draws apart: how many there are so far, and an i64 scalar for
+  // each loop around the present region, which counts its steps.
+  int draws;
+  fr_values steps;
 } fr_builder;
 
 // Starts a function's body, which is `b->region`.
@@ -199,6 +210,20 @@ void fr_if(fr_builder *b, fr_value condition, const fr_region *if_true, const fr
 // symbol from fr_symbol(pool, name, 0, FR_MAX_SIZE) that is used for no other size of a parameter.
 void fr_while(fr_builder *b, const fr_value *initial, int count, const fr_region *body,
               fr_value *results);
+
+// ---- State, and the end of a function
+
+// State that starts as a constant or a broadcast one. Returns NULL after rejecting anything else.
+const fr_state *fr_new_state(fr_builder *b, const char *name, fr_value initial);
+// What the state holds by now. The caller's inputs must all be made before the first read.
+fr_value fr_read_state(fr_builder *b, const fr_state *state);
+// Leaves `value` in the memory of a parameter of the function. Not inside control flow.
+void fr_write_parameter(fr_builder *b, fr_value parameter, fr_value value);
+void fr_write_state(fr_builder *b, const fr_state *state, fr_value value);
+
+// Closes the body, ties what was written, removes dead nodes and adds the function to the program.
+// It has the names of the caller's inputs and results already.
+void fr_close_function(fr_builder *b, fr_function *function, const fr_value *results, int count);
 
 // Removes the nodes that no result or effect needs. Parameters stay.
 void fr_remove_dead_nodes(fr_program *program, fr_region *body);

@@ -215,13 +215,41 @@ typedef struct fr_node {
   const fr_expr *elements; // of a small integer or bool tensor, where sizes alone decide them
 } fr_node;
 
+// A tensor that each context keeps from call to call. Functions share the state of one name.
+typedef struct {
+  const char *name;
+  fr_dtype dtype;
+  fr_shape shape;      // static
+  const void *initial; // as a constant's data, or NULL for zeros
+  bool is_seed;        // a u64 scalar that starts as the context's seed
+} fr_state;
+
+// A parameter whose memory outlives the call, and the result that is left in it. The graph stays
+// pure, and it is the memory plan that updates in place.
+typedef struct {
+  int parameter;
+  int result;            // -1 for state that the function only reads
+  const fr_state *state; // NULL for one of the caller's inputs
+} fr_tie;
+
 typedef struct {
   const char *name;
   fr_region *body;
   // A dynamic size of a parameter is a bare symbol, which the call's input defines.
   FR_VEC(const char *) parameter_names, result_names;
   const char *structure; // as fr_function_info has it, or NULL
+  // The parameters that are state follow the caller's inputs, and the tied results follow the
+  // caller's results and have no names.
+  FR_VEC(fr_tie) ties;
 } fr_function;
+
+// How many parameters the caller gives, and how many results it gets.
+int fr_input_count(const fr_function *function);
+static inline int fr_output_count(const fr_function *function) {
+  return function->result_names.count;
+}
+// The tie of a parameter, or NULL.
+const fr_tie *fr_tie_of(const fr_function *function, int parameter);
 
 // Computes a node whose operands are constants or views of them into `out`, which is dense.
 // Returns false if it would fail.

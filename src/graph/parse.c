@@ -104,10 +104,25 @@ static fr_origin parse_origin(fr_parser *p, fr_op op, fr_token start) {
 
 // ---- Regions. `function` is NULL inside control flow, where nothing has a name.
 
+// [= seed | = DATA]
+static void parse_state(fr_parser *p, fr_function *function, const char *name, fr_node node) {
+  fr_state state = {name, node.dtype, .shape = node.shape};
+  if (fr_lex_accept(&p->lex, "=")) {
+    state.is_seed = fr_lex_accept(&p->lex, "seed");
+    node.op = FR_CONSTANT;
+    if (!state.is_seed) fr_parse_attributes(p, &node);
+    state.initial = node.is.data;
+  }
+  FR_PUSH(
+      p->arena, &function->ties,
+      (fr_tie){function->parameter_names.count - 1, -1, FR_COPY(p->arena, fr_state, &state, 1)});
+}
+
 static void parse_parameters(fr_parser *p, fr_function *function) {
   fr_lexer *lex = &p->lex;
   fr_lex_expect(lex, "(");
   for (size_t count = 0; fr_lex_list_goes_on(lex, count, ")"); count++) {
+    bool is_state = function && fr_lex_accept(lex, "state");
     fr_token label = fr_lex_expect_kind(lex, FR_TOKEN_VALUE, "a parameter such as %x");
     if (fr_parser_failed(p)) return;
     const char *name = function && lex->token.kind == FR_TOKEN_STRING
@@ -119,7 +134,26 @@ static void parse_parameters(fr_parser *p, fr_function *function) {
     if (!fr_parse_type(p, &parameter.dtype, &parameter.shape)) fr_lex_expected(lex, "a shape");
     if (fr_parser_failed(p)) return;
     define_value(p, label, add_node(p, &parameter, label));
+    if (is_state) parse_state(p, function, name, parameter);
   }
+}
+
+// What follows "into".
+static void parse_tie(fr_parser *p, fr_function *function, int result) {
+  fr_token start = p->lex.token;
+  fr_values target = {0};
+  parse_use(p, &target);
+  if (!target.count) return;
+  if (target.items[0]->op != FR_PARAMETER)
+    fr_lex_fail(&p->lex, start, "%s is not a parameter", fr_lex_show(&p->lex, start));
+  int parameter = target.items[0]->is.index;
+  fr_tie *tie = (fr_tie *)fr_tie_of(function, parameter);
+  if (tie && tie->result >= 0)
+    fr_lex_fail(&p->lex, start, "%s is updated twice", fr_lex_show(&p->lex, start));
+  if (tie)
+    tie->result = result;
+  else
+    FR_PUSH(p->arena, &function->ties, (fr_tie){parameter, .result = result});
 }
 
 static fr_values parse_results(fr_parser *p, fr_function *function) {
@@ -133,6 +167,10 @@ static fr_values parse_results(fr_parser *p, fr_function *function) {
     if (!results.items[results.count - 1]->dtype)
       fr_lex_fail(lex, start, "%s has no value: pick one with 'result'", fr_lex_show(lex, start));
     if (!function) continue;
+    if (fr_lex_accept(lex, "into")) {
+      parse_tie(p, function, results.count - 1);
+      continue;
+    }
     FR_PUSH(p->arena, &function->result_names,
             lex->token.kind == FR_TOKEN_STRING
                 ? fr_lex_string(lex)

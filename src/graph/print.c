@@ -161,12 +161,19 @@ static void print_parameters(printer *p, const fr_region *region, const fr_funct
   for (int i = 0; i < region->parameters.count; i++) {
     fr_value parameter = region->parameters.items[i];
     const char *label = p->labels[parameter->id];
-    fr_print(text, "%s%%%s", i ? ", " : "", label);
+    const fr_tie *tie = function ? fr_tie_of(function, i) : NULL;
+    const fr_state *state = tie ? tie->state : NULL;
+    fr_print(text, "%s%s%%%s", i ? ", " : "", state ? "state " : "", label);
     if (function && strcmp(label, function->parameter_names.items[i]) != 0) {
       fr_print(text, " ");
       fr_print_quoted(text, function->parameter_names.items[i]);
     }
     print_type(p, parameter);
+    if (state && state->is_seed) fr_print(text, " = seed");
+    if (!state || !state->initial) continue;
+    fr_print(text, " =");
+    print_data(text, &(fr_node){FR_CONSTANT, state->dtype, state->shape, .is.data = state->initial},
+               p->with_data);
   }
   fr_print(text, ")");
 }
@@ -176,7 +183,11 @@ static void print_results(printer *p, const fr_region *region, const fr_function
   fr_print(text, "return");
   for (int i = 0; i < region->results.count; i++) {
     fr_print(text, "%s %%%s", i ? "," : "", p->labels[region->results.items[i]->id]);
-    if (function &&
+    if (!function) continue;
+    FR_EACH (tie, &function->ties)
+      if (tie->result == i)
+        fr_print(text, " into %%%s", p->labels[region->parameters.items[tie->parameter]->id]);
+    if (i < fr_output_count(function) &&
         strcmp(function->result_names.items[i], fr_default_result_name(p->arena, i)) != 0) {
       fr_print(text, " ");
       fr_print_quoted(text, function->result_names.items[i]);

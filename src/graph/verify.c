@@ -15,6 +15,7 @@ typedef struct {
   fr_value *visible; // by id: the nodes that the present one may use
   bool *is_seen;     // by id
   fr_map definers;   // from each symbol that has been met to the node that defines it
+  fr_map states;     // by name
   fr_value node;     // the present one
   fr_fault fault;
 } verifier;
@@ -202,6 +203,43 @@ static void check_region(verifier *v, const fr_region *region, const fr_region *
     if (has_id(v, *node)) v->visible[(*node)->id] = NULL;
 }
 
+static void check_state(verifier *v, const fr_state *state, fr_value parameter) {
+  const fr_state *first = fr_map_get_name(&v->states, state->name);
+  if (!first) fr_map_put_name(v->arena, &v->states, state->name, first = state);
+  require(v,
+          first->dtype == parameter->dtype && fr_same_shape(&first->shape, &parameter->shape) &&
+              fr_static_count(&parameter->shape) >= 0,
+          "state '%s' must have one static type", state->name);
+  require(v, !state->is_seed || (state->dtype == FR_U64 && state->shape.rank == 0),
+          "a seed must be u64[]");
+}
+
+static void check_ties(verifier *v, const fr_function *function) {
+  const fr_values *parameters = &function->body->parameters, *results = &function->body->results;
+  int result_count = fr_output_count(function);
+  FR_EACH (tie, &function->ties) result_count += tie->result >= 0;
+  require(v, result_count == results->count, "it has %d names and ties for %d results",
+          result_count, results->count);
+  FR_EACH (tie, &function->ties) {
+    bool is_state = tie->parameter >= fr_input_count(function);
+    if (!require(v, tie->parameter < parameters->count && is_state == (tie->state != NULL),
+                 "its state must follow its inputs"))
+      return;
+    fr_value parameter = parameters->items[tie->parameter];
+    require(v, fr_tie_of(function, tie->parameter) == tie, "parameter %d is tied twice",
+            tie->parameter);
+    if (tie->state) check_state(v, tie->state, parameter);
+    if (tie->result < 0) continue;
+    if (!require(v, tie->result >= fr_output_count(function) && tie->result < results->count,
+                 "its updates must follow its results"))
+      return;
+    fr_value result = results->items[tie->result];
+    require(v,
+            result->dtype == parameter->dtype && fr_same_shape(&result->shape, &parameter->shape),
+            "an update must have the type of parameter %d", tie->parameter);
+  }
+}
+
 static void check_function(verifier *v, const fr_function *function) {
   const fr_region *body = function->body;
   for (const fr_function *other = v->program->functions.items; other < function; other++)
@@ -209,8 +247,7 @@ static void check_function(verifier *v, const fr_function *function) {
   require(v, function->parameter_names.count == body->parameters.count,
           "it has %d names for %d parameters", function->parameter_names.count,
           body->parameters.count);
-  require(v, function->result_names.count == body->results.count, "it has %d names for %d results",
-          function->result_names.count, body->results.count);
+  check_ties(v, function);
   check_region(v, body, NULL);
 }
 

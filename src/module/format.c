@@ -30,6 +30,8 @@ static const struct {
     [FR_SECTION_FAULTS] = TABLE_ROW(faults),
     [FR_SECTION_CODE] = TABLE_ROW(code),
     [FR_SECTION_WEIGHTS] = TABLE_ROW(weights),
+    [FR_SECTION_STATES] = TABLE_ROW(states),
+    [FR_SECTION_INITIAL_VALUES] = TABLE_ROW(initial_values),
 };
 
 uint64_t fr_checksum(fr_bytes bytes) {

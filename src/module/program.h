@@ -34,6 +34,7 @@ enum {
   FR_SLOT_ZERO,
   FR_SLOT_WEIGHTS,
   FR_SLOT_ARENA,       // the function's `arena_bytes` of memory
+  FR_SLOT_STATE,       // the context's state
   FR_SLOT_FIRST_INPUT, // then one for each further input
 };
 
@@ -50,10 +51,23 @@ typedef struct {
   fr_string_id name; // a dynamic size's name or formula
 } fr_dim_record;
 
+enum {
+  FR_PORT_MUTABLE = 1 << 0, // an input that the function writes to
+  FR_PORT_SEED = 1 << 1,    // state, a u64 that starts as the context's seed
+};
+
 typedef struct {
   fr_string_id name;
   uint32_t dtype, rank, first_dim;
+  uint32_t flags, unused;
 } fr_port_record;
+
+// A tensor of static shape that each context keeps between calls.
+typedef struct {
+  uint32_t port, unused;
+  uint64_t offset; // in the context's state
+  int64_t initial; // the offset of its first value among the initial values, or -1 for zeros
+} fr_state_record;
 
 typedef struct {
   fr_string_id name;
@@ -132,6 +146,8 @@ typedef struct {
   FR_TABLE(fr_fault_record) faults;
   FR_TABLE(unsigned char) code;
   FR_TABLE(unsigned char) weights;
+  FR_TABLE(fr_state_record) states;
+  FR_TABLE(unsigned char) initial_values;
 } fr_module_tables;
 
 #endif

@@ -1,11 +1,14 @@
 // validate.c: one rule for each kind of record.
 #include "module/validate.h"
 
+#include "base/integer.h"
+
 #include <ferrule/tensor.h>
 
 // Bounds that no real module nears, and that keep sums and products of sizes from overflowing.
 static const uint32_t most_slots = 1 << 26;
 static const uint64_t most_scratch_bytes = (uint64_t)1 << 40;
+static const uint64_t most_state_bytes = (uint64_t)1 << 56;
 static const uint32_t highest_rank = 255;
 
 static bool within(uint64_t first, uint64_t count, size_t total) { return first + count <= total; }
@@ -19,6 +22,21 @@ static bool dim_is_sound(const fr_module_tables *t, const fr_dim_record *dim) {
 static bool port_is_sound(const fr_module_tables *t, const fr_port_record *port) {
   return is_string(t, port->name) && fr_dtype_size((fr_dtype)port->dtype) != 0 &&
          port->rank <= highest_rank && within(port->first_dim, port->rank, t->dims.count);
+}
+
+static bool state_is_sound(const fr_module_tables *t, const fr_state_record *state) {
+  if (state->port >= t->ports.count || state->offset > most_state_bytes) return false;
+  const fr_port_record *port = &t->ports.items[state->port];
+  int64_t bytes = (int64_t)fr_dtype_size((fr_dtype)port->dtype);
+  for (uint32_t axis = 0; axis < port->rank; axis++) {
+    int64_t size = t->dims.items[port->first_dim + axis].size;
+    if (size < 0) return false;
+    bytes = fr_saturating_mul(bytes, size);
+  }
+  if (port->flags & FR_PORT_SEED && bytes != sizeof(uint64_t)) return false;
+  return (uint64_t)bytes <= most_state_bytes &&
+         (state->initial < 0 ||
+          within((uint64_t)state->initial, (uint64_t)bytes, t->initial_values.count));
 }
 
 static bool kernel_is_sound(const fr_module_tables *t, const fr_kernel_record *kernel) {
@@ -78,6 +96,8 @@ fr_section_kind fr_tables_find_flaw(const fr_module_tables *t) {
     if (!dim_is_sound(t, &t->dims.items[i])) return FR_SECTION_DIMS;
   for (size_t i = 0; i < t->ports.count; i++)
     if (!port_is_sound(t, &t->ports.items[i])) return FR_SECTION_PORTS;
+  for (size_t i = 0; i < t->states.count; i++)
+    if (!state_is_sound(t, &t->states.items[i])) return FR_SECTION_STATES;
   for (size_t i = 0; i < t->kernels.count; i++)
     if (!kernel_is_sound(t, &t->kernels.items[i])) return FR_SECTION_KERNELS;
   for (size_t i = 0; i < t->faults.count; i++)

@@ -6,6 +6,7 @@
 #include "graph/views.h"
 #include "plan/planner.h"
 #include "plan/slots.h"
+#include "plan/updates.h"
 
 typedef struct {
   fr_planner *p;
@@ -13,6 +14,7 @@ typedef struct {
   fr_map result_numbers; // a stored value to the int * of the result that it can be written to
   fr_map in_place;       // the scatters that update their first operand's own memory
   fr_map slots;          // see fr_find_slots
+  fr_map homes;          // see fr_find_updates
   bool *is_delivered;    // for each result
 } walk;
 
@@ -69,6 +71,8 @@ static fr_storage choose_storage(walk *w, fr_value node) {
   fr_planner *p = w->p;
   const int *number = fr_map_get_pointer(&w->result_numbers, node);
   const fr_slot *slot = fr_map_get_pointer(&w->slots, node);
+  fr_value home = fr_map_get_pointer(&w->homes, node);
+  if (home) return fr_storage_of(p, home);
   if (fr_map_get_pointer(&w->in_place, node)) return fr_storage_of(p, node->in[0]);
   if (number) return result_storage(w, *number);
   if (!slot) return storage_in(p, node, fr_int(p->pool, 0));
@@ -279,15 +283,15 @@ static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
 }
 
 static fr_status plan_region(walk *w, const fr_region *region) {
-  fr_find_slots(w->p->arena, region, w->p->is_stored, &w->slots);
+  if (region->parent) fr_find_slots(w->p->arena, region, w->p->is_stored, &w->slots);
   FR_EACH (node, &region->nodes)
     FR_TRY(plan_node(w, node, region->nodes.items + region->nodes.count));
   return FR_OK;
 }
 
 // A value is computed straight into a result that reshapes it, if that shape is known by then.
-static void match_results(walk *w) {
-  for (int i = w->results->count - 1; i >= 0; i--) {
+static void match_results(walk *w, int count) {
+  for (int i = count - 1; i >= 0; i--) {
     fr_value result = w->results->items[i], source = fr_under_reshape(result);
     if (fr_has_symbols_of(&source->shape, &result->shape))
       fr_map_put_pointer(w->p->arena, &w->result_numbers, source, FR_COPY(w->p->arena, int, &i, 1));
@@ -302,7 +306,36 @@ static uint64_t static_bytes(const fr_values *values) {
   return total;
 }
 
-static fr_status plan_function(fr_planner p, const fr_function *function) {
+static fr_storage parameter_storage(const fr_planner *p, const fr_function *function, int number) {
+  const fr_tie *tie = fr_tie_of(function, number);
+  if (!tie || !tie->state)
+    return (fr_storage){.place.slot = FR_SLOT_FIRST_INPUT + (uint32_t)number};
+  const fr_tables *tables = &p->plan->tables;
+  uint64_t offset = tables->states.items[fr_state_number(tables, tie->state)].offset;
+  return (fr_storage){.place = {(int64_t)offset, .slot = FR_SLOT_STATE}};
+}
+
+// Copies the updates that were not computed in place. One that is another tied parameter as it
+// came in is set aside first.
+static fr_status write_back(walk *w, const fr_function *function) {
+  fr_planner *p = w->p;
+  FR_EACH (tie, &function->ties) {
+    fr_value x = tie->result < 0 ? NULL : fr_under_reshape(w->results->items[tie->result]);
+    if (!x || x->op != FR_PARAMETER || !fr_tie_of(function, x->is.index)) continue;
+    fr_storage aside = allocate(p, x);
+    FR_TRY(copy(p, x, aside, x));
+    fr_keep(p, x, aside);
+  }
+  FR_EACH (tie, &function->ties) {
+    fr_value x = tie->result < 0 ? NULL : fr_under_reshape(w->results->items[tie->result]);
+    if (x && fr_map_get_pointer(&w->homes, x) != function->body->parameters.items[tie->parameter])
+      FR_TRY(copy(p, x, parameter_storage(p, function, tie->parameter), x));
+  }
+  return FR_OK;
+}
+
+static fr_status plan_function(fr_planner p, const fr_program *program,
+                               const fr_function *function) {
   const fr_region *body = function->body;
   fr_tables *tables = &p.plan->tables;
   fr_add_signature(tables, function, &p.program.slots);
@@ -310,14 +343,16 @@ static fr_status plan_function(fr_planner p, const fr_function *function) {
   record->first_launch = (uint32_t)tables->launches.count;
   record->live_bytes = static_bytes(&body->parameters) + static_bytes(&body->results);
   for (int i = 0; i < body->parameters.count; i++)
-    fr_keep(&p, body->parameters.items[i],
-            (fr_storage){.place.slot = FR_SLOT_FIRST_INPUT + (uint32_t)i});
+    fr_keep(&p, body->parameters.items[i], parameter_storage(&p, function, i));
   walk w = {&p, &body->results, .is_delivered = FR_NEW(p.arena, bool, body->results.count)};
-  match_results(&w);
+  match_results(&w, fr_output_count(function));
+  fr_find_slots(p.arena, body, p.is_stored, &w.slots);
+  fr_find_updates(program, function, p.is_stored, &w.slots, &w.homes, &w.in_place);
   FR_TRY(plan_region(&w, body));
-  for (int i = 0; i < body->results.count; i++)
+  for (int i = 0; i < fr_output_count(function); i++)
     if (!w.is_delivered[i])
       FR_TRY(copy(&p, body->results.items[i], result_storage(&w, i), body->results.items[i]));
+  FR_TRY(write_back(&w, function));
   return fr_finish_function(&p, record);
 }
 
@@ -333,12 +368,12 @@ fr_status fr_plan_program(const fr_program *program, const bool *is_stored,
                           fr_report *report) {
   fr_planner p = start_plan(program, is_stored, machine, plan, report);
   p.weights = weights;
-  FR_EACH (function, &program->functions) FR_TRY(plan_function(p, function));
+  FR_EACH (function, &program->functions) FR_TRY(plan_function(p, program, function));
   return FR_OK;
 }
 
 fr_status fr_plan_preparation(const fr_program *program, const fr_function *function,
                               const bool *is_stored, const fr_machine *machine, fr_plan *plan,
                               fr_report *report) {
-  return plan_function(start_plan(program, is_stored, machine, plan, report), function);
+  return plan_function(start_plan(program, is_stored, machine, plan, report), program, function);
 }

@@ -17,6 +17,10 @@ typedef struct {
   FR_VEC(fr_launch_record) launches;
   FR_VEC(fr_operand) operands;
   FR_VEC(fr_fault_record) faults;
+  FR_VEC(fr_state_record) states;
+  fr_text initial_values;
+  fr_map state_numbers; // by name, to int *
+  uint64_t state_bytes;
 } fr_tables;
 
 void fr_tables_start(fr_tables *tables, fr_arena *arena);
@@ -34,6 +38,9 @@ uint32_t fr_slot_of(fr_arena *arena, fr_slots *slots, fr_expr size);
 // Adds a function's record with its name and ports, and starts `slots`, in which each dynamic size
 // of a port gets one.
 void fr_add_signature(fr_tables *tables, const fr_function *function, fr_slots *slots);
+
+// The number of the record for a state, which fr_add_signature has added.
+int fr_state_number(const fr_tables *tables, const fr_state *state);
 
 // Everything but the target, the code and the weights. It points into `tables`.
 fr_module_tables fr_finish_tables(const fr_tables *tables);

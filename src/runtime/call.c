@@ -17,8 +17,12 @@ static fr_status interpret(void *argument) {
   const fr_module *module = call->module;
   size_t function = (size_t)(call->function - module->tables.functions.items);
   fr_tensor *results = FR_NEW(&job->arena, fr_tensor, call->function->output_count);
-  FR_TRY(module->interpreter(module->interpreter_state, function, call->inputs, results,
-                             &job->arena, call->report));
+  size_t given = call->function->input_count, count = given + module->info.state_count;
+  fr_tensor *inputs = FR_NEW(&job->arena, fr_tensor, count);
+  for (size_t i = 0; i < count; i++)
+    inputs[i] = i < given ? call->inputs[i] : call->context->states[i - given];
+  FR_TRY(module->interpreter(module->interpreter_state, function, inputs, results, &job->arena,
+                             call->report));
   for (uint32_t i = 0; i < call->function->output_count; i++) {
     const fr_port_info *port = fr_module_result(module, function, i);
     fr_result_store *store = &call->context->results[i];
@@ -88,6 +92,7 @@ fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs,
       .report = report,
   };
   FR_TRY(fr_call_check_inputs(&call, input_count));
+  FR_TRY(fr_call_check_overlaps(&call));
   FR_TRY(expect_results(&call, result_count));
   uint32_t callers_mode = fr_host_set_float_mode();
   fr_status status = module->interpreter ? run_interpreter(&call) : fr_call_run_code(&call);

@@ -53,6 +53,7 @@ static fr_status equip(void *argument) {
   context->result_count = most.results;
   for (size_t i = 0; i < most.results; i++)
     context->results[i].shape = FR_NEW(arena, int64_t, most.rank);
+  FR_TRY(fr_context_create_state(context, job->report));
   return fr_thread_pool_create(job->threads, most.scratch_bytes, &context->pool, job->report);
 }
 
@@ -108,6 +109,7 @@ void fr_context_destroy(fr_context *context) {
   if (!context) return;
   fr_thread_pool_destroy(context->pool);
   fr_pages_release(&context->temporaries);
+  fr_pages_release(&context->state);
   for (size_t i = 0; i < context->block_count; i++) fr_pages_release(&context->blocks[i]);
   for (size_t i = 0; i < context->result_count; i++) {
     fr_pages_release(&context->results[i].memory[0]);

@@ -22,6 +22,8 @@ struct fr_context {
   fr_result_allocator *allocate_result; // or NULL
   void *allocator_state;
   fr_pages temporaries; // behind FR_SLOT_ARENA
+  fr_pages state;       // behind FR_SLOT_STATE
+  fr_tensor *states;    // which lie in it
   fr_pages *blocks;
   size_t block_count;
   fr_result_store *results;
@@ -45,8 +47,14 @@ struct fr_call_state {
   fr_report *report;
 };
 
+// Gives a new context its state. It allocates from the context's arena.
+fr_status fr_context_create_state(fr_context *context, fr_report *report);
+
 // Checks the inputs against the signature, and puts their dynamic sizes in their slots.
 fr_status fr_call_check_inputs(const fr_call_state *call, size_t input_count);
+
+// Refuses an input that overlaps the state or a mutable input.
+fr_status fr_call_check_overlaps(const fr_call_state *call);
 
 // Finds memory for a result whose shape is in its store, and fills the store's tensor.
 fr_status fr_call_place_result(const fr_call_state *call, uint32_t index);

@@ -28,6 +28,7 @@ static fr_port_info describe_port(fr_module *module, const fr_port_record *port)
       .rank = (int32_t)port->rank,
       .shape = shape,
       .size_names = names,
+      .is_mutable = (port->flags & FR_PORT_MUTABLE) != 0,
   };
 }
 
@@ -61,6 +62,11 @@ void fr_module_build_descriptions(fr_module *module) {
   module->ports = FR_NEW(&module->arena, fr_port_info, tables->ports.count);
   for (size_t i = 0; i < tables->ports.count; i++)
     module->ports[i] = describe_port(module, &tables->ports.items[i]);
+  module->info.state_count = tables->states.count;
+  for (size_t i = 0; i < tables->states.count; i++) {
+    uint64_t end = tables->states.items[i].offset + fr_state_tensor(module, i).bytes;
+    if (end > module->info.state_bytes) module->info.state_bytes = end;
+  }
   module->kernels = FR_NEW(&module->arena, fr_kernel_info, tables->kernels.count);
   for (size_t i = 0; i < tables->kernels.count; i++) {
     const fr_kernel_record *kernel = &tables->kernels.items[i];
@@ -92,6 +98,11 @@ const fr_port_info *fr_module_result(const fr_module *module, size_t function, s
   if (!info || index >= info->result_count) return NULL;
   size_t first_result = module->tables.functions.items[function].first_port + info->input_count;
   return &module->ports[first_result + index];
+}
+
+const fr_port_info *fr_module_state(const fr_module *module, size_t index) {
+  if (index >= module->info.state_count) return NULL;
+  return &module->ports[module->tables.states.items[index].port];
 }
 
 const fr_kernel_info *fr_module_kernel(const fr_module *module, size_t kernel) {

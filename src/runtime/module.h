@@ -42,4 +42,7 @@ fr_status fr_module_allocate_weights(fr_module *module, fr_report *report);
 // Fills the public descriptions from the tables.
 void fr_module_build_descriptions(fr_module *module);
 
+// The type and size of a tensor of the state, without data.
+fr_tensor fr_state_tensor(const fr_module *module, size_t index);
+
 #endif

@@ -15,6 +15,22 @@ static long input_in(const fr_call_state *call, const void *data, size_t bytes) 
   return -1;
 }
 
+fr_status fr_call_check_overlaps(const fr_call_state *call) {
+  const size_t *bytes = call->context->input_bytes;
+  const fr_pages *state = &call->context->state;
+  for (uint32_t i = 0; i < call->function->input_count; i++) {
+    if (overlap(call->inputs[i].data, bytes[i], state->data, state->size))
+      return fr_fail(call->report, FR_INVALID, call->name, "input %u lies in the context's state",
+                     i);
+    if (!call->module->ports[call->function->first_port + i].is_mutable) continue;
+    for (uint32_t j = 0; j < call->function->input_count; j++)
+      if (j != i && overlap(call->inputs[i].data, bytes[i], call->inputs[j].data, bytes[j]))
+        return fr_fail(call->report, FR_INVALID, call->name,
+                       "input %u is updated in place, but overlaps input %u", i, j);
+  }
+  return FR_OK;
+}
+
 // The same for the results that have been placed, other than `except`.
 static long result_in(const fr_call_state *call, uint32_t except, const void *data, size_t bytes) {
   for (uint32_t i = 0; i < call->function->output_count; i++) {

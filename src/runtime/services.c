@@ -136,6 +136,7 @@ fr_status fr_call_run_code(fr_call_state *call) {
   fr_context *context = call->context;
   int64_t *slots = context->slots;
   slots[FR_SLOT_ZERO] = 0;
+  slots[FR_SLOT_STATE] = handle_of(context->state.data);
   slots[FR_SLOT_WEIGHTS] = handle_of(call->module->weights.data);
   FR_TRY(reserve_into(call, &context->temporaries, call->function->arena_bytes, FR_SLOT_ARENA));
   for (uint32_t i = 0; i < call->function->input_count; i++)

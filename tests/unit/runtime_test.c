@@ -261,7 +261,7 @@ static void options_of_other_releases_are_understood(void **state) {
   options.later = 1;
   expect_failure(fr_context_create(f->module, &options.known, &context, f->report), FR_UNSUPPORTED,
                  f->report, "needs a newer Ferrule");
-  options.known = (fr_context_options){sizeof options.known, -1};
+  options.known = (fr_context_options){sizeof options.known, .threads = -1};
   expect_failure(fr_context_create(f->module, &options.known, &context, f->report), FR_INVALID,
                  f->report, "-1 threads");
 }

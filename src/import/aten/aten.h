@@ -75,6 +75,9 @@ fr_value fr_aten_read(fr_builder *b, fr_aten_value value);
 // Whether the value is a tensor whose storage has been written to since it was made.
 bool fr_aten_was_written(fr_aten_value value);
 
+// If an input has been written to, leaves what it holds now in the memory of its parameter.
+void fr_aten_write_back(fr_builder *b, fr_value parameter, fr_aten_value input);
+
 // The element type with this number in c10, or 0. For a quantised type it is that of the integers.
 fr_dtype fr_aten_dtype(int64_t number);
 

@@ -159,6 +159,10 @@ bool fr_aten_was_written(fr_aten_value value) {
   return value.kind == FR_ATEN_TENSOR && value.tensor->storage->writes > 0;
 }
 
+void fr_aten_write_back(fr_builder *b, fr_value parameter, fr_aten_value input) {
+  if (fr_aten_was_written(input)) fr_write_parameter(b, parameter, fr_aten_read(b, fr_aten_as_pairs(b, input)));
+}
+
 // ---- Views and copies
 
 fr_value fr_aten_stand_in(fr_builder *b, const fr_aten_tensor *tensor) {

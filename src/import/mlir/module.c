@@ -96,12 +96,10 @@ static void run_export(fr_mlir_importer *m, const fr_mlir_op *op) {
   const fr_mlir_op *end =
       fr_mlir_run_function(m, (fr_mlir_symbol *)m->walk->callee, arguments, declared->count);
   if (end) add_results(m, end);
-  for (int i = 0; i < declared->count; i++)
-    if (arguments[i].kind == FR_ITEM_TORCH &&
-        fr_aten_was_written(*(const fr_aten_value *)arguments[i].torch))
-      fr_mlir_complain(m, op, FR_UNSUPPORTED, "return the new value as a result",
-                       "writing to an input, as to '%s' here, is not supported",
-                       declared->items[i]->name);
+  for (int i = 0; end && i < declared->count && i < m->function->body->parameters.count; i++)
+    if (arguments[i].kind == FR_ITEM_TORCH)
+      fr_aten_write_back(m->b, m->function->body->parameters.items[i],
+                         *(const fr_aten_value *)arguments[i].torch);
 }
 
 static void build_function(fr_mlir_importer *m, fr_program *program, const fr_mlir_symbol *symbol,
@@ -133,9 +131,7 @@ static void build_function(fr_mlir_importer *m, fr_program *program, const fr_ml
   while (function->result_names.count < m->results.count)
     FR_PUSH(b->arena, &function->result_names,
             fr_format(b->arena, "result%d", function->result_names.count));
-  fr_close_region(b, m->results.items, m->results.count);
-  fr_remove_dead_nodes(program, function->body);
-  FR_PUSH(b->arena, &program->functions, *function);
+  fr_close_function(b, function, m->results.items, m->results.count);
 }
 
 // ---- The file

@@ -11,6 +11,7 @@ typedef struct {
   const fr_map *neighbours; // the symbols of its module, by name
   bool is_dispatch;         // it is inside a hal.executable
   bool is_running;
+  const fr_state *state; // of a mutable global, once it is used
 } fr_mlir_symbol;
 
 typedef struct fr_mlir_walk {
@@ -21,6 +22,7 @@ typedef struct fr_mlir_walk {
   int op_count;
   bool is_past_limit;
   fr_map used_pins;
+  fr_map state_names;
   int contradiction_count;
   const char *contradiction, *contradiction_place; // the first
 } fr_mlir_walk;

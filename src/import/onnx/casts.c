@@ -2,10 +2,18 @@
 #include "ops/casts.h"
 
 #include "import/onnx/table.h"
+#include "ops/arithmetic.h"
 
 static fr_value input(const fr_call *call) { return fr_get_tensor(call, "X"); }
 
-// On its way to an integer below 8 bits, a float rounds to nearest and then loses its high bits.
+// ONNX has a float round to nearest here. It leaves open what one out of range becomes, and its
+// reference evaluator gives 0.
+static fr_value to_small_integer(fr_builder *b, fr_value x, fr_dtype dtype) {
+  fr_value rounded = fr_unary(b, FR_ROUND, fr_cast(b, x, fr_compute_dtype(x->dtype)));
+  fr_value small = fr_cast(b, rounded, dtype);
+  return fr_keep_where(b, fr_eq(b, fr_cast(b, small, rounded->dtype), rounded), small, 0);
+}
+
 static fr_value convert(fr_builder *b, const fr_call *call, fr_dtype dtype) {
   fr_value x = input(call);
   if (x->dtype == dtype) return x;
@@ -16,7 +24,7 @@ static fr_value convert(fr_builder *b, const fr_call *call, fr_dtype dtype) {
   if (fr_is_float(dtype) && fr_value_bits(dtype) == 8 && saturates)
     return fr_saturating_cast(b, x, dtype);
   if (fr_is_integer(dtype) && fr_value_bits(dtype) < 8 && fr_is_float(x->dtype))
-    x = fr_cast(b, fr_unary(b, FR_ROUND, fr_cast(b, x, fr_compute_dtype(x->dtype))), FR_I32);
+    return to_small_integer(b, x, dtype);
   return fr_cast(b, x, dtype);
 }
 

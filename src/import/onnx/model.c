@@ -155,8 +155,6 @@ fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const 
       fr_remark(report, FR_WARNING, name, "output '%s' is declared as %s, but is %s", output->name,
                 declared_type(b->arena, output), fr_type_of(b, outputs[i].tensor));
   }
-  fr_close_region(b, results.items, results.count);
-  fr_remove_dead_nodes(program, function.body);
-  FR_PUSH(b->arena, &program->functions, function);
+  fr_close_function(b, &function, results.items, results.count);
   return FR_OK;
 }

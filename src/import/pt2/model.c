@@ -1,37 +1,10 @@
-// model.c: the model's edge. Its results are the user's outputs, and a change to an input or a
-// buffer is refused, since no caller could see it.
+// model.c: the model's edge. Its results are the user's outputs.
 #include "import/pt2/model.h"
 
 #include "base/report.h"
+#include "import/pt2/changes.h"
 #include "import/pt2/inputs.h"
 #include "import/pt2/structure.h"
-
-static void refuse_change(fr_pt2_importer *importer, const char *role, const char *name) {
-  fr_pt2_complain(importer, FR_UNSUPPORTED, "change a clone, and return it as an output",
-                  "the model changes its %s '%s' in place, which is not supported", role, name);
-}
-
-static void check_unchanged(fr_pt2_importer *importer, const json_t *specs,
-                            const fr_aten_value *inputs) {
-  for (size_t i = 0; i < json_array_size(specs); i++) {
-    const json_t *spec = json_array_get(specs, i), *argument = fr_json_at(spec, "user_input.arg");
-    if (!fr_aten_was_written(inputs[i])) continue;
-    refuse_change(importer, argument ? "input" : "buffer",
-                  argument ? fr_pt2_name_in(argument) : fr_pt2_weight_name(spec));
-  }
-}
-
-// A functional graph gives the new value of what it changes as one more output.
-static void check_output_spec(fr_pt2_importer *importer, const json_t *spec) {
-  static const struct {
-    const char *path, *role;
-  } changes[] = {{"buffer_mutation.buffer_name", "buffer"},
-                 {"parameter_mutation.parameter_name", "parameter"},
-                 {"user_input_mutation.user_input_name", "input"}};
-  for (size_t i = 0; i < FR_COUNT(changes); i++)
-    if (*fr_json_text(spec, changes[i].path))
-      refuse_change(importer, changes[i].role, fr_json_text(spec, changes[i].path));
-}
 
 static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr_aten_value outputs,
                               fr_function *function) {
@@ -40,7 +13,6 @@ static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr
   for (int i = 0; i < outputs.count; i++) {
     const json_t *spec = json_array_get(specs, (size_t)i),
                  *argument = fr_json_at(spec, "user_output.arg");
-    check_output_spec(importer, spec);
     if (!argument || outputs.items[i].kind == FR_ATEN_NONE) continue;
     const char *name = fr_pt2_name_in(argument);
     if (!*name) name = fr_format(b->arena, "output_%d", results.count);
@@ -50,7 +22,6 @@ static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr
       fr_pt2_complain(importer, b->status, NULL, "output '%s': %s", name, b->message);
     fr_builder_clear(b);
   }
-  if (results.count == 0) fr_pt2_complain(importer, FR_INVALID, NULL, "the model has no outputs");
   return results;
 }
 
@@ -64,20 +35,27 @@ fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, cons
     return fr_fail(report, FR_INVALID, name, "the program's graph does not fit its signature");
 
   fr_builder builder, *b = &builder;
-  fr_builder_start(b, program);
-  fr_function function = {"main", .body = b->region};
-  fr_pt2_importer importer = {b, .problems = {.arena = b->arena, .file = name}};
-  const fr_aten_value *inputs = fr_make_pt2_inputs(&importer, archive, options, &function);
-  fr_aten_value outputs = fr_walk_pt2_graph(&importer, graph, inputs);
-  check_unchanged(&importer, input_specs, inputs);
-  fr_values results = user_outputs(&importer, output_specs, outputs, &function);
+  fr_function function;
+  fr_pt2_importer importer;
+  fr_pt2_changes changes = {.archive = archive};
+  fr_values results;
+  for (;; *program = *fr_program_create(program->arena, program->fold)) {
+    fr_builder_start(b, program);
+    function = (fr_function){"main", .body = b->region};
+    importer = (fr_pt2_importer){b, .problems = {.arena = b->arena, .file = name}};
+    const fr_aten_value *inputs = fr_make_pt2_inputs(&importer, archive, options, &function);
+    fr_watch_pt2_inputs(&importer, &changes, inputs);
+    fr_aten_value outputs = fr_walk_pt2_graph(&importer, graph, inputs);
+    results = user_outputs(&importer, output_specs, outputs, &function);
+    if (fr_keep_pt2_changes(&importer, &changes, outputs)) break;
+  }
+  if (results.count == 0 && b->updates.count == 0)
+    fr_pt2_complain(&importer, FR_INVALID, NULL, "the model has no outputs");
   FR_TRY(fr_report_problems(&importer.problems, report));
   if (fr_has_failed(b, results.items, results.count))
     return fr_fail(report, FR_INTERNAL, name, "an output could not be built");
 
   function.structure = fr_pt2_structure(b->arena, archive->program);
-  fr_close_region(b, results.items, results.count);
-  fr_remove_dead_nodes(program, function.body);
-  FR_PUSH(b->arena, &program->functions, function);
+  fr_close_function(b, &function, results.items, results.count);
   return FR_OK;
 }

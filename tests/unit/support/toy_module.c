@@ -63,7 +63,7 @@ static uint64_t add_jump(fr_toy_module *toy, uintptr_t target) {
 static void add_port(fr_toy_module *toy, const char *name, fr_dtype dtype, fr_dim_record dim) {
   uint32_t index = (uint32_t)toy->tables.ports.count++;
   toy->dims[toy->tables.dims.count++] = dim;
-  toy->ports[index] = (fr_port_record){intern(toy, name), dtype, 1, index};
+  toy->ports[index] = (fr_port_record){intern(toy, name), dtype, 1, .first_dim = index};
 }
 
 static void add_launch(fr_toy_module *toy, const char *name, const char *sources,

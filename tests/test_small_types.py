@@ -128,13 +128,15 @@ def test_pytorch_float8(ferrule, tmp_path):
     class Model(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.register_buffer("weight", torch.linspace(-9, 9, 24).view(8, 3).to(signed[0]))
+            self.register_buffer("weight", torch.linspace(-9, 9, 24).view(3, 8).t().to(signed[0]))
 
         def forward(self, x):
             small = [x.to(dtype) for dtype in signed] + [x.abs().to(torch.float8_e8m0fnu)]
             moved = torch.cat([small[2].t(), small[2].t()[1:]])
             results = [y.float() for y in (*small, moved, torch.empty_like(small[0]).copy_(x))]
-            return results, small[2].view(torch.uint8)[0], x[:1] @ self.weight.float()
+            scales = x[0, 0], x[0, 3]
+            product = torch._scaled_mm(small[0][:1], self.weight, *scales, out_dtype=torch.float32)
+            return results, small[2].view(torch.uint8)[0], product
 
     x = torch.tensor(
         [[0.3, -17, 1e-3, 3, 1.5, 232, 0.75, 6], [1e5, -470, INF, NAN, 250, 1, 2, 464]]

@@ -3,6 +3,7 @@
 #include "ops/quantize.h"
 
 #include "import/aten/arguments.h"
+#include "import/aten/types.h"
 #include "ops/arithmetic.h"
 
 // A scale or a zero point, made to broadcast to the first argument. None stays NULL.
@@ -45,6 +46,22 @@ static fr_value fake_quantize(fr_builder *b, fr_aten_op *op) {
                    : low >= INT8_MIN && high <= INT8_MAX ? FR_I8
                                                          : FR_I32;
   return dequantized(b, op, quantized(b, op, dtype), fr_self(op)->dtype);
+}
+
+// A product of 8-bit floats, with one scale for each operand or for each of its rows or columns.
+static fr_value scaled_matmul(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_arg_as(op, "self", FR_F32), bias = fr_arg_as(op, "bias", FR_F32);
+  fr_value y = fr_matmul(b, x, fr_arg_as(op, "mat2", FR_F32));
+  for (int i = 2; i < 4; i++) {
+    fr_value scale = fr_arg_at(op, i);
+    if (scale->dtype != FR_F32 || (scale->shape.rank == 2 && !fr_is(scale->shape.dim[3 - i], 1)))
+      return fr_reject(b, FR_UNSUPPORTED, "scales for blocks are not supported");
+    y = fr_mul(b, y, scale);
+  }
+  if (bias) y = fr_add(b, y, bias);
+  if (fr_has_arg(op, "scale_result"))
+    return fr_reject(b, FR_UNSUPPORTED, "'scale_result' is not supported");
+  return fr_aten_convert(b, y, fr_arg_dtype(op, "out_dtype", fr_self(op)->dtype));
 }
 
 // ---- Quantised tensors
@@ -94,6 +111,10 @@ const fr_aten_row fr_aten_quantize[] = {
      "self, " PER_TENSOR RANGE, .lower = fake_quantize},
     {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask",
      "self, " PER_CHANNEL RANGE, .lower = fake_quantize},
+
+    {"_scaled_mm",
+     "self, mat2, scale_a, scale_b, bias?, scale_result?, out_dtype?, use_fast_accum?",
+     .lower = scaled_matmul},
 
     {"quantize_per_tensor quantize_per_tensor.tensor_qparams", "self, " PER_TENSOR "dtype",
      .lower = quantize},

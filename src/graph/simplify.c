@@ -91,6 +91,56 @@ static fr_value simplify_gather(fr_builder *b, const fr_node *node) {
                                operands, .is.map = map});
 }
 
+// Whether a map without data takes each axis of its domain, at most shifted, to an axis of its own.
+static bool is_window(const fr_expr *map, int rank, const fr_shape *domain) {
+  fr_axes seen = 0;
+  for (int k = 0; k < rank; k++) {
+    fr_axes axes = map[k] ? fr_axes_in(map[k]) : 0;
+    if (!map[k] || (axes & seen) || (axes & (axes - 1))) return false;
+    seen |= axes;
+  }
+  for (int j = 0; j < domain->rank; j++) {
+    fr_expr index = fr_axis(j, domain->dim[j]);
+    bool is_kept = fr_is_constant(index);
+    for (int k = 0; k < rank; k++)
+      is_kept |= map[k]->has_variable && !fr_minus(map[k], index)->has_variable;
+    if (!is_kept) return false;
+  }
+  return true;
+}
+
+// Writing back a window of x that a scatter has changed is one scatter into x. An index that comes
+// from data must run along a whole axis, so that it is checked against the same size.
+static fr_value simplify_scatter(fr_builder *b, const fr_node *node) {
+  fr_value x = node->in[0], inner = node->in[1];
+  if (fr_is_empty(&inner->shape)) return x;
+  if (node->is.combine != FR_COMBINE_REPLACE || inner->op != FR_SCATTER ||
+      !is_window(node->is.map, x->shape.rank, &inner->shape))
+    return NULL;
+  fr_expr map[FR_MAX_RANK], index[FR_MAX_RANK];
+  fr_value operands[FR_MAX_RANK + 2] = {x, inner->in[1]}, indices[FR_MAX_RANK] = {0};
+  for (int j = 0, next = 2; j < inner->shape.rank; j++) {
+    index[j] = inner->is.map[j] ? inner->is.map[j] : fr_size(b, 0);
+    if (!inner->is.map[j]) indices[j] = inner->in[next++];
+  }
+  int count = 2;
+  for (int k = 0; k < x->shape.rank; k++) {
+    map[k] = fr_at_index(node->is.map[k], index);
+    if (fr_within(map[k], x->shape.dim[k]) != map[k]) return NULL;
+    for (int j = 0; j < inner->shape.rank; j++) {
+      if (!indices[j] || !fr_has_axis(fr_axes_in(node->is.map[k]), j)) continue;
+      if (node->is.map[k] != fr_axis(j, x->shape.dim[k])) return NULL;
+      map[k] = NULL;
+      operands[count++] = indices[j];
+    }
+  }
+  fr_node window = {FR_VIEW, x->dtype, inner->shape, 1, &x, .is.map = node->is.map};
+  if (count != inner->input_count || fr_emit(b, &window) != inner->in[0]) return NULL;
+  return fr_emit(b, &(fr_node){FR_SCATTER, x->dtype, x->shape, count, operands,
+                               .is = {.map = map, .combine = inner->is.combine},
+                               .origin = inner->origin});
+}
+
 static fr_value simplify_concat(fr_builder *b, const fr_node *node) {
   fr_value *pieces = FR_NEW(b->arena, fr_value, node->input_count);
   int count = 0;
@@ -222,7 +272,7 @@ static fr_value apply_identities(fr_builder *b, const fr_node *node) {
   case FR_CONCAT: return simplify_concat(b, node);
   case FR_REDUCE: return simplify_reduce(b, node);
   case FR_SCAN: return fr_is(node->shape.dim[node->is.axis], 1) ? node->in[0] : NULL;
-  case FR_SCATTER: return fr_is_empty(&node->in[1]->shape) ? node->in[0] : NULL;
+  case FR_SCATTER: return simplify_scatter(b, node);
   case FR_PAD:
     if (fr_is_empty(&node->in[0]->shape) ||
         (node->in[0]->op == FR_VIEW && node->in[0]->in[0] == node->in[1]))

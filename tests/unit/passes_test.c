@@ -25,6 +25,12 @@ typedef struct {
   "(%a: u8[2," depth "], %b: i8[" depth ",3]) { %x: f32 = cast %a; %w: f32 = cast %b;"             \
   "%y = matmul %x, %w; return %y }"
 
+#define INTO_WINDOW(size, back, column)                                                            \
+  "(%x: f32[2,3], %u: f32[5], %at: i64[5]) { %w: f32[" size "] = view %x [1 - " back ", " column   \
+  "];"                                                                                             \
+  "%s = scatter %w, %u, %at [?] combine=add; %y = scatter %x, %s [1, " column                      \
+  "] combine=replace; return %y }"
+
 static const row rows[] = {
     {"transposes merge", "fold",
      "(%x: f32[2,3,4]) { %a: f32[3,2,4] = view %x [i1, i0, i2];"
@@ -34,6 +40,11 @@ static const row rows[] = {
      "(%x: f32[a,b]) { %flat: f32[a*b] = view %x [div(i0, b), mod(i0, b)];"
      "%y: f32[a,b] = view %flat [b*i0 + i1]; return %y }",
      "return %x", "view"},
+    {"a scatter into a window goes straight to the whole", "fold", INTO_WINDOW("3", "0", "i0"),
+     "scatter %x, %u, %at [1, ?] combine=add", "replace"},
+    {"but not from another window", "fold", INTO_WINDOW("3", "1", "i0"), "replace", NULL},
+    {"nor if its index is checked against less", "fold", INTO_WINDOW("2", "0", "i0 + 1"), "replace",
+     NULL},
     {"constants fold", "fold", "() { %a: i32[2] = constant [1, 2]; %y = mul %a, %a; return %y }",
      "[1, 4]", "= mul"},
     {"a division by zero is left to fail", "fold",

@@ -151,7 +151,8 @@ void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x) {
   }
   if (b->status != FR_OK) return;
   *storage = (fr_aten_storage){new, b->region, storage->writes + 1};
-  tensor->value = x;
+  // A scatter into a part merges with the one into the whole, and would only be a copy to read.
+  tensor->value = covers_storage || x->op != FR_SCATTER ? x : NULL;
   tensor->writes = storage->writes;
 }
 

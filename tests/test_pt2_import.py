@@ -103,7 +103,6 @@ def test_every_problem_in_one_run(ferrule, tmp_path):
     for text in (
         "node 0 'special_airy_ai': error: aten.special_airy_ai is not supported (2 uses",
         "on (f32[3]) in blocks.0",
-        "aten.dropout: it is random in training",
         "aten.atan: it is not supported for complex numbers",
     ):
         assert text in process.stderr

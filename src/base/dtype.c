@@ -144,6 +144,8 @@ static uint64_t narrow(fr_float_layout layout, double value) {
   return sign | (magnitude <= layout.greatest ? (uint64_t)magnitude : layout.overflow);
 }
 
+int fr_float_digits(fr_dtype dtype) { return row(dtype)->fraction_bits + 1; }
+
 double fr_largest_float(fr_dtype dtype) {
   if (dtype == FR_F32 || dtype == FR_F64) return dtype == FR_F32 ? FLT_MAX : DBL_MAX;
   return widen(fr_float_layout_of(dtype), fr_float_layout_of(dtype).greatest);

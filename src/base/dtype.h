@@ -23,6 +23,8 @@ int64_t fr_dtype_min(fr_dtype dtype);
 int64_t fr_dtype_max(fr_dtype dtype);
 // The greatest finite value of a float type.
 double fr_largest_float(fr_dtype dtype);
+// The binary digits of a float type, the leading one included.
+int fr_float_digits(fr_dtype dtype);
 
 // How a float narrower than f32 is encoded. The codes are of magnitudes, to which `sign` is added.
 typedef struct {

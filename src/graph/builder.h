@@ -221,6 +221,11 @@ fr_value fr_read_state(fr_builder *b, const fr_state *state);
 void fr_write_parameter(fr_builder *b, fr_value parameter, fr_value value);
 void fr_write_state(fr_builder *b, const fr_state *state, fr_value value);
 
+// State that any region may read, as u64 scalars: the context's seed, and how many calls of the
+// functions that ask this came before the present one.
+fr_value fr_context_seed(fr_builder *b);
+fr_value fr_call_number(fr_builder *b);
+
 // Closes the body, ties what was written, removes dead nodes and adds the function to the program.
 // It has the names of the caller's inputs and results already.
 void fr_close_function(fr_builder *b, fr_function *function, const fr_value *results, int count);

@@ -39,11 +39,17 @@ const fr_state *fr_new_state(fr_builder *b, const char *name, fr_value initial) 
   return FR_COPY(b->arena, fr_state, &state, 1);
 }
 
+// Returns the region that was the present one.
+static fr_region *go_to_body(fr_builder *b) {
+  fr_region *present = b->region;
+  while (b->region->parent) b->region = b->region->parent;
+  return present;
+}
+
 static fr_update *update_of_state(fr_builder *b, const fr_state *state) {
   FR_EACH (update, &b->updates)
     if (update->state && strcmp(update->state->name, state->name) == 0) return update;
-  fr_region *present = b->region;
-  while (b->region->parent) b->region = b->region->parent;
+  fr_region *present = go_to_body(b);
   fr_value parameter = fr_parameter(b, state->dtype, &state->shape);
   b->region = present;
   if (b->status != FR_OK) return NULL;
@@ -75,6 +81,22 @@ void fr_write_parameter(fr_builder *b, fr_value parameter, fr_value value) {
 void fr_write_state(fr_builder *b, const fr_state *state, fr_value value) {
   const fr_update *update = b->status == FR_OK ? update_of_state(b, state) : NULL;
   if (update) fr_write_parameter(b, update->parameter, value);
+}
+
+fr_value fr_context_seed(fr_builder *b) {
+  static const fr_state seed = {"random seed", FR_U64, .is_seed = true};
+  return fr_read_state(b, &seed);
+}
+
+fr_value fr_call_number(fr_builder *b) {
+  static const fr_state calls = {"random calls", .dtype = FR_U64};
+  const fr_update *update = b->status == FR_OK ? update_of_state(b, &calls) : NULL;
+  if (!update) return b->poison;
+  fr_value number = update->parameter;
+  fr_region *present = go_to_body(b);
+  fr_write_parameter(b, number, fr_add(b, number, fr_integer(b, FR_U64, 1)));
+  b->region = present;
+  return number;
 }
 
 void fr_close_function(fr_builder *b, fr_function *function, const fr_value *results, int count) {

@@ -41,8 +41,11 @@ static fr_value build_step(loop_builder *l) {
   }
   for (int i = 0; i < loop->carried_count + loop->yielded_count; i++)
     l->next[CARRIED + i] = b->poison;
-  return loop->step(b, loop->state, l->parameters[NUMBER], l->parameters + CARRIED,
-                    l->next + CARRIED);
+  FR_PUSH(b->arena, &b->steps, l->parameters[NUMBER]);
+  fr_value goes_on =
+      loop->step(b, loop->state, l->parameters[NUMBER], l->parameters + CARRIED, l->next + CARRIED);
+  b->steps.count--;
+  return goes_on;
 }
 
 // Marks the sizes that the step changed. Returns whether any is new.

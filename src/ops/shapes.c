@@ -35,6 +35,11 @@ bool fr_depends_on_data(fr_expr e) {
   return found;
 }
 
+void fr_require_all(fr_builder *b, fr_value holds, const char *message) {
+  fr_value all = fr_reduce(b, holds, fr_axis_range(0, holds->shape.rank), FR_COMBINE_MIN);
+  fr_require(b, fr_scalar_as_size(b, all), message, NULL, NULL);
+}
+
 fr_expr fr_checked_size(fr_builder *b, fr_expr size) {
   fr_require(b, fr_nonneg(size), "a size is negative: {}", size, NULL);
   bool is_from_data = fr_depends_on_data(size);

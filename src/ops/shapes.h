@@ -18,6 +18,8 @@ typedef struct {
 // Returns whether the builder is still without a failure. `role` names x in the message.
 bool fr_need_rank(fr_builder *b, fr_value x, int least, int most, const char *role);
 bool fr_need_float(fr_builder *b, fr_value x);
+// Fails the call unless every element of a bool tensor holds.
+void fr_require_all(fr_builder *b, fr_value holds, const char *message);
 // `size`, which must turn out to lie in [0, FR_MAX_SIZE], in a form whose bounds say so.
 fr_expr fr_checked_size(fr_builder *b, fr_expr size);
 fr_shape fr_shape_of_sizes(fr_builder *b, fr_sizes sizes);

@@ -1,4 +1,4 @@
-// activations.c: the activation functions of torch.nn, and dropout outside training.
+// activations.c: the activation functions of torch.nn.
 #include "ops/activations.h"
 
 #include "import/aten/arguments.h"
@@ -32,16 +32,6 @@ static fr_value prelu(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op), slope = fr_arg_at(op, 1);
   if (fr_static_count(&slope->shape) == 1) return fr_leaky_relu(b, x, fr_as_scalar(b, slope));
   return fr_leaky_relu(b, x, slope->shape.rank == 1 ? fr_per_channel(b, slope, x) : slope);
-}
-
-static fr_value refuse_training(fr_builder *b) {
-  return fr_reject(b, FR_UNSUPPORTED, "it is random in training; call eval() before exporting");
-}
-
-static fr_value randomized_relu(fr_builder *b, fr_aten_op *op) {
-  if (fr_arg_flag(op, "training")) return refuse_training(b);
-  double slope = (fr_arg_number(op, "lower") + fr_arg_number(op, "upper")) / 2;
-  return fr_leaky_relu(b, fr_self(op), fr_number(b, fr_self(op)->dtype, slope));
 }
 
 static fr_value elu(fr_builder *b, fr_aten_op *op) {
@@ -85,19 +75,6 @@ static fr_value gated_linear(fr_builder *b, fr_aten_op *op) {
   return fr_mul(b, fr_pick(b, halves, axis, fr_size(b, 0)), gate);
 }
 
-static bool drops_nothing(const fr_aten_op *op) {
-  return !fr_arg_flag(op, "train") || fr_arg_number(op, "p") == 0;
-}
-
-static fr_value dropout(fr_builder *b, fr_aten_op *op) {
-  return drops_nothing(op) ? fr_aten_return(op, fr_arg(op, "input")) : refuse_training(b);
-}
-
-static fr_value dropout_with_mask(fr_builder *b, fr_aten_op *op) {
-  fr_aten_give(op, fr_broadcast(b, fr_integer(b, FR_BOOL, true), &fr_self(op)->shape));
-  return drops_nothing(op) ? fr_self(op) : refuse_training(b);
-}
-
 #define TO_FLOAT .promotion = FR_ATEN_TO_FLOAT
 
 const fr_aten_row fr_aten_activations[] = {
@@ -106,8 +83,6 @@ const fr_aten_row fr_aten_activations[] = {
     {"hardtanh", "*self, min_val=-1, max_val=1", .lower = hard_tanh},
     {"leaky_relu", "*self, negative_slope=0.01", .lower = leaky_relu},
     {"prelu _prelu_kernel", "*self, *weight", .lower = prelu},
-    {"rrelu", "*self, lower=0.125, upper=0.3333333333333333, training?, generator?",
-     .lower = randomized_relu},
     {"elu", "*self, alpha=1, scale=1, input_scale=1", .lower = elu},
     {"selu", "*self", .unary = selu},
     {"celu", "*self, alpha=1", .lower = celu},
@@ -123,8 +98,5 @@ const fr_aten_row fr_aten_activations[] = {
     {"hardshrink", "*self, lambd=0.5", .lower = shrink},
     {"softshrink", "*self, lambd=0.5", .lower = shrink, .variant = true},
     {"glu", "*self, dim=-1", .lower = gated_linear},
-    {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "input|self, p, train",
-     .lower = dropout},
-    {"native_dropout", "input, p, train=true", .lower = dropout_with_mask},
     {0},
 };

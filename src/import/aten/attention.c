@@ -2,6 +2,8 @@
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
 #include "ops/indexing.h"
+#include "ops/norms.h"
+#include "ops/random.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
 
@@ -17,14 +19,27 @@ static fr_value for_each_query_head(fr_builder *b, fr_value x, fr_value query) {
   return fr_repeat_each(b, x, x->shape.rank - 3, fr_over(heads, shared));
 }
 
-// A row with no key to see has 0.
-static fr_value log_sum_exp_of_scores(fr_builder *b, const fr_value *operands) {
+static fr_value scores(fr_builder *b, const fr_value *operands) {
   fr_dtype dtype = fr_compute_dtype(operands[FR_QUERY]->dtype);
   fr_value query = fr_cast(b, operands[FR_QUERY], dtype);
   fr_value s = fr_matmul(b, query, fr_transpose_matrices(b, fr_cast(b, operands[FR_KEY], dtype)));
   s = fr_mul(b, s, fr_cast(b, operands[FR_SCALE], dtype));
   if (operands[FR_BIAS]) s = fr_add(b, s, fr_cast(b, operands[FR_BIAS], dtype));
-  if (operands[FR_KEEP]) s = fr_keep_where(b, operands[FR_KEEP], s, -INFINITY);
+  return operands[FR_KEEP] ? fr_keep_where(b, operands[FR_KEEP], s, -INFINITY) : s;
+}
+
+static fr_value attention_with_dropout(fr_builder *b, const fr_value *operands, double rate) {
+  fr_value s = scores(b, operands), value = operands[FR_VALUE];
+  if (b->status != FR_OK) return b->poison;
+  fr_axes last = fr_only_axis(s->shape.rank - 1);
+  fr_value sees_nothing = fr_with_number(b, FR_EQ, fr_maximum(b, s, last), -INFINITY);
+  fr_value weights = fr_dropout(b, fr_fill_where(b, sees_nothing, fr_softmax(b, s, last), 0), rate);
+  return fr_cast(b, fr_matmul(b, weights, fr_cast(b, value, s->dtype)), value->dtype);
+}
+
+// A row with no key to see has 0.
+static fr_value log_sum_exp_of_scores(fr_builder *b, const fr_value *operands) {
+  fr_value s = scores(b, operands);
   if (b->status != FR_OK) return b->poison;
   fr_axes last = fr_only_axis(s->shape.rank - 1);
   fr_value total = fr_drop_axes(b, fr_log_sum_exp(b, s, last), last);
@@ -33,8 +48,7 @@ static fr_value log_sum_exp_of_scores(fr_builder *b, const fr_value *operands) {
 
 // The variant says whether the second result is the scores' logsumexp.
 static fr_value attention(fr_builder *b, fr_aten_op *op) {
-  if (fr_arg_number(op, "dropout_p") != 0)
-    return fr_reject(b, FR_UNSUPPORTED, "its dropout is random; call eval() before exporting");
+  double rate = fr_arg_number(op, "dropout_p");
   fr_value query = fr_self(op), mask = fr_arg_tensor(op, "attn_mask");
   fr_value operands[FR_ATTENTION_OPERANDS] = {[FR_QUERY] = query};
   operands[FR_KEY] = for_each_query_head(b, fr_arg_tensor(op, "key"), query);
@@ -49,7 +63,8 @@ static fr_value attention(fr_builder *b, fr_aten_op *op) {
     fr_value earlier = fr_band(b, queries, keys, NULL, fr_size(b, 0));
     operands[FR_KEEP] = operands[FR_KEEP] ? fr_and(b, operands[FR_KEEP], earlier) : earlier;
   }
-  fr_aten_give(op, fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO));
+  fr_aten_give(op, rate == 0 ? fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO)
+                             : attention_with_dropout(b, operands, rate));
   if (op->row->variant) fr_aten_give(op, log_sum_exp_of_scores(b, operands));
   return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "import/aten/arguments.h"
 #include "ops/activations.h"
+#include "ops/random.h"
 #include "ops/views.h"
 
 static fr_value activate(fr_builder *b, const void *context, fr_activation_role role, fr_value x) {
@@ -76,12 +77,12 @@ static fr_value network(fr_builder *b, fr_aten_op *op) {
   if (layers < 1 || layers != fr_arg_integer(op, "num_layers") ||
       layers * directions * each != weights.count)
     fr_reject(b, FR_INVALID, "the weights do not fit the layers");
-  if (fr_arg_flag(op, "train") && fr_arg_number(op, "dropout") != 0)
-    fr_reject(b, FR_UNSUPPORTED, "its dropout is random; call eval() before exporting");
+  double rate = fr_arg_flag(op, "train") ? fr_arg_number(op, "dropout") : 0;
   if (!fr_need_rank(b, fr_self(op), 3, 3, "the input")) return b->poison;
 
   fr_value x = fr_move_axis(b, fr_self(op), is_batch_first, 0), outputs[2];
   for (int depth = 0, number = 0; depth < layers; depth++) {
+    if (depth > 0) x = fr_dropout(b, x, rate);
     for (int way = 0; way < directions; way++, number++) {
       fr_recurrence layer = layer_of(op, weights.items + (ptrdiff_t)number * each, has_biases);
       layer.is_reversed = way;

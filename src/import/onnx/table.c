@@ -11,7 +11,7 @@ static const fr_row *const families[] = {
     fr_onnx_norms,       fr_onnx_linear,   fr_onnx_windows,   fr_onnx_control,
     fr_onnx_sequences,   fr_onnx_resample, fr_onnx_quantize,  fr_onnx_attention,
     fr_onnx_recurrent,   fr_onnx_signal,   fr_onnx_detection, fr_onnx_packing,
-    fr_onnx_ngrams,      fr_onnx_casts,    fr_onnx_random,
+    fr_onnx_ngrams,      fr_onnx_casts,    fr_onnx_random,    fr_onnx_blocks,
 };
 
 static const char *hint_for(const fr_call *call, const fr_row *oldest) {

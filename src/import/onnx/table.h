@@ -17,6 +17,6 @@ extern const fr_row fr_onnx_elementwise[], fr_onnx_shapes[], fr_onnx_indexing[],
     fr_onnx_reductions[], fr_onnx_norms[], fr_onnx_linear[], fr_onnx_windows[], fr_onnx_control[],
     fr_onnx_sequences[], fr_onnx_resample[], fr_onnx_quantize[], fr_onnx_attention[],
     fr_onnx_recurrent[], fr_onnx_signal[], fr_onnx_detection[], fr_onnx_packing[], fr_onnx_ngrams[],
-    fr_onnx_casts[], fr_onnx_random[];
+    fr_onnx_casts[], fr_onnx_random[], fr_onnx_blocks[];
 
 #endif

@@ -84,7 +84,7 @@ static void write_outputs(fr_pt2_importer *importer, const fr_pt2_changes *chang
   }
   for (size_t i = 0; i < count; i++) {
     if (!values[i].kind) continue;
-    fr_aten_write(b, changes->inputs[i].tensor, fr_aten_read(b, values[i]));
+    fr_aten_assign(b, changes->inputs[i], values[i]);
     file_failure(importer, changes->watches[i].name);
   }
 }

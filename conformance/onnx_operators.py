@@ -5,9 +5,12 @@ from collections.abc import Iterable
 
 import onnx
 from onnx import helper
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 from conformance import page
 from tools.command import FERRULE
+
+MICROSOFT = "com.microsoft"
 
 
 def is_supported(domain: str, name: str) -> bool:
@@ -27,9 +30,12 @@ def sentence(start: str, names: Iterable[str]) -> str:
 def describe() -> str:
     names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     supported = {name for name in names if is_supported("", name)}
+    others = {s.name for s in get_all_operator_schema() if s.domain == MICROSOFT}
+    others = {name for name in others if is_supported(MICROSOFT, name)}
     return "\n\n".join(
         [
             sentence(f"{len(supported)} of the {len(names)} standard operators are in", supported),
             sentence("These are not", names - supported),
+            sentence(f"{len(others)} operators of `{MICROSOFT}` are in", others),
         ]
     )

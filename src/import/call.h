@@ -67,6 +67,7 @@ typedef struct {
   const fr_argument *operands, *attributes;
   int operand_count, attribute_count, result_count;
   const bool *is_wanted; // for each result
+  bool may_be_microsoft; // the file does not say which domain the op has
   bool may_be_undecided; // whether it looks at `undecided`
 
   // fr_lower_call sets these.

@@ -31,6 +31,13 @@ static fr_value scale_of(fr_builder *b, const fr_attention_inputs *inputs, fr_dt
   return fr_cast(b, fr_reciprocal(b, fr_sqrt(b, features)), dtype);
 }
 
+static fr_value softmax_beside(fr_builder *b, fr_value s, fr_value sinks) {
+  sinks = fr_as_line(b, fr_cast(b, sinks, s->dtype), 4, 1);
+  fr_value top = fr_max(b, fr_maximum(b, s, fr_only_axis(3)), sinks);
+  fr_value e = fr_exp(b, fr_sub(b, s, top)), sunk = fr_exp(b, fr_sub(b, sinks, top));
+  return fr_div(b, e, fr_add(b, fr_sum(b, e, fr_only_axis(3)), sunk));
+}
+
 fr_value fr_attention_scores(fr_builder *b, const fr_attention_inputs *inputs,
                              fr_score_stage stage) {
   fr_value keys = fr_transpose_matrices(b, for_each_query_head(b, inputs->key, inputs->query));
@@ -43,6 +50,7 @@ fr_value fr_attention_scores(fr_builder *b, const fr_attention_inputs *inputs,
   s = fr_scale_and_bias(b, s, NULL, inputs->bias);
   if (inputs->keep) s = fr_keep_where(b, fr_broadcast(b, inputs->keep, &s->shape), s, -INFINITY);
   if (stage == FR_MASKED_SCORES) return s;
+  if (inputs->sinks) return softmax_beside(b, s, inputs->sinks);
   fr_value sees_nothing = fr_with_number(b, FR_EQ, fr_maximum(b, s, fr_only_axis(3)), -INFINITY);
   return fr_fill_where(b, sees_nothing, fr_softmax(b, s, fr_only_axis(3)), 0);
 }
@@ -51,7 +59,7 @@ fr_value fr_multi_head_attention(fr_builder *b, const fr_attention_inputs *input
   fr_value query = inputs->query;
   if (!fr_need_rank(b, query, 4, 4, "a query with heads")) return b->poison;
   fr_value value = fr_cast(b, for_each_query_head(b, inputs->value, query), query->dtype);
-  if (inputs->cap != 0)
+  if (inputs->cap != 0 || inputs->sinks)
     return fr_matmul(b, fr_attention_scores(b, inputs, FR_PROBABILITIES), value);
   fr_value operands[FR_ATTENTION_OPERANDS] = {
       [FR_QUERY] = query, [FR_VALUE] = value, [FR_KEEP] = inputs->keep};

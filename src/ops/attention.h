@@ -14,6 +14,7 @@ typedef struct {
   fr_value scale;             // NULL for 1 / sqrt(features)
   double cap;                 // if not 0, scores become cap tanh(score / cap)
   fr_value bias, keep;        // these broadcast to the scores, and may be NULL
+  fr_value sinks; // for each head or for all, a score that takes part in the softmax; or NULL
 } fr_attention_inputs;
 
 typedef enum {

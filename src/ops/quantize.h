@@ -17,4 +17,13 @@ fr_value fr_dequantize(fr_builder *b, fr_value x, fr_value scale, fr_value zero_
 // x - zero point, in the given type.
 fr_value fr_remove_zero_point(fr_builder *b, fr_value x, fr_value zero_point, fr_dtype dtype);
 
+typedef struct {
+  fr_value codes, scale, zero_point;
+} fr_quantized;
+
+// To u8, over the range of x and 0. One that is nothing but 0 has a scale of 1.
+fr_quantized fr_quantize_by_range(fr_builder *b, fr_value x);
+// The same, and back.
+fr_value fr_round_to_bytes(fr_builder *b, fr_value x);
+
 #endif

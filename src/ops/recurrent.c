@@ -14,7 +14,9 @@ typedef struct {
   int state_count;
 } unrolling;
 
-static fr_value weigh(fr_builder *b, fr_value x, fr_value weights, fr_value bias) {
+static fr_value weigh(fr_builder *b, const fr_recurrence *layer, fr_value x, fr_value weights,
+                      fr_value bias) {
+  if (layer->before_product) x = layer->before_product(b, x);
   return fr_scaled_product(b, x, fr_transpose_matrices(b, weights), bias, 1, 1);
 }
 
@@ -34,7 +36,7 @@ static fr_value open_gate(fr_builder *b, const unrolling *u, fr_value sums, fr_g
 
 static fr_value gru_step(fr_builder *b, const unrolling *u, fr_value input, fr_value h) {
   const fr_recurrence *layer = u->layer;
-  fr_value weighted = weigh(b, h, layer->state_weights, layer->state_bias);
+  fr_value weighted = weigh(b, layer, h, layer->state_weights, layer->state_bias);
   fr_value sums = fr_add(b, input, weighted);
   fr_value update = open_gate(b, u, sums, FR_UPDATE_GATE, NULL);
   fr_value reset = open_gate(b, u, sums, FR_RESET_GATE, NULL), recalled;
@@ -43,7 +45,7 @@ static fr_value gru_step(fr_builder *b, const unrolling *u, fr_value input, fr_v
   } else {
     fr_value weights = part_for(b, u, layer->state_weights, 0, FR_CANDIDATE);
     fr_value bias = layer->state_bias ? part_for(b, u, layer->state_bias, 0, FR_CANDIDATE) : NULL;
-    recalled = weigh(b, fr_mul(b, reset, h), weights, bias);
+    recalled = weigh(b, layer, fr_mul(b, reset, h), weights, bias);
   }
   fr_value candidate =
       activate(b, u, FR_OF_CANDIDATE, fr_add(b, part_for(b, u, input, 1, FR_CANDIDATE), recalled));
@@ -61,7 +63,7 @@ static void lstm_step(fr_builder *b, const unrolling *u, fr_value sums, fr_value
   next[1] = fr_add(b, kept, fr_mul(b, take, candidate));
   fr_value show = open_gate(b, u, sums, FR_OUTPUT_GATE, next[1]);
   next[0] = fr_mul(b, show, activate(b, u, FR_OF_MEMORY, next[1]));
-  if (u->layer->projection) next[0] = weigh(b, next[0], u->layer->projection, NULL);
+  if (u->layer->projection) next[0] = weigh(b, u->layer, next[0], u->layer->projection, NULL);
 }
 
 static fr_value step(fr_builder *b, void *state, fr_value number, const fr_value *old,
@@ -72,7 +74,8 @@ static fr_value step(fr_builder *b, void *state, fr_value number, const fr_value
   if (layer->cell == FR_GRU_CELL) {
     next[0] = gru_step(b, u, input, old[0]);
   } else {
-    fr_value sums = fr_add(b, input, weigh(b, old[0], layer->state_weights, layer->state_bias));
+    fr_value sums =
+        fr_add(b, input, weigh(b, layer, old[0], layer->state_weights, layer->state_bias));
     if (layer->cell == FR_LSTM_CELL)
       lstm_step(b, u, sums, old[1], next);
     else
@@ -95,7 +98,8 @@ static fr_value in_step_order(fr_builder *b, const fr_recurrence *layer, fr_valu
 fr_value fr_recur(fr_builder *b, const fr_recurrence *layer, fr_value x, fr_value *states) {
   unrolling u = {layer, .state_count = layer->cell == FR_LSTM_CELL ? 2 : 1};
   u.hidden = fr_dim(b, states[u.state_count - 1], 1);
-  u.weighted_inputs = weigh(b, in_step_order(b, layer, x), layer->input_weights, layer->input_bias);
+  u.weighted_inputs =
+      weigh(b, layer, in_step_order(b, layer, x), layer->input_weights, layer->input_bias);
   fr_value results[3];
   fr_build_loop(b, &(fr_loop){fr_dim(b, x, 0), NULL, states, u.state_count, 1, step, &u}, results);
   for (int i = 0; i < u.state_count; i++) states[i] = results[i];

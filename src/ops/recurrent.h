@@ -34,6 +34,7 @@ typedef struct {
   fr_value lengths; // [batch], or NULL; past its length a sample keeps its state, and yields zeros
   fr_value (*activate)(fr_builder *b, const void *context, fr_activation_role role, fr_value x);
   const void *context;
+  fr_value (*before_product)(fr_builder *b, fr_value x); // changes what is weighted; may be NULL
 } fr_recurrence;
 
 // x is [steps, batch, features]. `states` holds the hidden state, [batch, hidden], then an LSTM's

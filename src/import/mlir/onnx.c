@@ -139,6 +139,7 @@ static void lower(fr_mlir_importer *m, const fr_mlir_op *op) {
                   .attributes = attributes.items,
                   .attribute_count = attributes.count,
                   .is_wanted = wanted,
+                  .may_be_microsoft = true,
                   .result_count = op->results.count};
   fr_lower_onnx_call(&call, &m->problems);
   for (int i = 0; i < op->results.count; i++)

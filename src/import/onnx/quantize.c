@@ -5,7 +5,6 @@
 #include "import/onnx/windows.h"
 #include "ops/arithmetic.h"
 #include "ops/linear.h"
-#include "ops/reductions.h"
 #include "ops/views.h"
 
 // A scale or a zero point, made to broadcast to a tensor of this rank. It is one value, a vector
@@ -53,19 +52,11 @@ static fr_value dequantize(fr_builder *b, fr_call *call) {
   return fr_dequantize(b, x, scale, zero_point, fr_get_onnx_dtype(call, "output_dtype", dtype));
 }
 
-// The range always takes in 0. One that is nothing but 0 has a scale of 1.
 static fr_value dynamic_quantize(fr_builder *b, fr_call *call) {
-  fr_value x = fr_get_tensor(call, "x");
-  fr_axes all = fr_axis_range(0, x->shape.rank);
-  fr_value low = fr_with_number(b, FR_MIN, fr_as_scalar(b, fr_minimum(b, x, all)), 0);
-  fr_value high = fr_with_number(b, FR_MAX, fr_as_scalar(b, fr_maximum(b, x, all)), 0);
-  fr_value width = fr_sub(b, high, low);
-  fr_value scale = fr_with_number(b, FR_DIV, width, UINT8_MAX);
-  scale = fr_fill_where(b, fr_with_number(b, FR_EQ, width, 0), scale, 1);
-  fr_value zero_point = fr_quantize(b, fr_neg(b, low), scale, NULL, FR_U8);
-  fr_give(call, 1, scale);
-  fr_give(call, 2, zero_point);
-  return fr_quantize(b, x, scale, zero_point, FR_U8);
+  fr_quantized q = fr_quantize_by_range(b, fr_get_tensor(call, "x"));
+  fr_give(call, 1, q.scale);
+  fr_give(call, 2, q.zero_point);
+  return q.codes;
 }
 
 // ---- Products. The operands are `x` and `w`, with parameters for each row of the one, or for each

@@ -1,79 +1,24 @@
 // recurrent.c: ONNX's RNN, GRU and LSTM.
 #include "ops/recurrent.h"
 
+#include "import/onnx/activations.h"
 #include "import/onnx/table.h"
-#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/quantize.h"
 #include "ops/views.h"
-
-#include <strings.h>
 
 // ---- Activations
 
-typedef enum {
-  SIGMOID,
-  TANH,
-  RELU,
-  SOFTSIGN,
-  SOFTPLUS,
-  LEAKY_RELU,
-  THRESHOLDED_RELU,
-  ELU,
-  AFFINE,
-  SCALED_TANH,
-  HARD_SIGMOID
-} activation_kind;
-
-typedef struct {
-  const char *name;
-  activation_kind kind;
-  int parameter_count;
-  double alpha, beta;
-} activation;
-
-static const activation known_activations[] = {
-    {"Sigmoid", SIGMOID, 0, 0, 0},
-    {"Tanh", TANH, 0, 0, 0},
-    {"Relu", RELU, 0, 0, 0},
-    {"Softsign", SOFTSIGN, 0, 0, 0},
-    {"Softplus", SOFTPLUS, 0, 0, 0},
-    {"LeakyRelu", LEAKY_RELU, 1, 0.01, 0},
-    {"ThresholdedRelu", THRESHOLDED_RELU, 1, 1, 0},
-    {"Elu", ELU, 1, 1, 0},
-    {"Affine", AFFINE, 2, 1, 0},
-    {"ScaledTanh", SCALED_TANH, 2, 1, 1},
-    {"HardSigmoid", HARD_SIGMOID, 2, 0.2, 0.5},
-};
-
 // Those of one direction.
 typedef struct {
-  activation by_role[3];
+  fr_onnx_activation by_role[3];
   double clip; // 0 for none
 } activations;
 
 static fr_value activate(fr_builder *b, const void *context, fr_activation_role role, fr_value x) {
   const activations *all = context;
-  const activation *f = &all->by_role[role];
   if (all->clip > 0 && role != FR_OF_MEMORY) x = fr_clamp(b, x, -all->clip, all->clip);
-  switch (f->kind) {
-  case SIGMOID: return fr_sigmoid(b, x);
-  case TANH: return fr_tanh(b, x);
-  case RELU: return fr_relu(b, x);
-  case SOFTSIGN: return fr_softsign(b, x);
-  case SOFTPLUS: return fr_softplus(b, x);
-  case LEAKY_RELU: return fr_leaky_relu(b, x, fr_number(b, x->dtype, f->alpha));
-  case THRESHOLDED_RELU: return fr_thresholded_relu(b, x, f->alpha);
-  case ELU: return fr_elu(b, x, f->alpha, 1);
-  case AFFINE: return fr_shift(b, fr_scale(b, x, f->alpha), f->beta);
-  case SCALED_TANH: return fr_scale(b, fr_tanh(b, fr_scale(b, x, f->beta)), f->alpha);
-  default: return fr_hard_sigmoid(b, x, f->alpha, f->beta);
-  }
-}
-
-static activation activation_named(fr_builder *b, const char *name) {
-  for (size_t i = 0; i < FR_COUNT(known_activations); i++)
-    if (strcasecmp(known_activations[i].name, name) == 0) return known_activations[i];
-  fr_reject(b, FR_UNSUPPORTED, "the activation '%s' is not supported", name);
-  return known_activations[TANH];
+  return fr_onnx_activate(b, &all->by_role[role], x);
 }
 
 static void take_parameter(const fr_argument *list, int *taken, double *parameter) {
@@ -90,8 +35,8 @@ static void read_activations(const fr_call *call, fr_cell cell, int directions, 
     fr_reject(call->b, FR_INVALID, "it must name %d activations", each * directions);
   for (int i = 0; i < each * directions; i++) {
     int role = cell == FR_PLAIN_CELL ? FR_OF_CANDIDATE : i % each;
-    activation f = is_given ? activation_named(call->b, names->strings[i])
-                            : known_activations[role == FR_OF_GATE ? SIGMOID : TANH];
+    const char *usual = role == FR_OF_GATE ? "Sigmoid" : "Tanh";
+    fr_onnx_activation f = fr_onnx_activation_named(call->b, is_given ? names->strings[i] : usual);
     if (f.parameter_count > 0) take_parameter(fr_get(call, "activation_alpha"), &alphas, &f.alpha);
     if (f.parameter_count > 1) take_parameter(fr_get(call, "activation_beta"), &betas, &f.beta);
     out[i / each].by_role[role] = f;
@@ -127,12 +72,24 @@ static fr_value initial_state(const network *net, const char *name, int directio
   return fr_broadcast(b, zero, &(fr_shape){2, {net->batch, net->hidden}});
 }
 
+// Quantised weights come transposed, with a scale for each direction and perhaps each output.
+static fr_value weights_of(const fr_call *call, const char *name) {
+  fr_builder *b = call->b;
+  fr_value weights = fr_get_tensor(call, name);
+  fr_value scale = fr_get_tensor(call, fr_format(b->arena, "%s_scale", name));
+  fr_value zero_point = fr_get_tensor(call, fr_format(b->arena, "%s_zero_point", name));
+  if (!scale) return weights;
+  for (int k = scale->shape.rank; k < 3; k++) scale = fr_insert_axis(b, scale, 1);
+  zero_point = fr_reshape(b, zero_point, &scale->shape);
+  return fr_transpose_matrices(b, fr_dequantize(b, weights, scale, zero_point, FR_F32));
+}
+
 static void add_weights(const network *net, int direction, int gates, fr_recurrence *layer) {
   const fr_call *call = net->call;
   fr_builder *b = call->b;
   fr_expr rows = fr_times(net->hidden, gates);
-  layer->input_weights = part_of(net, fr_get_tensor(call, "W"), direction, rows, net->features);
-  layer->state_weights = part_of(net, fr_get_tensor(call, "R"), direction, rows, net->hidden);
+  layer->input_weights = part_of(net, weights_of(call, "W"), direction, rows, net->features);
+  layer->state_weights = part_of(net, weights_of(call, "R"), direction, rows, net->hidden);
   fr_value biases = part_of(net, fr_get_tensor(call, "B"), direction, fr_times(rows, 2), NULL);
   if (biases) layer->input_bias = fr_span(b, biases, 0, fr_size(b, 0), rows);
   if (biases) layer->state_bias = fr_span(b, biases, 0, rows, rows);
@@ -154,7 +111,7 @@ static fr_value run_layer(fr_builder *b, fr_call *call, fr_recurrence layer, int
   net.batch = fr_dim(b, x, 1);
   net.features = fr_dim(b, x, 2);
   net.hidden = fr_has(call, "hidden_size") ? fr_checked_size(b, fr_get_size(call, "hidden_size"))
-                                           : fr_dim(b, fr_get_tensor(call, "R"), -1);
+                                           : fr_dim(b, weights_of(call, "R"), -1);
   activations functions[2] = {0};
   read_activations(call, layer.cell, net.directions, functions);
   layer.activate = activate;
@@ -195,6 +152,7 @@ static fr_value lstm(fr_builder *b, fr_call *call) {
       .block = {
           [FR_INPUT_GATE] = 0, [FR_OUTPUT_GATE] = 1, [FR_FORGET_GATE] = 2, [FR_CANDIDATE] = 3}};
   layer.forgets_what_it_takes = fr_get_flag(call, "input_forget");
+  if (fr_has(call, "W_scale")) layer.before_product = fr_round_to_bytes;
   return run_layer(b, call, layer, 4);
 }
 
@@ -208,5 +166,9 @@ const fr_row fr_onnx_recurrent[] = {
     {"LSTM", 7, OPERANDS ", initial_c?, P?" OPTIONS ", input_forget=0", .lower = lstm,
      .widens = true},
     {"RNN", 7, OPERANDS OPTIONS, .lower = rnn, .widens = true},
+    {FR_MICROSOFT "DynamicQuantizeLSTM", 1,
+     OPERANDS ", initial_c?, P?, W_scale, W_zero_point, R_scale, R_zero_point" OPTIONS
+              ", input_forget=0",
+     .lower = lstm},
     {0},
 };

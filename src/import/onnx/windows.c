@@ -198,9 +198,14 @@ static fr_value max_pool(fr_builder *b, fr_call *call) {
   return fr_max_pool(b, x, &window);
 }
 
+fr_value fr_onnx_average_pool(const fr_call *call, fr_value x) {
+  fr_window window = window_over(call, x, NULL);
+  return fr_average_pool(call->b, x, &window, fr_get_flag(call, "count_include_pad"));
+}
+
 static fr_value average_pool(fr_builder *b, fr_call *call) {
-  fr_window window = window_over(call, input(call), NULL);
-  return fr_average_pool(b, input(call), &window, fr_get_flag(call, "count_include_pad"));
+  (void)b;
+  return fr_onnx_average_pool(call, input(call));
 }
 
 static fr_value lp_pool(fr_builder *b, fr_call *call) {
@@ -240,7 +245,7 @@ static fr_value max_unpool(fr_builder *b, fr_call *call) {
   return fr_reshape(b, y, &shape);
 }
 
-#define POOL "X; kernel_shape, auto_pad=NOTSET, ceil_mode=0, dilations?, pads?, strides?"
+#define POOL "X; " FR_ONNX_POOL
 
 const fr_row fr_onnx_windows[] = {
     {"AveragePool", 1, POOL ", count_include_pad=0", .lower = average_pool, .widens = true},

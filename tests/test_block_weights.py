@@ -54,7 +54,7 @@ def random_floats(*shape):
         (4, 64, None, False),
         (4, 75, "packed", False),
         (4, 75, "float", False),
-        (4, 96, "packed", True),
+        (4, 96, None, True),  # with groups, ONNX Runtime ignores packed zero points
         (2, 160, "packed", False),
         (8, 40, None, False),
     ],
@@ -99,6 +99,8 @@ def test_ggml_layouts(ferrule, tmp_path):
         x = random_bytes(6 * size)
         if "mxfp4" in name:
             x[::size] = chance.integers(120, 130, 6)
+        if "nvfp4" in name:  # a scale has 7 bits
+            x.reshape(6, size)[:, :4] &= 127
         model = model_of("DequantizePacked", x, [x], 29, format=name, shape=[3, 2 * elements])
         with np.errstate(all="ignore"):
             expected = ReferenceEvaluator(model).run(None, {"x": x})

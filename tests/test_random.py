@@ -50,7 +50,7 @@ LAWS = {
     "randint": (lambda x: torch.randint(-3, 4, x.shape), stats.randint(-3, 4)),
     "randint_like": (lambda x: torch.randint_like(x, 1000), stats.randint(0, 1000)),
     "random_": (lambda x: x.to(torch.int8).random_(), stats.randint(0, 128)),
-    "random_ from": (lambda x: x.clone().random_(5, 9), stats.randint(5, 9)),
+    "random_ to": (lambda x: x.clone().random_(9), stats.randint(0, 9)),
     "bernoulli": (lambda x: torch.bernoulli(x / 5), stats.bernoulli(0.2)),
     "bernoulli_": (lambda x: x.clone().bernoulli_(0.9), stats.bernoulli(0.9)),
     "gamma": (lambda x: torch._standard_gamma(0.4 * x), stats.gamma(0.4)),

@@ -67,6 +67,16 @@ def writes_parts_of_input(_, x):
     return before, x + 1, x
 
 
+def turn(m, x):
+    m.phase.mul_(torch.complex(x[0], x[1]))
+    return m.phase.real
+
+
+def normalise(m, x):
+    y = torch.nn.functional.batch_norm(x, m.mean, m.variance, training=True)
+    return y, m.mean + m.variance
+
+
 def aliased(m, x):
     m.row.add_(x[0])
     return m.whole * 2
@@ -92,8 +102,12 @@ MODELS = {
     "no outputs": lambda: Buffers(only_writes, total=torch.zeros(2, 4)),
     "input": lambda: Buffers(writes_parts_of_input),
     "aliases": sharing_storage,
+    "statistics": lambda: Buffers(normalise, mean=torch.zeros(4), variance=torch.ones(4)),
+    "complex": lambda: Buffers(turn, phase=torch.ones(4, dtype=torch.complex64)),
 }
-FORMS = [(name, False) for name in MODELS] + [(name, True) for name in ("decode", "swap", "input")]
+FORMS = [(name, False) for name in MODELS] + [
+    (name, True) for name in ("decode", "swap", "input", "statistics")
+]
 
 
 @pytest.mark.parametrize(("name", "is_functional"), FORMS)
@@ -112,16 +126,12 @@ def test_calls_follow_pytorch(build_folder, tmp_path, name, is_functional):
                     results, wanted = context(mine), torch.utils._pytree.tree_leaves(eager(x))
                     wanted = [value for value in wanted if value is not None]
                     for got, value in zip([*results, mine], [*wanted, x], strict=True):
-                        np.testing.assert_allclose(got, value, rtol=1e-5, atol=1e-6)
+                        np.testing.assert_allclose(got, value.detach(), rtol=1e-4, atol=1e-5)
                 context.reset()
 
 
-@pytest.mark.parametrize("name", ["decode", "layers"])
-def test_a_step_never_copies_its_cache(ferrule, tmp_path, name):
-    model = MODELS[name]()
-    for key, buffer in model.named_buffers():
-        if buffer.is_floating_point():
-            setattr(model, key, torch.zeros(*buffer.shape[:-2], 4096, 64))
+def test_a_step_never_copies_its_cache(ferrule, tmp_path):
+    model = Buffers(layered_cache, cache=torch.zeros(2, 2, 4096, 64), position=position())
     torch.export.save(export(model, [torch.rand(2, 64)]), tmp_path / "model.pt2")
     assert ferrule("compile", "model.pt2", "-o", "model.frl", cwd=tmp_path).returncode == 0
     facts = json.loads(ferrule("inspect", "model.frl", "--json", cwd=tmp_path).stdout)

@@ -8,6 +8,8 @@ from onnx_cases import parse_model
 
 from conformance.onnx_folders import write_case
 
+# The second runs the schedules of AVX-512 with VNNI on AVX2, and the third is the real thing.
+RUNNABLE_TARGETS = ("x86-64-v3", "x86-64-v4-on-v3", "host")
 LENGTHS = ({"n": 1}, {"n": 7}, {"n": 300})
 
 
@@ -275,3 +277,9 @@ def write_row(folder, graph, sizes, **_):
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     feeds = [{p.name: draw(p, each, generator) for p in model.graph.input} for each in sizes]
     write_case(folder, model, [(feed.values(), session.run(None, feed)) for feed in feeds])
+
+
+def inspect(ferrule, model, *flags):
+    process = ferrule("inspect", model, *flags)
+    assert process.returncode == 0, process.stderr
+    return process.stdout

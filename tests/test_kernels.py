@@ -6,12 +6,10 @@ import re
 
 import numpy as np
 import pytest
-from kernel_cases import ROWS, write_row
+from kernel_cases import ROWS, RUNNABLE_TARGETS, inspect, write_row
 from onnx import numpy_helper, save
 from onnx_cases import parse_model
 
-# The second runs the schedules of AVX-512 with VNNI on AVX2, and the third is the real thing.
-RUNNABLE_TARGETS = ("x86-64-v3", "x86-64-v4-on-v3", "host")
 MULTIPLIES = {
     "x86-64-v3": ("ymm", "vpmaddwd"),
     "x86-64-v4": ("zmm", "vpmaddwd"),
@@ -26,12 +24,6 @@ def cases(tmp_path_factory):
     for name, row in ROWS.items():
         write_row(folder / name, **row)
     return folder
-
-
-def inspect(ferrule, model, *flags):
-    process = ferrule("inspect", model, *flags)
-    assert process.returncode == 0, process.stderr
-    return process.stdout
 
 
 @pytest.mark.parametrize("target", RUNNABLE_TARGETS)
@@ -59,102 +51,6 @@ def test_results_do_not_depend_on_the_threads(ferrule, cases, tmp_path, name):
         flags += [f"--input=@{path}" for path in inputs]
         assert ferrule("run", cases / name / "model.onnx", *flags).returncode == 0
     assert (tmp_path / "1.npy").read_bytes() == (tmp_path / "3.npy").read_bytes()
-
-
-@pytest.mark.parametrize("outlier", [np.inf, -np.inf, np.nan, 1e30, 3e38, 1e6])
-def test_an_outlier_spoils_no_neighbour_in_winograds_way(ferrule, tmp_path, outlier):
-    generator = np.random.default_rng(0)
-    weights = generator.standard_normal((48, 64, 3, 3), "f") / 24
-    model = parse_model("main (float[1,64,24,24] x) => (y) { y = Conv <pads=[1,1,1,1]> (x, w) }")
-    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
-    save(model, tmp_path / "m.onnx")
-    assert "launch winograd" in inspect(ferrule, tmp_path / "m.onnx", "--stage=plan")
-    x = generator.standard_normal((1, 64, 24, 24), "f")
-    x[0, 5, 7, 8] = x[0, 60, 23, 0] = outlier
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.pad(x[0], ((0,), (1,), (1,))), (3, 3), (1, 2)
-    )
-    want = np.einsum("chwij,ocij->ohw", windows.astype("d"), weights)[None].astype("f")
-    np.save(tmp_path / "x.npy", x)
-    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy"]
-    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
-    got, is_touched = np.load(tmp_path / "y.npy"), ~(np.abs(windows) < 100).all((0, 3, 4))
-    np.testing.assert_allclose(got[..., ~is_touched], want[..., ~is_touched], 1e-5, 1e-4)
-    slack = 1e-6 * outlier if np.isfinite(outlier) else 0
-    np.testing.assert_allclose(got[..., is_touched], want[..., is_touched], 1e-5, slack)
-
-
-@pytest.mark.parametrize(
-    ("channels", "window", "weight_zero"),
-    [(113, (3, 3), 0), (456, (3, 3), 0), (200, (3, 3), 127), (384, (1, 5), 0), (64, (3, 1), -128)],
-)
-def test_integers_are_exact_in_winograds_way(ferrule, tmp_path, channels, window, weight_zero):
-    """Some filters and pixels are as large as bytes allow, with equal or alternating signs."""
-    generator = np.random.default_rng(0)
-    x = generator.integers(0, 255, (1, channels, 30, 30), "u1", endpoint=True)
-    x[..., :8, :] = 255
-    x[..., 8:16, :] = 255 * (np.indices((8, 30)).sum(0) % 2)
-    w = generator.integers(-128, 127, (64, channels, *window), "i1", endpoint=True)
-    w[0], w[1], w[2] = -128, 127, np.where(np.indices(window).sum(0) % 2, -128, 127)
-    model = parse_model(
-        f"""main (uint8[1,{channels},30,30] x) => (y)
-        <uint8 x0 = {{0}}, int8 w0 = {{{weight_zero}}}> {{ y = ConvInteger (x, w, x0, w0) }}"""
-    )
-    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
-    save(model, tmp_path / "m.onnx")
-    target = "--target=x86-64-v3"
-    assert "launch winograd" in inspect(ferrule, tmp_path / "m.onnx", "--stage=plan", target)
-    windows = np.lib.stride_tricks.sliding_window_view(x[0].astype("d"), window, (1, 2))
-    want = np.tensordot(w.astype("d") - weight_zero, windows, ((1, 2, 3), (0, 3, 4)))
-    np.save(tmp_path / "x.npy", x)
-    np.save(tmp_path / "y.npy", want[None].astype("i4"))
-    flags = [f"--input=@{tmp_path}/x.npy", f"--expected_output=@{tmp_path}/y.npy", target]
-    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("mask", "odd_one", "width"),
-    [
-        (0xFFFFE000, 2.0**-24, 2),  # the least f16
-        (0xFFFF0000, 1e30, 2),  # bf16 alone has the range
-        (0xFFFFE000, 2.0**-25, 4),
-        (0xFFFFE000, 65536, 4),
-        (0xFFFFFFFF, 1, 4),
-    ],
-)
-def test_weights_are_halved_only_if_nothing_is_lost(ferrule, tmp_path, mask, odd_one, width):
-    w = np.random.default_rng(0).uniform(1, 2, (200, 300)).astype("f")
-    w[-1, -1] = odd_one
-    w = (w.view("u4") & mask).view("f")
-    model = parse_model("main (float[n,200] x) => (y) { y = MatMul (x, w) }")
-    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
-    save(model, tmp_path / "m.onnx")
-    stored = json.loads(inspect(ferrule, tmp_path / "m.onnx", "--json"))["weight_bytes"]
-    assert round(stored / w.size) == width
-    np.save(tmp_path / "x.npy", np.eye(200, dtype="f"))
-    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy"]
-    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
-    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), w)
-
-
-@pytest.mark.parametrize("target", RUNNABLE_TARGETS)
-@pytest.mark.parametrize(("precision", "bits"), [("f16", 11), ("bf16", 8)])
-@pytest.mark.parametrize("rows", [3, 90])
-def test_narrow_precisions_keep_their_bound(ferrule, tmp_path, target, precision, bits, rows):
-    generator = np.random.default_rng(0)
-    x, w = (
-        generator.standard_normal((2, rows, 131), "f"),
-        generator.standard_normal((131, 200), "f"),
-    )
-    model = parse_model(f"main (float[2,{rows},131] x) => (y) {{ y = MatMul (x, w) }}")
-    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
-    save(model, tmp_path / "m.onnx")
-    np.save(tmp_path / "x.npy", x)
-    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy", f"--target={target}"]
-    assert ferrule("run", tmp_path / "m.onnx", f"--precision={precision}", *flags).returncode == 0
-    error = np.abs(np.load(tmp_path / "y.npy") - x.astype("d") @ w) / (np.abs(x) @ np.abs(w))
-    assert error.max() < 2 * 2.0**-bits
-    assert error.max() > 1e-5 or rows > 3  # few rows always gain by it
 
 
 @pytest.mark.parametrize("name", ["matmul_with_epilogue_and_both_tails", "convolution_in_passes"])

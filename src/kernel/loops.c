@@ -4,6 +4,8 @@
 #include "base/integer.h"
 #include "graph/prove.h"
 
+fr_range fr_from_zero(fr_expr count) { return (fr_range){fr_int(count->pool, 0), count}; }
+
 bool fr_fits_in(fr_expr extent, int64_t size) {
   return fr_proves(NULL, fr_minus(fr_int(extent->pool, size), extent));
 }

@@ -10,9 +10,7 @@ typedef struct {
   fr_expr start, count;
 } fr_range;
 
-static inline fr_range fr_from_zero(fr_expr count) {
-  return (fr_range){fr_int(count->pool, 0), count};
-}
+fr_range fr_from_zero(fr_expr count);
 bool fr_fits_in(fr_expr extent, int64_t size);
 // Piece number `piece` of [0, extent) cut into pieces of `size`, of which the last may be short.
 fr_range fr_piece(fr_expr piece, int64_t size, fr_expr extent);

@@ -188,7 +188,7 @@ static void finish_tile(winograd *w, const fr_expr *tile, const fr_range *pixels
   fr_gen *g = w->g;
   transform_products(w, fr_flatten_index(g->pool, &w->tiles, tile));
   fr_reg least = fr_is_float(w->sizes.dtype) ? measure_results(w) : NULL;
-  fr_expr pixel[MOST_AXES], index[MOST_AXES + 1];
+  fr_expr pixel[MOST_AXES] = {0}, index[MOST_AXES + 1];
   for (int k = 0; k < w->axes; k++) {
     pixel[k] = fr_gen_open(g, FR_DO_LOOP, "i", pixels[k].count, 1);
     index[k] = fr_plus(pixels[k].start, pixel[k]);
@@ -208,8 +208,8 @@ static void finish_tile(winograd *w, const fr_expr *tile, const fr_range *pixels
 }
 
 static void finish_block(winograd *w) {
-  fr_expr tile[MOST_AXES];
-  fr_range pixels[MOST_AXES];
+  fr_expr tile[MOST_AXES] = {0};
+  fr_range pixels[MOST_AXES] = {0};
   for (int k = 0; k < w->axes; k++) {
     fr_expr size = w->conv->shape.dim[k];
     fr_range tiles =

@@ -8,10 +8,9 @@
 // All are exact in binary. For six points, 3/2 and 5/8 halve the error of the usual 1 and 2.
 static double point_at(fr_winograd_axis axis, int point) {
   static const double pairs[][3] = {{1}, {1.5, 0.625}, {1, 2, 0.5}};
-  if (point == 0) return 0;
-  int pair = (point - 1) / 2;
-  return (axis.is_exact ? pair + 1 : pairs[fr_winograd_points(axis) / 2 - 2][pair]) *
-         (point % 2 ? 1 : -1);
+  int pair = (point - 1) / 2, row = fr_winograd_points(axis) / 2 - 2;
+  if (point <= 0 || row < 0 || row > 2 || pair > 2) return 0;
+  return (axis.is_exact ? pair + 1 : pairs[row][pair]) * (point % 2 ? 1 : -1);
 }
 
 // A coefficient of the polynomial that is 0 at every finite point but this one.

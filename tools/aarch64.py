@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools.command import BUILD, REPOSITORY, ferrule, output_of
+from tools.command import BUILD, REPOSITORY, CommandError, ferrule, output_of
 
 MODEL_NAMES = ("model.onnx", "model.pt2", "model.mlir")
 
@@ -35,7 +35,10 @@ def compile_cases(roots: Iterable[Path], target: str, destination: Path) -> None
             for path in model.parent.iterdir():
                 if path.is_file() and path.stem != "model":
                     (case / path.name).symlink_to(path)
-            ferrule("compile", model, f"--target={target}", "-o", case / "model.frl")
+            try:
+                ferrule("compile", model, f"--target={target}", "-o", case / "model.frl")
+            except CommandError as error:
+                print(error, file=sys.stderr)  # and the case fails for lack of its module
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 
 BUILD ?= build
 SANITIZE_BUILD ?= $(BUILD)-sanitize
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 export FERRULE_BUILD = $(abspath $(BUILD))
@@ -15,7 +16,7 @@ C_FILES = $(sort $(shell find bench examples include python src tests -name '*.[
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
-.PHONY: test-wheel bench-python
+.PHONY: install test-wheel aarch64 bench-python
 
 all: product $(BUILD)/embed
 
@@ -32,6 +33,9 @@ $(BUILD)/build.ninja:
 $(SANITIZE_BUILD)/build.ninja:
 	cmake -S . -B $(@D) -G Ninja -DFERRULE_SANITIZE=ON
 
+install: product
+	@cmake --install $(BUILD) --prefix $(PREFIX) --strip
+
 setup:
 	@tools/setup
 
@@ -44,6 +48,9 @@ test: all $(SANITIZE_BUILD)/build.ninja
 
 test-wheel:
 	@$(WITH_PYTHON) -m pytest -s tests/wheel_checks.py $(PYTEST_ARGS)
+
+aarch64: product
+	@python3 -m tools.aarch64 $(CASES)
 
 lint: $(BUILD)/build.ninja
 	python3 -m tools.check_layers

@@ -32,6 +32,11 @@ def test_it_is_under_100_kb_stripped(library, tmp_path):
     assert (tmp_path / "stripped.so").stat().st_size < 100_000
 
 
+def test_every_public_function_has_its_comment():
+    for header in HEADERS.iterdir():
+        assert re.findall(r"^(?!//).*\n(FR_API .*)", header.read_text(), re.MULTILINE) == []
+
+
 def test_it_exports_just_what_its_headers_declare(library):
     text = "".join((HEADERS / name).read_text() for name in ("status.h", "tensor.h", "runtime.h"))
     declared = set(re.findall(r"^FR_API [^(]*\b(fr_\w+)\(", text, re.MULTILINE))

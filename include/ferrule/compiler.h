@@ -9,10 +9,12 @@ extern "C" {
 #endif
 
 // Settings by name, so that new ones need no new function. NULL stands for the defaults.
+// Any number of threads may open models with one, as long as none changes it.
 typedef struct fr_options fr_options;
 
-// Returns NULL when memory runs out.
+// The caller owns the options. Returns NULL when memory runs out.
 FR_API fr_options *fr_options_create(void);
+// Models that were opened with them are not affected. Accepts NULL.
 FR_API void fr_options_destroy(fr_options *options);
 
 // Copies one setting. Names and values are those of the command's flags:
@@ -29,11 +31,13 @@ FR_API fr_status fr_options_set(fr_options *options, const char *name, const cha
 // The names of the targets, from "host" on. Returns NULL past the end. The text is static.
 FR_API const char *fr_target_name(size_t index);
 
-// A model that has been read and found valid. For one thread at a time.
+// A model that has been read and found valid. For one thread at a time; different models may be
+// compiled at once.
 typedef struct fr_model fr_model;
 
 // Reads a model, whose format is known by its content, and reports every problem in it at once.
 // The file stays mapped, and must not change, until the model is closed. `options` is copied.
+// The caller owns `*model`, which is NULL on failure.
 FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
                                fr_report *report);
 // The same from memory, which must outlive the model. `name` stands for the file in messages, and
@@ -41,6 +45,7 @@ FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_m
 FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const char *name,
                                       const fr_options *options, fr_model **model,
                                       fr_report *report);
+// Frees the model and the texts printed from it. Accepts NULL.
 FR_API void fr_model_close(fr_model *model);
 
 // Hears, on the compiling thread, of each step as it starts. The steps' names are for people, and
@@ -49,17 +54,20 @@ typedef void fr_observer(void *state, const char *target, const char *step);
 // Has `observer`, or with NULL nobody, follow the model's compilations. `state` stays the caller's.
 FR_API void fr_model_observe(fr_model *model, fr_observer *observer, void *state);
 
-// Generates native code and prepares the weights. The module does not depend on the model.
+// Generates native code and prepares the weights, on as many threads as the process can keep busy.
+// The caller owns `*module`, which is NULL on failure and does not depend on the model.
 FR_API fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *report);
 
 // Gives a module that runs on the reference interpreter: slow, plain, and free of every
-// optimisation. It cannot be saved, and the model must outlive it.
+// optimisation. The caller owns it. It cannot be saved, and the model must outlive it.
 FR_API fr_status fr_model_interpret(fr_model *model, fr_module **module, fr_report *report);
 
-// Writes a module as a .frl file. The file appears whole or not at all.
+// Writes a module as a .frl file. The file appears whole or not at all. Other threads may be
+// calling the module meanwhile.
 FR_API fr_status fr_module_save(const fr_module *module, const char *path, fr_report *report);
 
 // The stages of compilation in order, from "import" to "asm". Returns NULL past the end.
+// The text is static.
 FR_API const char *fr_stage_name(size_t index);
 
 // Compiles as far as `stage` and returns its text, which lives until the model is closed.

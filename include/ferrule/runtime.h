@@ -24,12 +24,15 @@ FR_API bool fr_is_module(const void *bytes, size_t size);
 // Checks a .frl file's code and tables, and maps its weights. The file may be replaced or deleted
 // while the module lives, but not written to. The caller owns `*module`, which is NULL on failure.
 FR_API fr_status fr_module_load(const char *path, fr_module **module, fr_report *report);
-// The same from memory, which is copied. `name` stands for the file in messages.
+// The same from memory, which is copied and may be freed at once. `name` stands for the file in
+// messages.
 FR_API fr_status fr_module_load_memory(const void *bytes, size_t size, const char *name,
                                        fr_module **module, fr_report *report);
-// Reads all of a loaded module's weights and compares them with their stored checksum.
+// Reads all of a loaded module's weights and compares them with their stored checksum. Other
+// threads may be calling the module meanwhile.
 FR_API fr_status fr_module_verify(const fr_module *module, fr_report *report);
-// Destroy the module's contexts first. Accepts NULL.
+// Frees the module and its records. Destroy its contexts first, and let no other thread use it.
+// Accepts NULL.
 FR_API void fr_module_destroy(fr_module *module);
 
 // ---- What a module holds ----
@@ -78,15 +81,22 @@ typedef struct fr_launch_info {
   const char *sources; // the model's ops that it computes, for people
 } fr_launch_info;
 
+// The counts that bound the numbers below. Never NULL.
 FR_API const fr_module_info *fr_module_describe(const fr_module *module);
 // Every target that the module holds code for, the best first. All other records are those of the
 // one that was picked: the first that this processor can run.
 FR_API const char *fr_module_target(const fr_module *module, size_t index);
+// A function, by the number that fr_call takes.
 FR_API const fr_function_info *fr_module_function(const fr_module *module, size_t function);
+// A function's inputs, in the order that fr_call takes them.
 FR_API const fr_port_info *fr_module_input(const fr_module *module, size_t function, size_t index);
+// A function's results, in the order that fr_call gives them.
 FR_API const fr_port_info *fr_module_result(const fr_module *module, size_t function, size_t index);
+// A tensor that each context keeps between calls.
 FR_API const fr_port_info *fr_module_state(const fr_module *module, size_t index);
+// A kernel, by the number that its launches have.
 FR_API const fr_kernel_info *fr_module_kernel(const fr_module *module, size_t kernel);
+// A launch, by its number among those of all functions, as profiles and traces count.
 FR_API const fr_launch_info *fr_module_launch(const fr_module *module, size_t launch);
 
 // The number of the function called `name`. NULL asks for the module's only function.
@@ -111,8 +121,9 @@ typedef struct fr_context_options {
   void *allocator_state;
 } fr_context_options;
 
-// `options` may be NULL. The caller owns `*context`, which is NULL on failure. A module that this
-// processor cannot run is FR_UNSUPPORTED.
+// Starts the threads. `options` may be NULL. The caller owns `*context`, which is NULL on failure,
+// and keeps the module alive for as long. A module that this processor cannot run is
+// FR_UNSUPPORTED, with the missing feature named.
 FR_API fr_status fr_context_create(const fr_module *module, const fr_context_options *options,
                                    fr_context **context, fr_report *report);
 // Stops the threads and frees the results that the context holds. Accepts NULL.

@@ -1,5 +1,10 @@
 // status.h: how Ferrule's libraries say that something went wrong.
 // They never print, exit or abort: a call returns a status and adds diagnostics to a report.
+//
+// In all of these headers, a function only borrows what it is given, until it returns, unless its
+// comment says otherwise. Each type says how threads may share it, and that holds for every
+// function that takes one. Threads may work on different objects at once, and call any function
+// that takes none.
 #ifndef FERRULE_STATUS_H
 #define FERRULE_STATUS_H
 
@@ -35,10 +40,13 @@ typedef struct fr_diagnostic {
 // A list of diagnostics, for one thread at a time. Every function that takes a report accepts NULL.
 typedef struct fr_report fr_report;
 
-// Returns NULL when memory runs out.
+// The caller owns the report. Returns NULL when memory runs out. Any thread may call this.
 FR_API fr_report *fr_report_create(void);
+// Frees the report, its diagnostics and its text.
 FR_API void fr_report_destroy(fr_report *report);
+// Drops every diagnostic. Calls only ever add to a report, so clear one that is used again.
 FR_API void fr_report_clear(fr_report *report);
+// How many diagnostics there are, notes and warnings included.
 FR_API size_t fr_report_count(const fr_report *report);
 // Returns NULL past the end. The result lives until the report next changes.
 FR_API const fr_diagnostic *fr_report_get(const fr_report *report, size_t index);

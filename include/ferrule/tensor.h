@@ -54,7 +54,7 @@ typedef struct fr_tensor {
   uint64_t reserved[4];
 } fr_tensor;
 
-// The short name, such as "f32", or NULL for a value that is no element type.
+// The short name, such as "f32", or NULL for a value that is no element type. The text is static.
 FR_API const char *fr_dtype_name(fr_dtype dtype);
 // Bytes per element, or 0 for a value that is no element type.
 FR_API size_t fr_dtype_size(fr_dtype dtype);

@@ -88,7 +88,7 @@ static fr_status cpu_target(const cli_request *request, const char **target) {
   if (strstr(triple, "windows") || strstr(triple, "apple"))
     return refuse(request, "system", triple);
   if (starts_with(triple, "aarch64") || starts_with(triple, "arm64"))
-    *target = "aarch64";
+    *target = strstr(features, "+i8mm") ? "aarch64+i8mm" : "aarch64";
   else if (*triple && !starts_with(triple, "x86_64"))
     return refuse(request, "system", triple);
   else if (strcmp(processor, "host") == 0 || strcmp(features, "host") == 0)

@@ -124,6 +124,55 @@ static void large_weights_are_mapped_on_a_huge_page(void **state) {
   fr_module_destroy(module);
 }
 
+static void the_first_variant_that_runs_is_picked(void **state) {
+  enum { V3 = FR_FEATURE_X86_64_V3, V4 = V3 | FR_FEATURE_X86_64_V4, ARM = FR_FEATURE_AARCH64 };
+  static const uint64_t needs[] = {V4, V3, ARM | FR_FEATURE_I8MM, ARM};
+  static const struct {
+    uint64_t features;
+    size_t picked;
+  } cases[] = {
+      {V4 | FR_FEATURE_AVX512_VNNI, 0}, {V3, 1}, {0, 1}, {ARM | FR_FEATURE_I8MM, 2}, {ARM, 3}};
+  fixture *f = *state;
+  fr_module *variants[FR_COUNT(needs)];
+  for (size_t i = 0; i < FR_COUNT(needs); i++) {
+    f->toy.tables.features = needs[i];
+    assert_int_equal(fr_module_assemble(&f->toy.tables, &variants[i], &(void *){0}, NULL), FR_OK);
+  }
+  for (size_t i = 0; i < FR_COUNT(cases); i++)
+    assert_ptr_equal(fr_module_join(variants, FR_COUNT(needs), cases[i].features),
+                     variants[cases[i].picked]);
+  fr_module_destroy(variants[2]);
+}
+
+static void variants_share_equal_sections_and_survive_a_load(void **state) {
+  fixture *f = *state;
+  fr_module_tables variants[FR_MOST_VARIANTS] = {f->toy.tables, f->toy.tables};
+  variants[0].features |= (uint64_t)1 << 63;
+  fr_bytes first, second;
+  assert_int_equal(fr_module_write(variants, 2, f->path, NULL), FR_OK);
+  assert_int_equal(fr_map_file(&f->arena, f->path, &first, NULL), FR_OK);
+  f->bytes = FR_COPY(&f->arena, unsigned char, first.data, first.size);
+  fr_section_record *code = section(f, FR_SECTION_CODE), *other_code = code + FR_LAST_SECTION;
+  assert_int_equal(code->offset, other_code->offset);
+
+  fr_module *module;
+  assert_int_equal(fr_module_load(f->path, &module, NULL), FR_OK);
+  assert_int_equal(fr_module_contents(module)->features, f->toy.tables.features);
+  assert_int_equal(fr_module_write(variants, fr_module_variants(module, variants), f->path, NULL),
+                   FR_OK);
+  fr_module_destroy(module);
+  assert_int_equal(fr_map_file(&f->arena, f->path, &second, NULL), FR_OK);
+  assert_int_equal(second.size, first.size);
+  assert_memory_equal(second.data, first.data, first.size);
+
+  other_code->variant = 2;
+  reseal(f);
+  expect_failure(load(f, first.size), FR_INVALID, f->report, "code section is missing");
+  other_code->variant = UINT32_MAX;
+  reseal(f);
+  expect_failure(load(f, first.size), FR_INVALID, f->report, "too many targets");
+}
+
 static void every_cut_is_refused(void **state) {
   fixture *f = *state;
   for (size_t size = 0; size < f->size; size++)
@@ -246,6 +295,8 @@ int main(void) {
       TEST(the_checksum_is_xxh64),
       TEST(a_loaded_module_saves_to_the_same_bytes),
       TEST(large_weights_are_mapped_on_a_huge_page),
+      TEST(the_first_variant_that_runs_is_picked),
+      TEST(variants_share_equal_sections_and_survive_a_load),
       TEST(every_cut_is_refused),
       TEST(every_flipped_bit_is_noticed),
       TEST(weights_are_checked_only_on_request),

@@ -114,6 +114,7 @@ static void idle_workers_use_no_processor_time(void **state) {
   (void)state;
   fr_thread_pool *pool = make_pool(4);
   assert_true(marks_each_task_once(pool, MOST_TASKS, 1));
+  fr_thread_pool_rest(pool);
   sleep_milliseconds(50);
   double before = process_seconds();
   sleep_milliseconds(300);

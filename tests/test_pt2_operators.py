@@ -50,9 +50,15 @@ def test_every_core_aten_operator_is_in(ferrule):
     operators = aten_operators.tensor_operators()
     core = [name for name, op in operators.items() if torch.Tag.core in op.tags]
     assert len(core) > 180
-    calls = "".join(f'torch.operator "torch.aten.{name}"() : () -> ()\n' for name in [*core, "no"])
-    process = ferrule("check", "-", input=f"func.func @main() {{\n{calls}return\n}}")
-    assert re.findall(r"aten\.(\S+) is not supported", process.stderr) == ["no"]
+    missing = []
+    for first in range(0, len(core), 20):  # a check shows only so many kinds of problem
+        names = [*core[first : first + 20], "absent"]
+        calls = "".join(f'torch.operator "torch.aten.{name}"() : () -> ()\n' for name in names)
+        errors = ferrule("check", "-", input=f"func.func @main() {{\n{calls}return\n}}").stderr
+        *found, last = re.findall(r"aten\.(\S+) is not supported", errors)
+        assert last == "absent"
+        missing += found
+    assert missing == []
 
 
 def promotion(x, n):
@@ -70,6 +76,8 @@ def promotion(x, n):
         (x * 7) // 0.3 + (n - 2) % -3,
         (n > 1).cumsum(1),
         small.sum(0),
+        x.view(torch.uint8),
+        (small - 2).view(torch.int16),
     )
 
 
@@ -134,6 +142,8 @@ def ordering(x, n):
         x.median(2),
         x.cummax(3),
         torch.bucketize(x, torch.tensor([-1.0, 0, 1])),
+        torch.searchsorted(torch.arange(600).reshape(2, -1) / 100 - 3, x.flatten(1)),
+        torch.bucketize(n, torch.arange(300) // 100, right=True),
         torch.var_mean(x, (1, 3), correction=0),
         torch.linalg.vector_norm(x, -1.5, 2),
         functional.pdist(x[0, 0]),
@@ -152,6 +162,7 @@ def layers(x, n):
         functional.instance_norm(x),
         functional.interpolate(x, scale_factor=1.7, mode="bilinear"),
         functional.interpolate(x, size=(3, 9), mode="nearest-exact"),
+        functional.interpolate(x, size=(3, 9), mode="lanczos", antialias=True),
         functional.grid_sample(x, x[..., :2], align_corners=True),
         functional.cross_entropy(x[0], n, ignore_index=2, label_smoothing=0.1),
     )
@@ -186,6 +197,8 @@ def detection(x, n):
         torchvision.ops.nms(boxes, x[1].flatten()[:12], 0.5),
         torch.ops.torchvision.roi_align(x, regions, 0.75, 2, 3, 2, True),
         torch.ops.torchvision.roi_align(x, regions, 0.25, 2, 3, -1, False),
+        torchvision.ops.roi_pool(x, regions, 2, 0.75),
+        torchvision.ops.deform_conv2d(x, x[..., 1:, :], x[:, :, :2, :1]),
     )
 
 
@@ -198,7 +211,8 @@ def control(x, n):
     running = torch._higher_order_ops.scan(
         lambda total, row: (total + row, total * row), y[0] * 0, y
     )
-    return torch.cond(y.sum() > 0, halve_while_large, lambda v: -v, (y,)), running
+    prefixes = torch._higher_order_ops.associative_scan(lambda u, v: u * v, y / 2, 1)
+    return torch.cond(y.sum() > 0, halve_while_large, lambda v: -v, (y,)), running, prefixes
 
 
 def out_forms(x, n):
@@ -339,6 +353,18 @@ def test_complex_buffer_input_and_result(ferrule, tmp_path):
     length = torch.export.Dim("length", max=7)
     program = export(model, [torch.view_as_complex(runs[0][0])], ({0: length},))
     assert_matches(ferrule, write_case(tmp_path / "case", program, on_pairs, runs))
+
+
+def test_spectra_of_dynamic_length(ferrule, tmp_path):
+    def model(x):
+        window = torch.hann_window(16)
+        frames = torch.stft(x, 16, 4, window=window, return_complex=True)
+        return frames.abs(), torch.fft.irfft(frames * 1j, dim=1), torch.fft.rfft(x).real
+
+    torch.manual_seed(0)
+    runs = [[torch.randn(size)] for size in ((2, 40), (3, 61))]
+    program = export(model, runs[0], [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)])
+    assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))
 
 
 def test_special_functions_in_f64(ferrule, tmp_path):

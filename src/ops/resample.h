@@ -4,7 +4,7 @@
 
 #include "ops/shapes.h"
 
-typedef enum { FR_NEAREST, FR_LINEAR, FR_CUBIC } fr_interpolation;
+typedef enum { FR_NEAREST, FR_LINEAR, FR_CUBIC, FR_LANCZOS } fr_interpolation;
 
 // The weight of a pixel at this signed distance. `sharpness` is the cubic's usual -0.75 or -0.5.
 fr_value fr_interpolation_weight(fr_builder *b, fr_interpolation method, fr_value distance,
@@ -46,7 +46,11 @@ typedef struct {
 // `axes` has an entry for each axis of x. One without a size is left alone.
 fr_value fr_resize(fr_builder *b, fr_value x, const fr_resized_axis *axes, const fr_resizing *how);
 
-// ---- Sampling
+// Each pixel of the last two axes becomes the mean of the area that it covers, as in OpenCV. Here
+// `outputs` and `inputs` are f64.
+fr_value fr_resize_by_area(fr_builder *b, fr_value x, const fr_resized_axis axes[2]);
+
+// ---- Sampling, which is not by FR_LANCZOS
 
 typedef enum { FR_OUTSIDE_ZERO, FR_OUTSIDE_BORDER, FR_OUTSIDE_REFLECTED } fr_outside;
 

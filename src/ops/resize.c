@@ -5,14 +5,28 @@
 #include "ops/resample.h"
 #include "ops/views.h"
 
+#include <math.h>
+
 // Filters with more taps than this are summed by a reduction, and not term by term.
 enum { MOST_UNROLLED_TAPS = 4 };
+
+enum { LANCZOS_REACH = 3 };
+
+// sinc(d) sinc(d / 3)
+static fr_value lanczos_weight(fr_builder *b, fr_value d) {
+  fr_value angle = fr_scale(b, d, M_PI), y = fr_unary(b, FR_SIN, angle);
+  y = fr_mul(b, y, fr_unary(b, FR_SIN, fr_scale(b, angle, 1.0 / LANCZOS_REACH)));
+  y = fr_scale(b, fr_div(b, y, fr_square(b, angle)), LANCZOS_REACH);
+  y = fr_keep_where(b, fr_with_number(b, FR_LT, d, LANCZOS_REACH), y, 0);
+  return fr_fill_where(b, fr_with_number(b, FR_EQ, d, 0), y, 1);
+}
 
 // The cubic is (a + 2) d^3 - (a + 3) d^2 + 1 up to 1, then a (d^3 - 5 d^2 + 8 d - 4) up to 2.
 fr_value fr_interpolation_weight(fr_builder *b, fr_interpolation method, fr_value distance,
                                  double sharpness) {
   fr_value d = fr_abs(b, distance);
   if (method == FR_LINEAR) return fr_with_number(b, FR_MAX, fr_number_with(b, FR_SUB, 1, d), 0);
+  if (method == FR_LANCZOS) return lanczos_weight(b, d);
   fr_value near = fr_shift(b, fr_scale(b, d, sharpness + 2), -(sharpness + 3));
   near = fr_shift(b, fr_mul(b, near, fr_square(b, d)), 1);
   fr_value far = fr_shift(b, fr_mul(b, fr_shift(b, d, -5), d), 8);
@@ -87,7 +101,9 @@ typedef struct {
 static filter make_filter(fr_builder *b, fr_value coordinates, fr_expr size,
                           const fr_resized_axis *axis, const fr_resizing *how) {
   fr_dtype dtype = coordinates->dtype;
-  fr_expr reach = fr_size(b, how->method == FR_CUBIC ? 2 : 1);
+  fr_expr reach = fr_size(b, how->method == FR_LANCZOS ? LANCZOS_REACH
+                             : how->method == FR_CUBIC ? 2
+                                                       : 1);
   fr_value density = fr_number(b, dtype, 1);
   if (how->antialiases) {
     density = fr_min(b, fr_div(b, axis->outputs, axis->inputs), density);
@@ -147,4 +163,39 @@ fr_value fr_resize(fr_builder *b, fr_value x, const fr_resized_axis *axes, const
   for (int k = x->shape.rank - 1; k >= 0 && b->status == FR_OK; k--)
     if (axes[k].size) x = resize_axis(b, x, k, &axes[k], how);
   return fr_cast(b, is_rounded ? fr_unary(b, FR_ROUND, x) : x, dtype);
+}
+
+// Unless both axes shrink, an output mixes only the first two pixels that it covers.
+static filter area_filter(fr_builder *b, fr_expr size, fr_expr count, fr_value step,
+                          fr_value shrinks) {
+  fr_expr reach = fr_checked_size(b, fr_scalar_as_size(b, fr_unary(b, FR_CEIL, step)));
+  fr_value i = fr_cast(b, fr_positions(b, 2, 0, count), FR_F64), start = fr_mul(b, i, step);
+  fr_value taps = fr_cast(b, fr_positions(b, 2, 1, fr_plus(reach, 1)), FR_F64);
+  fr_value first = fr_floor(b, start), pixels = fr_add(b, first, taps);
+  fr_value end = fr_add(b, start, step);
+  end = fr_min(b, end, fr_size_as(b, size, FR_F64));
+  fr_value covered = fr_min(b, end, fr_shift(b, pixels, 1));
+  covered = fr_sub(b, covered, fr_max(b, start, pixels));
+  covered = fr_fill_where(b, fr_with_number(b, FR_LE, covered, 1e-3), covered, 0);
+  covered = fr_div(b, covered, fr_sub(b, end, start));
+  fr_value second = fr_shift(b, i, 1);
+  second = fr_sub(b, second, fr_div(b, fr_shift(b, first, 1), step));
+  second = fr_with_number(b, FR_MAX, second, 0);
+  second = fr_sub(b, second, fr_floor(b, second));
+  fr_value mixed = fr_interpolation_weight(b, FR_LINEAR, fr_sub(b, taps, second), 0);
+  fr_value weights = fr_select(b, shrinks, covered, mixed);
+  return (filter){clamped_pixels(b, pixels, size), weights};
+}
+
+fr_value fr_resize_by_area(fr_builder *b, fr_value x, const fr_resized_axis axes[2]) {
+  fr_value steps[2];
+  fr_dtype dtype = x->dtype;
+  if (!fr_need_rank(b, x, 2, FR_MAX_RANK - 1, "the input")) return b->poison;
+  for (int k = 0; k < 2; k++) steps[k] = fr_div(b, axes[k].inputs, axes[k].outputs);
+  fr_value shrinks = fr_number_with(b, FR_LE, 1, fr_min(b, steps[0], steps[1]));
+  x = fr_cast(b, x, fr_is_float(dtype) ? fr_compute_dtype(dtype) : FR_F64);
+  for (int k = 1, axis = x->shape.rank - 1; k >= 0 && b->status == FR_OK; k--, axis--)
+    x = apply_filter(b, x, axis,
+                     area_filter(b, fr_dim(b, x, axis), axes[k].size, steps[k], shrinks));
+  return fr_cast(b, fr_is_float(dtype) ? x : fr_unary(b, FR_ROUND, x), dtype);
 }

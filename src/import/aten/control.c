@@ -1,7 +1,10 @@
-// control.c: the higher-order ops, whose arguments include graphs: cond, while_loop, scan and map.
+// control.c: the higher-order ops, whose arguments include graphs: cond, while_loop, the scans and
+// map.
 #include "import/aten/arguments.h"
+#include "ops/arithmetic.h"
 #include "ops/indexing.h"
 #include "ops/loop.h"
+#include "ops/views.h"
 
 // Builds a body on `first` and then on the argument "extra". It must give `count` results, unless
 // that is negative.
@@ -101,10 +104,39 @@ static fr_value scan(fr_builder *b, fr_aten_op *op) {
   return run_loop(b, op, &loop);
 }
 
+// Carries the result so far, which starts as the first element, and yields it too.
+static fr_value prefix_step(fr_builder *b, void *state, fr_value number, const fr_value *carried,
+                            fr_value *results) {
+  fr_values arguments = {0}, sequences = fr_arg_tensors(state, "xs");
+  for (int i = 0; i < sequences.count; i++) FR_PUSH(b->arena, &arguments, carried[i]);
+  FR_EACH (sequence, &sequences)
+    FR_PUSH(b->arena, &arguments, fr_take(b, *sequence, 0, fr_shift(b, number, 1)));
+  fr_values next = call_body(b, state, "body", arguments, sequences.count);
+  for (int i = 0; i < next.count; i++) results[i] = results[next.count + i] = next.items[i];
+  return NULL;
+}
+
+static fr_value associative_scan(fr_builder *b, fr_aten_op *op) {
+  fr_values firsts = fr_arg_tensors(op, "xs");
+  int count = firsts.count;
+  if (count == 0) return fr_reject(b, FR_INVALID, "it needs a sequence");
+  fr_expr steps = fr_checked_size(b, fr_minus(fr_dim(b, firsts.items[0], 0), 1));
+  FR_EACH (first, &firsts) *first = fr_pick(b, *first, 0, fr_size(b, 0));
+  fr_value *results = FR_NEW(b->arena, fr_value, 2 * count);
+  if (b->status != FR_OK) return b->poison;
+  fr_build_loop(b, &(fr_loop){steps, NULL, firsts.items, count, count, prefix_step, op}, results);
+  for (int i = 0; i < count; i++) {
+    fr_value pieces[] = {fr_insert_axis(b, firsts.items[i], 0), results[count + i]};
+    fr_aten_give(op, fr_concat(b, pieces, 2, 0));
+  }
+  return NULL;
+}
+
 const fr_aten_row fr_aten_control[] = {
     {"higher_order.cond", "pred, if_true, if_false, extra", .lower = cond},
     {"higher_order.while_loop", "condition, body, carried, extra", .lower = while_loop},
     {"higher_order.scan", "body, carried, xs, extra", .lower = scan},
     {"higher_order.map_impl", "body, xs, extra", .lower = scan},
+    {"higher_order.associative_scan", "body, xs, extra", .lower = associative_scan},
     {0},
 };

@@ -209,12 +209,33 @@ static fr_value copy(fr_builder *b, fr_aten_op *op) {
   return give_like_self(op, fr_broadcast(b, source, &x->shape), PRESERVE);
 }
 
+static fr_value same_bits(fr_builder *b, fr_value x, fr_dtype dtype) {
+  return dtype == FR_BOOL || x->dtype == FR_BOOL ? fr_cast(b, x, dtype) : fr_bitcast(b, x, dtype);
+}
+
+static fr_dtype unsigned_of_width(int bits) {
+  return bits == 8 ? FR_U8 : bits == 16 ? FR_U16 : bits == 32 ? FR_U32 : FR_U64;
+}
+
+// Between two widths the last axis grows or shrinks, and the low bits come first.
 static fr_value reinterpret(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
   fr_dtype dtype = fr_arg_dtype(op, "dtype", x->dtype);
-  if (fr_dtype_bits(dtype) != fr_dtype_bits(x->dtype))
-    return fr_reject(b, FR_UNSUPPORTED, "the two types must have the same width");
-  return dtype == FR_BOOL || x->dtype == FR_BOOL ? fr_cast(b, x, dtype) : fr_bitcast(b, x, dtype);
+  int from = fr_dtype_bits(x->dtype), to = fr_dtype_bits(dtype), rank = x->shape.rank;
+  if (from == to) return same_bits(b, x, dtype);
+  if (!fr_need_rank(b, x, 1, FR_MAX_RANK - 1, "the input")) return b->poison;
+  int narrow = from < to ? from : to, wide = from + to - narrow;
+  x = fr_cast(b, same_bits(b, x, unsigned_of_width(from)), unsigned_of_width(wide));
+  fr_value shifts = fr_scale(b, fr_positions(b, 1, 0, fr_size(b, wide / narrow)), narrow);
+  shifts = fr_cast(b, shifts, x->dtype);
+  if (from > to) {
+    x = fr_binary(b, FR_SHR, fr_insert_axis(b, x, rank), shifts);
+  } else {
+    x = fr_split_axis(b, x, rank - 1, fr_over(fr_dim(b, x, -1), wide / narrow));
+    x = fr_reduce(b, fr_binary(b, FR_SHL, x, shifts), fr_only_axis(rank), FR_COMBINE_ADD);
+  }
+  x = fr_cast(b, fr_merge_axes(b, x, rank - 1, rank + 1), unsigned_of_width(to));
+  return same_bits(b, x, dtype);
 }
 
 #define OPTIONS "dtype?, layout?, device?, pin_memory?"

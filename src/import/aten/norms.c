@@ -118,6 +118,7 @@ static void update_running(fr_builder *b, fr_aten_op *op, fr_axes axes) {
 }
 
 static fr_value batch_norm(fr_builder *b, fr_aten_op *op) {
+  if (fr_self(op)->shape.rank == 1 && fr_is_empty(&fr_self(op)->shape)) return fr_self(op);
   if (!fr_arg_flag(op, "training") && !(op->row->variant & ALWAYS_TRAINS))
     return with_running_statistics(b, op);
   fr_value x = fr_self(op);

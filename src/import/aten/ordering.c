@@ -2,6 +2,7 @@
 #include "import/aten/arguments.h"
 #include "ops/arithmetic.h"
 #include "ops/indexing.h"
+#include "ops/loop.h"
 #include "ops/reductions.h"
 #include "ops/selection.h"
 #include "ops/views.h"
@@ -158,20 +159,59 @@ static fr_value quantile(fr_builder *b, fr_aten_op *op) {
   return fr_reshape(b, fr_move_axis(b, y, last, 0), &shape);
 }
 
-// ---- Searching. Each compares every element with every other.
+// ---- Searching
+
+// Up to this length, comparing with every element takes one kernel and beats halving.
+enum { LONGEST_LINEAR_SEARCH = 256 };
+
+typedef struct {
+  fr_value sequence, x;
+  fr_op is_before; // whether x belongs before an element
+} search;
+
+// Carries the least and the greatest place that each x may have.
+static fr_value halve(fr_builder *b, void *state, fr_value number, const fr_value *old,
+                      fr_value *next) {
+  (void)number;
+  const search *s = state;
+  int last = s->sequence->shape.rank - 1;
+  fr_value middle = fr_with_number(b, FR_SHR, fr_add(b, old[0], old[1]), 1);
+  fr_value is_open = fr_lt(b, old[0], old[1]), inside = fr_keep_where(b, is_open, middle, 0);
+  fr_value element = (last ? fr_take_along : fr_take)(b, s->sequence, last, inside);
+  fr_value is_after = fr_and(b, is_open, fr_not(b, fr_binary(b, s->is_before, s->x, element)));
+  next[0] = fr_select(b, is_after, fr_shift(b, middle, 1), old[0]);
+  next[1] = fr_select(b, is_after, old[1], middle);
+  fr_axes all = fr_axis_range(0, middle->shape.rank);
+  return fr_as_scalar(b, fr_maximum(b, fr_lt(b, next[0], next[1]), all));
+}
+
+static fr_value places_in(fr_builder *b, search s) {
+  int last = s.sequence->shape.rank - 1, rank = s.x->shape.rank;
+  fr_expr length = fr_dim(b, s.sequence, last);
+  if (length->high <= LONGEST_LINEAR_SEARCH) {
+    if (last > 0) s.sequence = fr_insert_axis(b, s.sequence, last);
+    fr_value is_after =
+        fr_not(b, fr_binary(b, s.is_before, fr_insert_axis(b, s.x, rank), s.sequence));
+    fr_value counts = fr_sum(b, fr_cast(b, is_after, FR_I64), fr_only_axis(rank));
+    return fr_drop_axes(b, counts, fr_only_axis(rank));
+  }
+  fr_value bounds[2], found[2], starts = fr_size_as(b, fr_at_least(length, 1), FR_BOOL);
+  bounds[0] = fr_broadcast(b, fr_integer(b, FR_I64, 0), &s.x->shape);
+  bounds[1] = fr_broadcast(b, fr_size_scalar(b, length), &s.x->shape);
+  if (b->status != FR_OK) return b->poison;
+  fr_build_loop(b, &(fr_loop){NULL, starts, bounds, 2, 0, halve, &s}, found);
+  return found[0];
+}
 
 static fr_value search_sorted(fr_builder *b, fr_aten_op *op) {
   fr_value sequence = fr_arg_tensor(op, "sorted_sequence"), x = fr_arg_tensor(op, "self");
   if (!fr_need_rank(b, sequence, 1, FR_MAX_RANK, "the sequence")) return b->poison;
-  int last = sequence->shape.rank - 1, rank = x->shape.rank;
   if (fr_has_arg(op, "sorter"))
-    sequence = fr_take_along(b, sequence, last, fr_arg_tensor(op, "sorter"));
-  if (last > 0) sequence = fr_insert_axis(b, sequence, last);
+    sequence = fr_take_along(b, sequence, sequence->shape.rank - 1, fr_arg_tensor(op, "sorter"));
+  if (b->status != FR_OK) return b->poison;
   bool is_right = fr_arg_flag(op, "right") ||
                   (fr_has_arg(op, "side") && fr_arg_choice(op, "side", "left|right"));
-  fr_value is_after = fr_binary(b, is_right ? FR_LT : FR_LE, fr_insert_axis(b, x, rank), sequence);
-  fr_value counts = fr_sum(b, fr_cast(b, fr_not(b, is_after), FR_I64), fr_only_axis(rank));
-  return fr_cast(b, fr_drop_axes(b, counts, fr_only_axis(rank)),
+  return fr_cast(b, places_in(b, (search){sequence, x, is_right ? FR_LT : FR_LE}),
                  fr_arg_flag(op, "out_int32") ? FR_I32 : FR_I64);
 }
 

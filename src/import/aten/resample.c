@@ -6,7 +6,15 @@
 
 #include <math.h>
 
-typedef enum { NEAREST, NEAREST_EXACT, LINEAR, CUBIC, SMOOTH_LINEAR, SMOOTH_CUBIC } resize_mode;
+typedef enum {
+  NEAREST,
+  NEAREST_EXACT,
+  LINEAR,
+  CUBIC,
+  SMOOTH_LINEAR,
+  SMOOTH_CUBIC,
+  LANCZOS
+} resize_mode;
 
 // The scale factor that the call gives for a spatial axis, or 0.
 static double scale_factor(const fr_aten_op *op, int axis, int rank) {
@@ -53,6 +61,7 @@ static fr_value interpolate(fr_builder *b, fr_aten_op *op) {
   how.method = mode < LINEAR                             ? FR_NEAREST
                : mode == LINEAR || mode == SMOOTH_LINEAR ? FR_LINEAR
                                                          : FR_CUBIC;
+  if (mode == LANCZOS) how.method = FR_LANCZOS;
   how.alignment = aligns_corners && !is_smooth ? FR_ALIGN_CORNERS : FR_ALIGN_EDGES;
   if (mode < LINEAR) how.alignment = mode == NEAREST ? FR_ALIGN_FIRST : FR_ALIGN_FIRST_SHIFTED;
 
@@ -68,6 +77,23 @@ static fr_value interpolate(fr_builder *b, fr_aten_op *op) {
                                x->dtype == FR_F64 ? FR_F64 : FR_F32);
   }
   return fr_resize(b, x, axes, &how);
+}
+
+static fr_value interpolate_by_area(fr_builder *b, fr_aten_op *op) {
+  fr_resized_axis axes[2] = {0};
+  for (int k = 0; k < 2; k++) {
+    fr_expr size = fr_dim(b, fr_self(op), k - 2);
+    double factor = scale_factor(op, k, 2);
+    axes[k].size =
+        fr_checked_size(b, fr_has_arg(op, "output_size") ? fr_arg_each(op, "output_size", 2)[k]
+                                                         : scaled_size(b, size, factor));
+    fr_expr outputs = fr_greatest(axes[k].size, 1);
+    fr_value ratio = fr_size_as(b, outputs, FR_F64);
+    ratio = fr_div(b, ratio, fr_size_as(b, size, FR_F64));
+    axes[k].outputs = factor != 0 ? fr_number(b, FR_F64, factor) : ratio;
+    axes[k].inputs = fr_number(b, FR_F64, 1);
+  }
+  return fr_resize_by_area(b, fr_self(op), axes);
 }
 
 static fr_value grid_sample(fr_builder *b, fr_aten_op *op) {
@@ -118,6 +144,12 @@ const fr_aten_row fr_aten_resample[] = {
     {"_upsample_bicubic2d_aa.vec", "input, output_size?, align_corners, scale_factors?",
      MODE(SMOOTH_CUBIC)},
     {"_upsample_bicubic2d_aa", ALIGNED SCALES_2, MODE(SMOOTH_CUBIC)},
+    {"_upsample_lanczos2d_aa.vec", "input, output_size?, align_corners, scale_factors?",
+     MODE(LANCZOS)},
+    {"_upsample_lanczos2d_aa", ALIGNED SCALES_2, MODE(LANCZOS)},
+    {"_upsample_inter_area2d.vec", "input, output_size?, scale_factors?",
+     .lower = interpolate_by_area},
+    {"_upsample_inter_area2d", PLAIN SCALES_2, .lower = interpolate_by_area},
     {"grid_sampler grid_sampler_2d grid_sampler_3d",
      "*input, *grid, interpolation_mode, padding_mode, align_corners", .lower = grid_sample},
     {"affine_grid_generator", "*theta, size, align_corners", .lower = affine_grid},

@@ -267,7 +267,7 @@ const fr_aten_row fr_aten_scalars[] = {
      .lower = to_integer, .op = FR_TRUNC},
     {"Float.Tensor Float.int Float.bool Float.Scalar FloatImplicit torch.sym_float", "a",
      .lower = to_float},
-    {"item _local_scalar_dense ScalarImplicit", "self|a", .lower = item},
+    {"item _local_scalar_dense ScalarImplicit _operator.pos", "self|a", .lower = item},
 
     {"Bool.Tensor Bool.int Bool.float is_nonzero", "a|self", .lower = to_bool},
     {"__not__ _operator.not_ torch.sym_not", "a|self", .lower = to_bool, .variant = NEGATED},

@@ -5,8 +5,10 @@
 #include "import/aten/arguments.h"
 #include "ops/activations.h"
 #include "ops/indexing.h"
+#include "ops/linear.h"
 #include "ops/norms.h"
 #include "ops/reductions.h"
+#include "ops/views.h"
 
 #include <math.h>
 
@@ -16,8 +18,14 @@ static fr_value sum_of_all(fr_builder *b, fr_value x) {
   return fr_as_scalar(b, fr_sum(b, x, fr_axis_range(0, x->shape.rank)));
 }
 
+static reduction reduction_of(const fr_aten_op *op) {
+  bool is_named = fr_arg(op, "reduction").kind == FR_ATEN_STRING;
+  return (reduction)(is_named ? fr_arg_choice(op, "reduction", "none|mean|sum")
+                              : fr_arg_integer(op, "reduction"));
+}
+
 static fr_value reduce(fr_builder *b, const fr_aten_op *op, fr_value losses) {
-  int64_t how = fr_arg_integer(op, "reduction");
+  reduction how = reduction_of(op);
   if (how == KEEP) return losses;
   return how == SUM ? sum_of_all(b, losses)
                     : fr_as_scalar(b, fr_mean(b, losses, fr_axis_range(0, losses->shape.rank)));
@@ -188,8 +196,8 @@ static fr_value over_classes(fr_builder *b, const fr_aten_op *op, fr_value x) {
 
 // The target holds classes, or a probability for each. The variant says whether the input is
 // logits.
-static fr_value likelihood_loss(fr_builder *b, fr_aten_op *op) {
-  fr_value x = fr_self(op), target = target_of(op);
+static fr_value likelihood_of(fr_builder *b, fr_aten_op *op, fr_value x) {
+  fr_value target = target_of(op);
   bool is_single = x->shape.rank == 1, has_probabilities = fr_is_float(target->dtype);
   if (is_single) x = fr_insert_axis(b, x, 0);
   if (is_single)
@@ -213,10 +221,26 @@ static fr_value likelihood_loss(fr_builder *b, fr_aten_op *op) {
   if (!each.weights) return reduce(b, op, each.losses);
   fr_value total_weight = sum_of_all(b, each.weights);
   fr_aten_give(op, total_weight);
-  if (fr_arg_integer(op, "reduction") != MEAN) return reduce(b, op, each.losses);
+  if (reduction_of(op) != MEAN) return reduce(b, op, each.losses);
   return fr_div(b, sum_of_all(b, each.losses), total_weight);
 }
 
+static fr_value likelihood_loss(fr_builder *b, fr_aten_op *op) {
+  return likelihood_of(b, op, fr_self(op));
+}
+
+// Its further results are gradients.
+static fr_value linear_cross_entropy(fr_builder *b, fr_aten_op *op) {
+  fr_value weights = fr_transpose_matrices(b, fr_arg_tensor(op, "linear_weight"));
+  fr_value logits =
+      fr_scaled_product(b, fr_self(op), weights, fr_arg_tensor(op, "linear_bias"), 1, 1);
+  fr_value loss = fr_cast(b, likelihood_of(b, op, logits), op->dtype);
+  return fr_aten_return(op, fr_aten_new_tensor(b, loss));
+}
+
+#define CHUNKED "torch_nn._linear_cross_entropy_batch_chunked"
+#define LINEAR "*input, *linear_weight, target, *linear_bias?, weight?, "
+#define CHUNKS "batch_chunk_size, acc_policy, acc_dtype"
 #define PAIR "*self, *target, "
 #define CLASSES "*self, target, weight?, reduction=1, ignore_index=-100"
 
@@ -248,5 +272,11 @@ const fr_aten_row fr_aten_losses[] = {
      .lower = likelihood_loss},
     {"cross_entropy_loss", CLASSES ", label_smoothing=0", .lower = likelihood_loss,
      .variant = true},
+    {CHUNKED,
+     LINEAR "reduction, ignore_index, label_smoothing, " CHUNKS ", allow_retain_graph, "
+            "compute_input_grad, compute_linear_weight_grad, compute_linear_bias_grad",
+     .lower = linear_cross_entropy, .variant = true},
+    {CHUNKED "_no_reduction", LINEAR "ignore_index, " CHUNKS ", reduction=none",
+     .lower = linear_cross_entropy, .variant = true},
     {0},
 };

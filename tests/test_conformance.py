@@ -13,8 +13,16 @@ from conformance.suite import Outcome
 from tools.command import REPOSITORY
 
 
-@pytest.mark.parametrize(("device", "part"), [("reference", 1), ("cpu", 0.2)])
-@pytest.mark.parametrize("suite", ["onnx", "corpus"])
+@pytest.mark.parametrize(
+    ("suite", "device", "part"),
+    [
+        ("onnx", "reference", 1),
+        ("onnx", "cpu", 0.2),
+        ("corpus", "reference", 1),
+        ("corpus", "cpu", 0.2),
+        ("opinfo", "cpu", 0.015),
+    ],
+)
 def test_a_suite_agrees_with_its_list(request, suite, device, part):
     if suite == "corpus":
         request.getfixturevalue("test_data")

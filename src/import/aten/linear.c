@@ -78,10 +78,24 @@ static fr_value as_matrix(fr_builder *b, fr_value x, fr_sizes listed, fr_shape *
   return fr_merge_axes(b, fr_merge_axes(b, fr_transpose(b, x, order), count, rank), 0, count);
 }
 
+// A listed axis of size 1 takes the size of its partner in `other`.
+static fr_value stretched(fr_builder *b, fr_value x, fr_sizes listed, fr_value other,
+                          fr_sizes partners) {
+  fr_shape shape = x->shape;
+  for (int i = 0; i < listed.count && i < partners.count && b->status == FR_OK; i++) {
+    int axis = fr_normal_axis(b, fr_size_if_known(listed.at[i]), shape.rank);
+    if (b->status == FR_OK && fr_is(shape.dim[axis], 1))
+      shape.dim[axis] = fr_dim(b, other, fr_size_if_known(partners.at[i]));
+  }
+  return fr_broadcast(b, x, &shape);
+}
+
 static fr_value contract(fr_builder *b, const fr_aten_op *op, fr_sizes first, fr_sizes second) {
   fr_shape shape = {0};
-  fr_value x = as_matrix(b, fr_arg_at(op, 0), first, &shape);
-  fr_value y = fr_transpose_matrices(b, as_matrix(b, fr_arg_at(op, 1), second, &shape));
+  fr_value x = stretched(b, fr_arg_at(op, 0), first, fr_arg_at(op, 1), second);
+  fr_value y = stretched(b, fr_arg_at(op, 1), second, x, first);
+  x = as_matrix(b, x, first, &shape);
+  y = fr_transpose_matrices(b, as_matrix(b, y, second, &shape));
   return fr_reshape(b, fr_matmul(b, x, y), &shape);
 }
 

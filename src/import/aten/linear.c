@@ -42,6 +42,9 @@ static fr_value outer_product(fr_builder *b, fr_value x, fr_value y) {
 }
 
 static fr_value grouped_product(fr_builder *b, fr_aten_op *op) {
+  if (fr_has_arg(op, "bias") || fr_arg_dtype(op, "out_dtype", op->dtype) != op->dtype)
+    return fr_reject(b, FR_UNSUPPORTED, "a bias or another type of result is not supported");
+  if (!fr_has_arg(op, "offs")) return fr_matmul(b, fr_self(op), fr_arg_at(op, 1));
   return fr_grouped_product(b, fr_self(op), fr_arg_at(op, 1), fr_arg_tensor(op, "offs"));
 }
 
@@ -197,7 +200,7 @@ const fr_aten_row fr_aten_linear[] = {
     {"addbmm", "*self, *batch1, *batch2" SCALES, .lower = add_batch_of_products, EXACT},
     {"addr", "*self, *vec1, *vec2" SCALES, .lower = add_outer_product},
     {"outer ger", "*self, *vec2", .binary = outer_product},
-    {"_grouped_mm", "*self, *mat2, offs", .lower = grouped_product, EXACT},
+    {"_grouped_mm", "*self, *mat2, offs?, bias?, out_dtype?", .lower = grouped_product, EXACT},
     {"transformers.grouped_mm_fallback", "*input, *weight, offs", .lower = grouped_product, EXACT},
     {"_int_mm", "self, mat2", .binary = integer_product},
     {"einsum", "equation, *tensors, path?", .lower = einsum, EXACT},

@@ -199,14 +199,12 @@ static fr_value vandermonde(fr_builder *b, fr_aten_op *op) {
 
 // ---- Norms
 
+// A model that uses the vectors is refused there.
 static fr_value singular_values_alone(fr_builder *b, fr_aten_op *op) {
-  if (fr_arg_flag(op, "compute_uv"))
-    return fr_reject(b, FR_UNSUPPORTED, "singular vectors are not supported");
-  fr_value values = fr_singular_values(b, fr_self(op));
-  fr_value none = fr_broadcast(b, fr_number(b, values->dtype, 0), &(fr_shape){1, {fr_size(b, 0)}});
-  fr_aten_give(op, values);
-  fr_aten_give(op, none);
-  return none;
+  fr_aten_value vectors = {FR_ATEN_UNSUPPORTED, .string = "<singular vectors>"};
+  fr_aten_value all[] = {vectors, fr_aten_new_tensor(b, fr_singular_values(b, fr_self(op))),
+                         vectors};
+  return fr_aten_return(op, fr_aten_list(FR_COPY(b->arena, fr_aten_value, all, 3), 3));
 }
 
 // Of the last two axes. The order is NaN for the nuclear norm.
@@ -276,7 +274,8 @@ const fr_aten_row fr_aten_matrices[] = {
     {"linalg_vander", "x, N?", .lower = vandermonde, .variant = true},
 
     {"linalg_svdvals", "*A, driver?", .unary = fr_singular_values},
-    {"_linalg_svd", "*A, full_matrices?, compute_uv=true, driver?", .lower = singular_values_alone},
+    {"_linalg_svd", "*A, full_matrices?, compute_uv?, driver?", .lower = singular_values_alone,
+     .gives_list = true},
     {"linalg_norm linalg_norm.ord_str", "self, ord?, dim?, keepdim?, dtype?", .lower = norm},
     {"linalg_matrix_norm linalg_matrix_norm.str_ord", "self, ord=fro, dim?, keepdim?, dtype?",
      .lower = norm, .variant = true},

@@ -68,7 +68,7 @@ def test_loading_needs_no_compiler_pytorch_or_onnx(module, tmp_path, build_folde
 
 
 def test_ports_and_options(module, tmp_path):
-    assert module.inputs == (("x", "float32", ("batch", 3)), ("bias", "float32", (3,)))
+    assert module.inputs[0] == ferrule.Port("x", "float32", ("batch", 3))
     assert "y: float32[batch,3], top: float32[batch]" in repr(module)
     assert ferrule.compile(affine(), sizes={"batch": 5}).outputs[1].shape == (5,)
     assert ferrule.compile(affine(), shapes={"x": (7, 3)}).outputs[1].shape == (7,)

@@ -1,6 +1,7 @@
 """`ferrule.compile` on PyTorch's modules and exported programs."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -119,6 +120,46 @@ def test_every_kind_of_weight_is_found():
     assert_close(compiled(ids), model(ids))
     with pytest.raises(ferrule.InvalidError, match=r"Weights: node \d"):
         compiled(torch.tensor([5, 0, 0]))
+
+
+def test_state_is_one_for_all_threads_and_can_be_reset_written_and_had_anew():
+    class Tally(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.full((50_000,), 5.0))
+
+        def forward(self, x):
+            return self.total.add_(x).min()
+
+    one = torch.ones(1)
+    tally = ferrule.compile(Tally(), one)
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(map(int, pool.map(tally, [one] * 200))) == list(range(6, 206))
+    assert tally.fresh()(one) == 6
+    total = tally.state["total"]
+    total += 1000
+    assert tally(one) == 1206
+    tally.reset()
+    assert tally(one) == 6
+    del tally
+    assert total.min() == 6
+
+
+def test_an_input_that_the_model_changes_is_changed_or_refused():
+    class Double(nn.Module):
+        def forward(self, x):
+            return x.mul_(2).sum()
+
+    double = ferrule.compile(Double(), torch.ones(2, 2))
+    assert double.inputs[0].is_mutable
+    for ones in np.ones((2, 4), np.float32), torch.ones(2, 4):
+        assert double(ones[:, ::2]) == 8
+        assert double(ones[0].reshape(2, 2)) == 12
+        assert ones.tolist() == [[4, 2, 4, 2], [2, 1, 2, 1]]
+    assert ones._version > 0
+    for fixed in np.frombuffer(bytes(16), np.float32).reshape(2, 2), [[1, 2], [3, 4]]:
+        with pytest.raises(ferrule.InvalidError, match="changed in place"):
+            double(fixed)
 
 
 def test_a_second_export_hits_the_cache_and_other_weights_do_not(tmp_path, monkeypatch):

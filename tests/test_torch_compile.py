@@ -152,6 +152,15 @@ def test_writes_to_inputs_and_buffers_are_seen():
         assert_close((fast(ours), ours, fast.total), (eager(theirs), theirs, eager.total))
 
 
+def test_random_numbers_follow_pytorchs_seed():
+    noisy, draws = compiled(lambda x: x + torch.rand_like(x)), []
+    for _ in range(2):
+        torch.manual_seed(1)
+        draws.append(torch.stack([noisy(torch.zeros(8)), noisy(torch.zeros(8))]))
+    assert torch.equal(*draws)
+    assert draws[0].unique().numel() == 16
+
+
 def test_strides_and_aliases_are_pytorchs():
     def function(x):
         y = x.exp()

@@ -4,34 +4,48 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ferrule import _runtime
 from ferrule._errors import InvalidError, UnsupportedError
 from ferrule._structure import Structure
-from ferrule._tensors import DTYPE_NAMES, NUMPY, TORCH, Description, Library, describe, is_torch
+from ferrule._tensors import (
+    DTYPE_NAMES,
+    NUMPY,
+    TORCH,
+    Description,
+    Library,
+    as_mutable,
+    describe,
+    is_torch,
+    write_back,
+)
 
 Path: TypeAlias = str | os.PathLike[str]
 Bytes: TypeAlias = bytes | bytearray | memoryview
 
 
 class Port(NamedTuple):
-    """An input or a result. A dynamic size is given as its name or formula."""
+    """An input, a result or a part of the state. A dynamic size is given as its name or formula."""
 
     name: str
     dtype: str  # as NumPy and PyTorch call it, such as "float32"
     shape: tuple[int | str, ...]
+    is_mutable: bool = False  # an input that calls write to
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype}[{','.join(map(str, self.shape))}]"
 
 
-def _ports(records: Sequence[tuple[bytes, int, list[int | bytes]]]) -> tuple[Port, ...]:
+def _ports(records: Sequence[tuple[bytes, int, list[int | bytes], bool]]) -> tuple[Port, ...]:
     return tuple(
         Port(
             os.fsdecode(name),
             DTYPE_NAMES[dtype],
             tuple(size if isinstance(size, int) else os.fsdecode(size) for size in shape),
+            is_mutable,
         )
-        for name, dtype, shape in records
+        for name, dtype, shape, is_mutable in records
     )
 
 
@@ -54,7 +68,8 @@ class Function:
         self._number = number
         self._structure = Structure(structure, [port.name for port in inputs], len(outputs))
         self._dtypes: dict[Library, tuple[object, ...]] = {}
-        self._numpy_dtypes: tuple[object, ...] | None = None  # once a call has needed them
+        # Once this is set, the extension may read arrays by itself.
+        self._numpy_dtypes: tuple[object, ...] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Takes and gives what the model does. PyTorch's tensors give those, and others NumPy's."""
@@ -77,17 +92,23 @@ class Function:
 
     def _run_in(self, library: Library, inputs: Sequence[Any]) -> tuple[Any, ...]:
         described: list[Description] = []
+        changed: dict[int, Any] = {}
         for value, port in zip(inputs, self.inputs, strict=True):
             try:
+                if port.is_mutable:
+                    value = changed[len(described)] = as_mutable(value, port.dtype)
                 described.append(describe(value, port.dtype))
             except InvalidError as error:
                 raise InvalidError(f"input {len(described)} ({port.name}) {error}") from None
         if library not in self._dtypes:
             self._dtypes[library] = tuple(library.dtype_named(port.dtype) for port in self.outputs)
-            self._numpy_dtypes = self._dtypes.get(NUMPY)
-        return self._caller.call_with_descriptions(
+            self._numpy_dtypes = None if changed else self._dtypes.get(NUMPY)
+        results = self._caller.call_with_descriptions(
             self._number, tuple(described), library.make, self._dtypes[library]
         )
+        for position, target in changed.items():
+            write_back(target, described[position][0])
+        return results
 
 
 class Module:
@@ -95,8 +116,10 @@ class Module:
 
     def __init__(self, handle: object, threads: int | None) -> None:
         self._handle = handle
-        caller = _runtime.Caller(handle, threads or 0)
-        target, records = _runtime.describe(handle)
+        self._threads = threads
+        self._caller = caller = _runtime.Caller(handle, threads or 0)
+        target, records, state = _runtime.describe(handle)
+        self._state = _ports(state)
         functions = [
             Function(caller, number, os.fsdecode(name), _ports(inputs), _ports(results), structure)
             for number, (name, inputs, results, structure) in enumerate(records)
@@ -133,8 +156,29 @@ class Module:
     def __reduce__(self) -> Any:
         raise UnsupportedError("a module cannot be pickled\n  hint: use save and ferrule.load")
 
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        """What the model keeps from call to call. Between calls, these may be written to."""
+        return {
+            port.name: NUMPY.make(
+                tuple(map(int, port.shape)), NUMPY.dtype_named(port.dtype), self._caller.state(i)
+            )
+            for i, port in enumerate(self._state)
+        }
+
+    def reset(self, seed: int = 0) -> None:
+        """Gives the state its first values, and starts the random numbers of `seed`."""
+        self._caller.reset(seed)
+
+    def fresh(self) -> "Module":
+        """Another module with the same code and weights, not copied, and a new state of its own."""
+        other = Module(self._handle, self._threads)
+        for name, function in self.functions.items():
+            other.functions[name]._structure = function._structure
+        return other
+
     def save(self, path: Path) -> None:
-        """Writes a .frl file, which appears whole or not at all."""
+        """Writes a .frl file, which appears whole or not at all. It has the first state."""
         from ferrule import _compiler
 
         _compiler.save(self._handle, os.fsencode(path))

@@ -93,6 +93,25 @@ def describe(value: Any, dtype: str) -> Description:
     return array, address, array.nbytes, _number_of(array.dtype), array.shape
 
 
+def as_mutable(value: Any, dtype: str) -> Any:
+    """An array or a tensor through which `value` itself can be written."""
+    if is_torch(value):
+        return value
+    is_number = isinstance(value, int | float | list | tuple | np.generic)
+    array = _as_array(value, dtype)
+    if is_number or not array.flags.writeable:
+        raise InvalidError("is changed in place, so it must be a tensor that can be written to")
+    return array
+
+
+def write_back(target: Any, dense: Any) -> None:
+    """After a call that changed `dense`, the owner in the description of `target`."""
+    if is_torch(target):
+        sys.modules["torch"].autograd.graph.increment_version(target)
+    if dense is not target:
+        (target.data if is_torch(target) else target)[...] = dense
+
+
 # ---- Results
 
 

@@ -26,5 +26,7 @@ PyObject *fingerprints(PyObject *self, PyObject *arguments);
 void *allocate_memory(size_t bytes);
 // An object with the buffer protocol that owns `data`, which is freed if that fails.
 PyObject *adopt_memory(void *data, size_t bytes);
+// The same for memory that lives as long as `owner`.
+PyObject *borrow_memory(void *data, size_t bytes, PyObject *owner);
 
 #endif

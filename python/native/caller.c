@@ -1,5 +1,6 @@
 // caller.c: calls a module's functions without the GIL. A context is for one thread at a time, so a
-// call takes an idle one or makes another; the GIL guards the list of them.
+// call takes an idle one or makes another; the GIL guards the list of them. A module with state has
+// only one, and calls take turns.
 #include "binding.h"
 
 #include <assert.h>
@@ -31,6 +32,7 @@ typedef struct {
   const fr_module *module;
   int threads;
   seat *idle;
+  PyThread_type_lock turn; // NULL without state
 } caller;
 
 // ---- Seats
@@ -72,7 +74,7 @@ static bool equip_seat(const caller *self, seat *s) {
   return deliver(fr_context_create(self->module, &options, &s->context, s->report), s->report);
 }
 
-static seat *take_seat(caller *self) {
+static seat *find_seat(caller *self) {
   seat *s = self->idle;
   if (s) {
     self->idle = s->next;
@@ -85,14 +87,29 @@ static seat *take_seat(caller *self) {
   return NULL;
 }
 
-static void leave_seat(caller *self, seat *s, const fr_function_info *function) {
+static seat *take_seat(caller *self) {
+  if (self->turn && !PyThread_acquire_lock(self->turn, NOWAIT_LOCK)) {
+    PyThreadState *thread = PyEval_SaveThread();
+    PyThread_acquire_lock(self->turn, WAIT_LOCK);
+    PyEval_RestoreThread(thread);
+  }
+  seat *s = find_seat(self);
+  if (!s && self->turn) PyThread_release_lock(self->turn);
+  return s;
+}
+
+static void leave_seat(caller *self, seat *s) {
+  s->next = self->idle;
+  self->idle = s;
+  if (self->turn) PyThread_release_lock(self->turn);
+}
+
+static void clear_seat(seat *s, const fr_function_info *function) {
   for (size_t i = 0; i < function->input_count; i++) PyBuffer_Release(&s->holds[i].view);
   for (size_t i = 0; i < function->result_count; i++) {
     free(s->result_memory[i]);
     s->result_memory[i] = NULL;
   }
-  s->next = self->idle;
-  self->idle = s;
 }
 
 // ---- Inputs
@@ -204,7 +221,8 @@ static PyObject *call(caller *self, PyObject *const *arguments, Py_ssize_t count
   seat *s = take_seat(self);
   if (!s) return NULL;
   PyObject *results = call_from_seat(&r, s, read_input);
-  leave_seat(self, s, r.function);
+  clear_seat(s, r.function);
+  leave_seat(self, s);
   return results;
 }
 
@@ -215,6 +233,27 @@ static PyObject *call_with_buffers(PyObject *self, PyObject *const *arguments, P
 static PyObject *call_with_descriptions(PyObject *self, PyObject *const *arguments,
                                         Py_ssize_t count) {
   return call((caller *)self, arguments, count, read_description);
+}
+
+// ---- State
+
+static PyObject *reset(PyObject *object, PyObject *number) {
+  uint64_t seed = PyLong_AsUnsignedLongLong(number);
+  seat *s = PyErr_Occurred() ? NULL : take_seat((caller *)object);
+  if (!s) return NULL;
+  fr_context_reset(s->context, seed);
+  leave_seat((caller *)object, s);
+  return Py_NewRef(Py_None);
+}
+
+static PyObject *state(PyObject *object, PyObject *number) {
+  size_t index = PyLong_AsSize_t(number);
+  seat *s = PyErr_Occurred() ? NULL : take_seat((caller *)object);
+  if (!s) return NULL;
+  const fr_tensor *tensor = fr_context_state(s->context, index);
+  leave_seat((caller *)object, s);
+  if (!tensor) return PyErr_Format(PyExc_IndexError, "there is no state %zu", index);
+  return borrow_memory(tensor->data, tensor->bytes, object);
 }
 
 // ---- The type
@@ -230,7 +269,11 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
   self->capsule = Py_NewRef(capsule);
   self->module = module;
   self->threads = threads;
-  return &self->head;
+  if (fr_module_describe(module)->state_count == 0) return &self->head;
+  self->turn = PyThread_allocate_lock();
+  if (self->turn) return &self->head;
+  Py_DECREF(&self->head);
+  return PyErr_NoMemory();
 }
 
 static void destroy(PyObject *object) {
@@ -240,6 +283,7 @@ static void destroy(PyObject *object) {
     next = s->next;
     destroy_seat(s);
   }
+  if (self->turn) PyThread_free_lock(self->turn);
   Py_DECREF(self->capsule);
   PyObject_Free(object);
   Py_DECREF(type);
@@ -250,6 +294,8 @@ static void destroy(PyObject *object) {
 static PyMethodDef methods[] = {
     FAST_METHOD(call_with_buffers),
     FAST_METHOD(call_with_descriptions),
+    {"reset", reset, METH_O, NULL},
+    {"state", state, METH_O, NULL},
     {0},
 };
 

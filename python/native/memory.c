@@ -1,4 +1,4 @@
-// memory.c: a result's bytes, which the array that is made of them keeps alive.
+// memory.c: the bytes of a result or of state, which the array that is made of them keeps alive.
 #include "binding.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@ typedef struct {
   PyObject head;
   void *data;
   size_t bytes;
+  PyObject *owner; // of the data, or NULL if this is
 } memory;
 
 PyTypeObject *memory_type;
@@ -23,15 +24,19 @@ void *allocate_memory(size_t bytes) {
   return data;
 }
 
-PyObject *adopt_memory(void *data, size_t bytes) {
+PyObject *borrow_memory(void *data, size_t bytes, PyObject *owner) {
   memory *self = PyObject_New(memory, memory_type);
-  if (!self) {
-    free(data);
-    return NULL;
-  }
+  if (!self) return NULL;
   self->data = data;
   self->bytes = bytes;
+  self->owner = Py_XNewRef(owner);
   return &self->head;
+}
+
+PyObject *adopt_memory(void *data, size_t bytes) {
+  PyObject *self = borrow_memory(data, bytes, NULL);
+  if (!self) free(data);
+  return self;
 }
 
 static int get_buffer(PyObject *object, Py_buffer *view, int flags) {
@@ -40,7 +45,9 @@ static int get_buffer(PyObject *object, Py_buffer *view, int flags) {
 }
 
 static void destroy(PyObject *object) {
-  free(((memory *)object)->data);
+  memory *self = (memory *)object;
+  if (!self->owner) free(self->data);
+  Py_XDECREF(self->owner);
   PyObject_Free(object);
   Py_DECREF(memory_type);
 }

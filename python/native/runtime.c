@@ -47,7 +47,8 @@ static PyObject *describe_port(const fr_port_info *port) {
   for (int k = 0; axes && k < port->rank; k++)
     append(&axes, port->shape[k] < 0 ? PyBytes_FromString(port->size_names[k])
                                      : PyLong_FromLongLong(port->shape[k]));
-  return Py_BuildValue("yiN", port->name, (int)port->dtype, axes);
+  return Py_BuildValue("yiNO", port->name, (int)port->dtype, axes,
+                       port->is_mutable ? Py_True : Py_False);
 }
 
 static PyObject *describe_ports(const fr_module *module, size_t function,
@@ -57,6 +58,11 @@ static PyObject *describe_ports(const fr_module *module, size_t function,
   for (size_t i = 0; ports && (port = port_at(module, function, i)); i++)
     append(&ports, describe_port(port));
   return ports;
+}
+
+static const fr_port_info *state_at(const fr_module *module, size_t function, size_t index) {
+  (void)function;
+  return fr_module_state(module, index);
 }
 
 static PyObject *describe(PyObject *self, PyObject *capsule) {
@@ -70,7 +76,8 @@ static PyObject *describe(PyObject *self, PyObject *capsule) {
     PyObject *results = inputs ? describe_ports(module, i, fr_module_result) : NULL;
     append(&functions, Py_BuildValue("yNNy", function->name, inputs, results, function->structure));
   }
-  return Py_BuildValue("yN", fr_module_describe(module)->target, functions);
+  PyObject *state = functions ? describe_ports(module, 0, state_at) : NULL;
+  return Py_BuildValue("yNN", fr_module_describe(module)->target, functions, state);
 }
 
 static PyMethodDef functions[] = {

@@ -17,7 +17,7 @@ from torch.fx import GraphModule
 
 from ferrule._compile import Compiler
 from ferrule._errors import InvalidError, UnsupportedError
-from ferrule._module import Function
+from ferrule._module import Module
 from ferrule._tensors import TORCH
 from ferrule._torch.archive import compile_archive, program_of
 from ferrule._torch.edges import Input, fit_edges
@@ -34,13 +34,13 @@ class _Instance:
     def __init__(self, packed: list[Input]) -> None:
         self.packed = packed
         self.passed: list[Input] = []
-        self.function: Function | None = None
+        self.module: Module | None = None
         self.watch: Watch | None = None
         self.calls = 0
         self.quick_changes: Counter[int] = Counter()
 
     def release(self) -> None:
-        self.function = None
+        self.module = None
 
     def weights(self, arguments: list[Any]) -> list[torch.Tensor]:
         return [arguments[weight.position] for weight in self.packed]
@@ -79,11 +79,14 @@ class _CompiledGraph:
         results: Sequence[torch.Tensor] = ()
         if self.edges.has_results:
             instance = self._instance_for(arguments)
-            function, watch = instance.function, instance.watch
-            if not (function and watch and watch.is_unchanged(instance.weights(arguments))):
-                function = self._compile(instance, arguments)
+            module, watch = instance.module, instance.watch
+            if not (module and watch and watch.is_unchanged(instance.weights(arguments))):
+                module = self._compile(instance, arguments)
             instance.calls += 1
-            results = function._run_in(TORCH, [given.take(arguments) for given in instance.passed])
+            if module._state:  # a pure graph has none but that of its random numbers
+                module.reset(int(torch.empty((), dtype=torch.int64, device="cpu").random_()))
+            inputs = [given.take(arguments) for given in instance.passed]
+            results = module.main._run_in(TORCH, inputs)
         return self.edges.finish(*arguments, *results)
 
     def _instance_for(self, arguments: list[Any]) -> _Instance:
@@ -94,11 +97,11 @@ class _CompiledGraph:
         instance = self.instances.get(key)
         if instance is None:
             instance = _Instance(self.weights)
-            living = {key: other for key, other in self.instances.items() if other.function}
+            living = {key: other for key, other in self.instances.items() if other.module}
             self.instances = {**living, key: instance}
         return instance
 
-    def _compile(self, instance: _Instance, arguments: list[Any]) -> Function:
+    def _compile(self, instance: _Instance, arguments: list[Any]) -> Module:
         for value in arguments:
             if isinstance(value, torch.Tensor) and not value.is_cpu:
                 raise UnsupportedError(f"the backend runs on the CPU, not on {value.device}")
@@ -128,8 +131,8 @@ class _CompiledGraph:
             "output_specs": [{"user_output": {"arg": output}} for output in graph["outputs"]],
         }
         module = compile_archive(json.dumps(program), weights, "torch.compile", Compiler(**options))
-        instance.function = module.main
-        return module.main
+        instance.module = module
+        return module
 
 
 def _refuse_backward(*_: Any) -> NoReturn:

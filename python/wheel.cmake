@@ -4,8 +4,7 @@ set_target_properties(${binaries} PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS ${binaries} DESTINATION ferrule COMPONENT python)
 install(FILES ferrule_command.py DESTINATION . COMPONENT python)
 
-# The compiler's libraries come along, with their licences where Debian keeps them, apart from those
-# that every manylinux system has.
+# The compiler's libraries come along, apart from those that every manylinux system has.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:ferrule> RESOLVED_DEPENDENCIES_VAR needed
        PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|z|gcc_s|stdc\\+\\+)\\.so")
@@ -14,10 +13,11 @@ install(CODE [[
     get_filename_component(real ${library} REALPATH)
     file(INSTALL ${real} DESTINATION ${CMAKE_INSTALL_PREFIX}/ferrule RENAME ${name})
   endforeach()
-  file(GLOB notices /usr/share/doc/libjansson-dev/copyright /usr/share/doc/libzstd-dev/copyright
-       /usr/share/doc/libxxhash-dev/copyright /usr/share/doc/llvm-*-dev/copyright)
-  foreach(notice ${notices})
-    string(REGEX REPLACE ".*/doc/(.*)-dev/.*" "\\1.txt" name ${notice})
-    file(INSTALL ${notice} DESTINATION ${CMAKE_INSTALL_PREFIX}/ferrule/licenses RENAME ${name})
-  endforeach()
 ]] COMPONENT python)
+
+# The licences of all that is bundled or linked in, where Debian keeps them.
+string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
+foreach(name libjansson libxxhash libzstd llvm-${llvm_major})
+  install(FILES /usr/share/doc/${name}-dev/copyright DESTINATION ferrule/licenses
+          RENAME ${name}.txt COMPONENT python OPTIONAL)
+endforeach()

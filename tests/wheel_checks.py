@@ -74,8 +74,8 @@ def test_an_installation_compiles_with_no_llvm_or_c_compiler(source, request, tm
     bare = {"cwd": tmp_path, "env": {"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path)}}
     output_of("python", "-c", TORCHVISION, **bare)
     output_of("ferrule", "compile", DIGITS / "model.onnx", "-o", "digits.frl", **bare)
-    flags = f"--flagfile={DIGITS / 'run_module_io_flags.txt'}"
-    output_of("ferrule-run", "run", "digits.frl", flags, **bare)
+    flags = f"--input=@{DIGITS}/input_0.npy", f"--expected_output=@{DIGITS}/output_0.npy"
+    output_of("ferrule-run", "run", "digits.frl", *flags, **bare)
 
     for binary in [*package.glob("*.so*"), package / "ferrule", package / "ferrule-run"]:
         for name, path in re.findall(r"(\S+) => (\S+)", output_of("ldd", binary)):

@@ -47,6 +47,9 @@ ROWS = {
     "unbound_and_stacked": on_x(
         "s = SplitToSequence <keepdims=0> (x) y = ConcatFromSequence <axis=1, new_axis=1> (s)"
     ),
+    "unbound_as_pytorch_writes_it": on_x(
+        "s = SplitToSequence <axis=1, keepdims=0> (x, one) y = SequenceAt (s, last)"
+    ),
     "cut_with_a_shorter_last_part": on_x(
         """s = SplitToSequence <axis=1> (x, two) y = SequenceAt (s, last)
            z = ConcatFromSequence <axis=1> (s)""",
@@ -69,6 +72,18 @@ ROWS = {
     "loop_reads_what_it_appended": on_x(
         appending("l = SequenceAt (a, last) t = Add (l, x)", "e = SequenceConstruct (x)")
         + "y = ConcatFromSequence <axis=1> (s)"
+    ),
+    "loop_reads_after_its_first_step": on_x(
+        appending("""p = Greater (i, zero) r = Gather (x, i) t = If (p) <
+            then_branch = c () => (float[] u) { l = SequenceAt (a, last) u = Add (l, r) },
+            else_branch = d () => (float[] v) { v = Identity (r) }>""")
+        + "y = ConcatFromSequence <axis=0> (s)"
+    ),
+    "loop_gives_a_scalar_its_rank": on_x(
+        f"""{ROWS_OF_X} y, z = Loop (rows, yes, nought) <body = step (int64 i, bool go, float[] a)
+          => (bool on, float[] b, float[] r) {{
+            on = Identity (go) r = Gather (x, i) b = Add (a, r) }}>""",
+        "y, z",
     ),
     "loop_appends_sizes_from_data": on_x(
         appending("r = Gather (x, i) p = Greater (r, nought) t = Compress (r, p)")

@@ -2,6 +2,7 @@
 #include "import/onnx/carry.h"
 
 #include "import/arguments.h"
+#include "ops/arithmetic.h"
 #include "ops/loop.h"
 
 // The tensors of a value are: whether it is present, if it is optional; itself or its stack, if
@@ -82,14 +83,16 @@ fr_branch fr_enter_branch(fr_builder *b, int result_count) {
 
 void fr_leave_branch(fr_builder *b, const fr_branch *branch) { b->region = branch->region->parent; }
 
-bool fr_ranks_agree(const fr_branch *first, const fr_branch *second) {
-  for (int i = 0; i < first->count; i++) {
-    const fr_argument *x = &first->results[i], *y = &second->results[i];
-    if (x->kind == FR_ARGUMENT_TENSOR && y->kind == FR_ARGUMENT_TENSOR &&
-        x->tensor->shape.rank != y->tensor->shape.rank)
+static bool ranks_agree(const fr_argument *x, const fr_argument *y, int count) {
+  for (int i = 0; i < count; i++)
+    if (x[i].kind == FR_ARGUMENT_TENSOR && y[i].kind == FR_ARGUMENT_TENSOR &&
+        x[i].tensor->shape.rank != y[i].tensor->shape.rank)
       return false;
-  }
   return true;
+}
+
+bool fr_ranks_agree(const fr_branch *first, const fr_branch *second) {
+  return ranks_agree(first->results, second->results, first->count);
 }
 
 void fr_join_branches(fr_builder *b, fr_value condition, const fr_branch *if_true,
@@ -129,7 +132,10 @@ typedef struct {
   const fr_carrying_loop *loop;
   form *forms;
   int first_inner_id;
-  bool is_outgrown; // a step gave what the forms do not fit, so the loop must be built again
+  bool is_outgrown;  // a step gave what the forms do not fit, so the loop must be built again
+  bool changes_rank; // of a tensor, in the first step
+  bool is_probe;     // only the first step is built, to see what fills the empty values
+  int steps_before;  // that were taken ahead of the loop
 } attempt;
 
 static fr_value packed_step(fr_builder *b, void *state, fr_value number, const fr_value *carried,
@@ -140,8 +146,10 @@ static fr_value packed_step(fr_builder *b, void *state, fr_value number, const f
   fr_argument *values = FR_NEW(b->arena, fr_argument, count);
   fr_argument *next = FR_NEW(b->arena, fr_argument, count + loop->yielded_count);
   for (int i = 0; i < count; i++) values[i] = unpack(b, &a->forms[i], &carried);
-  fr_value goes_on = loop->step(b, loop->state, number, values, next);
-  bool is_wider = false;
+  number = a->is_probe ? fr_integer(b, FR_I64, 0) : number;
+  fr_value goes_on = loop->step(b, loop->state, fr_shift(b, number, a->steps_before), values, next);
+  a->changes_rank = b->status == FR_OK && !a->steps_before && !ranks_agree(values, next, count);
+  bool is_wider = a->is_probe || a->changes_rank;
   for (int i = 0; i < count; i++) is_wider |= widen(b, &a->forms[i], next[i], a->first_inner_id);
   if (is_wider && b->status == FR_OK) {
     a->is_outgrown = true;
@@ -155,24 +163,65 @@ static fr_value packed_step(fr_builder *b, void *state, fr_value number, const f
   return goes_on;
 }
 
-void fr_build_carrying_loop(fr_builder *b, const fr_carrying_loop *loop, fr_argument *results) {
+// A sequence's length becomes a symbol, so that no step is judged by the length that it starts
+// with.
+static void pack_initial(fr_builder *b, const form *f, fr_argument value, fr_values *tensors) {
+  int first = tensors->count + f->is_optional;
+  pack(b, f, value, tensors);
+  for (int i = first; i < tensors->count && f->kind == FR_ARGUMENT_SEQUENCE; i++) {
+    fr_shape shape = tensors->items[i]->shape;
+    shape.dim[0] = fr_read_size(b, fr_size_scalar(b, shape.dim[0]), 0, FR_MAX_SIZE);
+    tensors->items[i] = fr_conform(b, tensors->items[i], &shape);
+  }
+}
+
+// Returns false, having built nothing, if the first step changes a rank.
+static bool build_loop(fr_builder *b, const fr_carrying_loop *loop, int steps_before,
+                       fr_argument *results) {
   int count = loop->carried_count, yielded = loop->yielded_count;
-  attempt a = {loop, .forms = FR_NEW(b->arena, form, count)};
-  for (int i = 0; i < count; i++) widen(b, &a.forms[i], loop->initial[i], INT32_MAX);
+  attempt a = {loop, FR_NEW(b->arena, form, count), .steps_before = steps_before};
+  for (int i = 0; i < count; i++) {
+    widen(b, &a.forms[i], loop->initial[i], INT32_MAX);
+    a.is_probe |= !a.forms[i].dtype;
+  }
+  fr_loop packed = {loop->most_steps, loop->starts, .yielded_count = yielded, .step = packed_step,
+                    .state = &a};
   fr_value *last;
   do {
-    if (a.is_outgrown) fr_builder_clear(b);
-    a.is_outgrown = false;
     fr_values initial = {0};
-    for (int i = 0; i < count; i++) pack(b, &a.forms[i], loop->initial[i], &initial);
-    a.first_inner_id = b->pool->count;
+    for (int i = 0; i < count; i++) pack_initial(b, &a.forms[i], loop->initial[i], &initial);
+    packed.initial = initial.items;
+    packed.carried_count = initial.count;
     last = FR_NEW(b->arena, fr_value, initial.count + yielded);
-    fr_build_loop(b,
-                  &(fr_loop){loop->most_steps, loop->starts, initial.items, initial.count, yielded,
-                             packed_step, &a},
-                  last);
+    a.first_inner_id = b->pool->count;
+    a.is_outgrown = false;
+    fr_build_loop(b, &packed, last);
+    a.is_probe = false;
+    if (a.is_outgrown) fr_builder_clear(b);
+    if (a.changes_rank) return false;
   } while (a.is_outgrown);
   const fr_value *next = last;
   for (int i = 0; i < count; i++) results[i] = unpack(b, &a.forms[i], &next);
   for (int i = 0; i < yielded; i++) results[count + i] = fr_tensor_argument(next[i]);
+  return true;
+}
+
+// A sum often starts as a scalar. The step that gives it its rank is then taken ahead of the loop.
+void fr_build_carrying_loop(fr_builder *b, const fr_carrying_loop *loop, fr_argument *results) {
+  if (build_loop(b, loop, 0, results)) return;
+  static const char message[] =
+      "it takes no step, so a result would have another rank, which is not supported";
+  if (loop->starts) fr_require(b, fr_scalar_as_size(b, loop->starts), message, NULL, NULL);
+  if (loop->most_steps) fr_require(b, fr_at_least(loop->most_steps, 1), message, NULL, NULL);
+  int count = loop->carried_count + loop->yielded_count;
+  fr_argument *first = FR_NEW(b->arena, fr_argument, count);
+  fr_carrying_loop rest = *loop;
+  rest.starts = loop->step(b, loop->state, fr_integer(b, FR_I64, 0), loop->initial, first);
+  rest.most_steps = loop->most_steps ? fr_minus(loop->most_steps, 1) : NULL;
+  rest.initial = first;
+  build_loop(b, &rest, 1, results);
+  for (int i = loop->carried_count; i < count; i++) {
+    fr_value rows[] = {fr_insert_axis(b, fr_as_tensor(b, first[i]), 0), results[i].tensor};
+    results[i].tensor = fr_concat(b, rows, 2, 0);
+  }
 }

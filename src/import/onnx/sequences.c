@@ -36,11 +36,15 @@ static fr_value erase(fr_builder *b, fr_call *call) {
   return give(call, fr_sequence_erase(b, input(call), position_or(call, fr_size(b, -1))));
 }
 
+// The specification ignores keepdims beside a size. But PyTorch writes unbind with a size of 1 and
+// keepdims=0, and ONNX Runtime reads that as it is meant.
 static fr_value split(fr_builder *b, fr_call *call) {
   fr_value x = fr_get_tensor(call, "input"), sizes = fr_get_tensor(call, "split");
   int axis = fr_get_axis(call, "axis", x->shape.rank);
-  if (sizes || fr_get_flag(call, "keepdims"))
-    return give(call, fr_cut(b, x, axis, sizes ? sizes : fr_integer(b, FR_I64, 1)));
+  if (!sizes) sizes = fr_integer(b, FR_I64, 1);
+  double size = 0;
+  bool is_one = sizes->shape.rank == 0 && fr_is_splat(sizes, &size) && size == 1;
+  if (!is_one || fr_get_flag(call, "keepdims")) return give(call, fr_cut(b, x, axis, sizes));
   return give(call, (fr_sequence){.stack = fr_move_axis(b, x, axis, 0)});
 }
 

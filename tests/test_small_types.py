@@ -142,3 +142,16 @@ def test_pytorch_float8(ferrule, tmp_path):
         [[0.3, -17, 1e-3, 3, 1.5, 232, 0.75, 6], [1e5, -470, INF, NAN, 250, 1, 2, 464]]
     )
     assert_matches(ferrule, write_case(tmp_path / "case", export(Model(), [x]), Model(), [[x]]))
+
+
+def test_pytorch_quantises_to_float8(ferrule, tmp_path):
+    from torch.ao.quantization.fx import _decomposed  # noqa: F401 (it defines the ops)
+
+    def there_and_back(x):
+        ops, how = torch.ops.quantized_decomposed, (0.25, 19, -400, 448, torch.float8_e4m3fn)
+        return ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *how), *how)
+
+    x = torch.linspace(-12, 12, 99) ** 3 / 9 - 4.7
+    assert_matches(
+        ferrule, write_case(tmp_path / "case", export(there_and_back, [x]), there_and_back, [[x]])
+    )

@@ -17,6 +17,11 @@ static fr_value parameter(fr_builder *b, const fr_aten_op *op, const char *name,
 
 static fr_value quantized(fr_builder *b, const fr_aten_op *op, fr_dtype dtype) {
   fr_value x = fr_cast(b, fr_self(op), FR_F32), scale = parameter(b, op, "scale", FR_F32);
+  if (fr_is_float(dtype) && fr_has_arg(op, "quant_min")) { // PyTorch rounds to whole steps even so
+    x = fr_quantization_steps(b, x, scale, parameter(b, op, "zero_point", FR_F32), FR_I32);
+    x = fr_clamp(b, x, fr_arg_number(op, "quant_min"), fr_arg_number(op, "quant_max"));
+    return fr_aten_convert(b, x, dtype);
+  }
   x = fr_quantize(b, x, scale, parameter(b, op, "zero_point", dtype), dtype);
   if (!fr_has_arg(op, "quant_min") || b->status != FR_OK) return x;
   int64_t low = fr_arg_integer(op, "quant_min"), high = fr_arg_integer(op, "quant_max");
@@ -26,7 +31,11 @@ static fr_value quantized(fr_builder *b, const fr_aten_op *op, fr_dtype dtype) {
 
 static fr_value dequantized(fr_builder *b, const fr_aten_op *op, fr_value x, fr_dtype dtype) {
   fr_value scale = parameter(b, op, "scale", fr_compute_dtype(dtype));
-  return fr_dequantize(b, x, scale, parameter(b, op, "zero_point", x->dtype), dtype);
+  if (!fr_is_float(x->dtype))
+    return fr_dequantize(b, x, scale, parameter(b, op, "zero_point", x->dtype), dtype);
+  fr_value zero_point = parameter(b, op, "zero_point", scale->dtype); // a small float may lack it
+  x = fr_cast(b, x, scale->dtype);
+  return fr_cast(b, fr_mul(b, zero_point ? fr_sub(b, x, zero_point) : x, scale), dtype);
 }
 
 // ---- With the parameters as arguments

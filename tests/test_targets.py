@@ -85,6 +85,8 @@ def test_tiles_stay_in_neon_registers(ferrule, kernel_cases, name, target, multi
     assembly = ferrule("inspect", model, "--stage=asm", f"--target={target}").stdout
     loops = re.findall(r"^(\.LBB\d+_\d+):\n((?:\t.*\n)*?)\t\S+\t.*\1$", assembly, re.MULTILINE)
     tiles = [body for _, body in loops if len(re.findall(rf"{multiply}\tv\d+\.4s", body)) >= 8]
+    # A loop that writes results is a transform or an epilogue.
+    tiles = [body for body in tiles if not re.search(r"\tst\w+\t.*\[x", body)]
     assert tiles
     assert not any(re.search(r"\t(ld|st)\w+\tq.*\[sp", body) for body in tiles)
 

@@ -32,10 +32,11 @@ typedef struct {
   bool may_hoist_loads;
   // In a host program, where symbols are read anew at each use:
   const fr_slots *slots;
-  LLVMValueRef slot_array;
+  LLVMValueRef slot_array, status;
+  LLVMBasicBlockRef failure; // returns the status
 } fr_emitter;
 
-// Adds the module's one function and starts its body.
+// Adds a function to the module and starts its body.
 void fr_start_function(fr_emitter *e, const char *name, LLVMTypeRef *parameters, unsigned count);
 LLVMBasicBlockRef fr_new_block(fr_emitter *e);
 void fr_open_scope(fr_emitter *e, LLVMBasicBlockRef lead_in);

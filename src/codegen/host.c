@@ -1,7 +1,8 @@
 // host.c: a host program to an LLVM function of type fr_host_code.
 #include "codegen/emitter.h"
 
-enum { SERVICES, CALL, SLOTS };
+enum { SERVICES, CALL, SLOTS, PARAMETER_COUNT };
+enum { PIECE_STEPS = 128 };
 
 // An if or a loop that has not yet met its end.
 typedef struct {
@@ -30,6 +31,11 @@ static void go_on_if(fr_emitter *e, LLVMValueRef condition, LLVMBasicBlockRef ot
   LLVMPositionBuilderAtEnd(e->builder, next);
 }
 
+static void leave_on_failure(fr_emitter *e, LLVMValueRef status) {
+  LLVMSetVolatile(LLVMBuildStore(e->builder, status, e->status), true);
+  go_on_if(e, LLVMBuildNot(e->builder, is_nonzero(e, status), ""), e->failure);
+}
+
 // Calls the service at `offset` in the table with two or three arguments, and returns if it fails.
 static void call_service(fr_emitter *e, size_t offset, LLVMValueRef first, LLVMValueRef second,
                          LLVMValueRef third) {
@@ -39,13 +45,9 @@ static void call_service(fr_emitter *e, size_t offset, LLVMValueRef first, LLVMV
   unsigned count = third ? 4 : 3;
   LLVMValueRef entry =
       fr_word_at(e, LLVMGetParam(e->function, SERVICES), (int64_t)(offset / sizeof(int64_t)));
-  LLVMValueRef status =
-      LLVMBuildCall2(e->builder, LLVMFunctionType(e->i32, types, count, false),
-                     LLVMBuildLoad2(e->builder, e->pointer, entry, ""), arguments, count, "");
-  LLVMBasicBlockRef failure = fr_new_block(e);
-  LLVMPositionBuilderAtEnd(e->hoister, failure);
-  LLVMBuildRet(e->hoister, status);
-  go_on_if(e, LLVMBuildNot(e->builder, is_nonzero(e, status), ""), failure);
+  leave_on_failure(e, LLVMBuildCall2(e->builder, LLVMFunctionType(e->i32, types, count, false),
+                                     LLVMBuildLoad2(e->builder, e->pointer, entry, ""), arguments,
+                                     count, ""));
 }
 
 static void emit_guard(fr_emitter *e, const fr_step *step) {
@@ -124,11 +126,56 @@ static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
   }
 }
 
-void fr_emit_host(fr_emitter *e, const char *name, const fr_host_program *program) {
-  fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->pointer, e->pointer}, 3);
-  e->slots = &program->slots;
+// Every failure leaves by one block, and its status goes through memory. LLVM would gather it in
+// one phi, at a cost that grows with the cube of the number of calls.
+static void start_host_function(fr_emitter *e, const char *name) {
+  fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->pointer, e->pointer}, PARAMETER_COUNT);
   e->slot_array = LLVMGetParam(e->function, SLOTS);
+  e->status = LLVMBuildAlloca(e->builder, e->i32, "");
+  e->failure = fr_new_block(e);
+  LLVMPositionBuilderAtEnd(e->hoister, e->failure);
+  LLVMValueRef status = LLVMBuildLoad2(e->hoister, e->i32, e->status, "");
+  LLVMSetVolatile(status, true);
+  LLVMBuildRet(e->hoister, status);
+}
+
+// LLVM's time grows faster than a function does, so long runs of steps go into functions of their
+// own. Steps share nothing but the slots.
+static void emit_piece(fr_emitter *e, const fr_step *steps) {
+  LLVMBasicBlockRef caller = LLVMGetInsertBlock(e->builder);
+  fr_emitter piece = *e;
+  piece.scopes.items = NULL;
+  piece.scopes.count = piece.scopes.capacity = 0;
+  start_host_function(&piece, "piece");
+  LLVMSetLinkage(piece.function, LLVMInternalLinkage);
+  for (int i = 0; i < PIECE_STEPS; i++) emit_step(&piece, &(brackets){0}, &steps[i]);
+  LLVMBuildRet(e->builder, fr_i32(e, FR_OK));
+
+  LLVMValueRef arguments[PARAMETER_COUNT];
+  LLVMGetParams(e->function, arguments);
+  LLVMPositionBuilderAtEnd(e->builder, caller);
+  leave_on_failure(e, LLVMBuildCall2(e->builder, LLVMGlobalGetValueType(piece.function),
+                                     piece.function, arguments, PARAMETER_COUNT, ""));
+}
+
+static bool starts_piece(const fr_step *step, const fr_step *end) {
+  for (int i = 0; i < PIECE_STEPS; i++)
+    if (step + i == end || step[i].kind >= FR_STEP_IF) return false;
+  return true;
+}
+
+void fr_emit_host(fr_emitter *e, const char *name, const fr_host_program *program) {
+  e->slots = &program->slots;
+  start_host_function(e, name);
   brackets open = {0};
-  FR_EACH (step, &program->steps) emit_step(e, &open, step);
+  const fr_step *steps = program->steps.items;
+  for (int i = 0, count = program->steps.count; i < count;) {
+    if (starts_piece(steps + i, steps + count)) {
+      emit_piece(e, steps + i);
+      i += PIECE_STEPS;
+    } else {
+      emit_step(e, &open, &steps[i++]);
+    }
+  }
   LLVMBuildRet(e->builder, fr_i32(e, FR_OK));
 }

@@ -62,7 +62,7 @@ fr_status fr_link_object(fr_text *image, fr_bytes object, uint64_t *entry, fr_re
   for (int i = 0; i < header->e_shnum && o.symbols; i++)
     if (o.sections[i].sh_type == SHT_RELA) FR_TRY(relocate(image, &o, &o.sections[i], report));
   for (size_t i = 0; o.symbols && i < o.symbol_count; i++) {
-    if (ELF64_ST_TYPE(o.symbols[i].st_info) != STT_FUNC) continue;
+    if (o.symbols[i].st_info != ELF64_ST_INFO(STB_GLOBAL, STT_FUNC)) continue;
     *entry = (uint64_t)o.starts[o.symbols[i].st_shndx] + o.symbols[i].st_value;
     return FR_OK;
   }

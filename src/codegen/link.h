@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 // Appends an object's code and constants to the image, resolves its relocations, and gives the
-// offset of its one function. A reference to anything outside the object is FR_INTERNAL.
+// offset of its one global function. A reference to anything outside the object is FR_INTERNAL.
 fr_status fr_link_object(fr_text *image, fr_bytes object, uint64_t *entry, fr_report *report);
 
 #endif

@@ -51,7 +51,7 @@ typedef struct {
 } fr_weight;
 
 typedef struct {
-  FR_VEC(fr_weight) list;
+  FR_VEC(fr_weight) list; // by offset
   int64_t bytes;
   fr_map places; // fr_value to int64_t *, or a large constant's data to the same
 } fr_weights;

@@ -115,6 +115,7 @@ def indexing(x, n):
         x[0, 0].masked_scatter(n > 1, x[1]),
         functional.embedding_bag(n[0], x[0, 0], torch.tensor([0, 2, 2]), mode="mean"),
         functional.embedding_bag(n, x[0, 0], mode="max", padding_idx=1),
+        functional.embedding_bag(n, x[0, 0], mode="sum", padding_idx=-1),
     )
 
 

@@ -135,7 +135,8 @@ static fr_value bag_numbers(fr_builder *b, fr_value starts, fr_expr count) {
   return fr_shift(b, count_marks(b, fr_cast(b, starts, FR_I64), count), -1);
 }
 
-// What belongs to no bag goes to a spare one. An empty bag gives zeros.
+// What belongs to no bag goes to a spare one. An empty bag gives zeros. The variant says whether a
+// negative padding index counts from the end; otherwise it names no row.
 static fr_value embedding_bag(fr_builder *b, fr_aten_op *op) {
   enum { SUM, MEAN, MAX };
   int64_t mode = fr_arg_integer(op, "mode");
@@ -147,7 +148,9 @@ static fr_value embedding_bag(fr_builder *b, fr_aten_op *op) {
   fr_expr bags =
       fr_checked_size(b, fr_minus(fr_dim(b, starts, 0), fr_arg_flag(op, "include_last_offset")));
   fr_value bag = bag_numbers(b, starts, fr_dim(b, indices, 0));
-  fr_value is_padding = fr_eq(b, indices, fr_arg_as(op, "padding_idx", FR_I64));
+  fr_value padding = fr_arg_as(op, "padding_idx", FR_I64);
+  if (padding && op->row->variant) padding = fr_wrap_indices(b, padding, fr_dim(b, fr_self(op), 0));
+  fr_value is_padding = fr_eq(b, indices, padding ? padding : fr_integer(b, FR_I64, -1));
   bag = fr_as_line(b, fr_select(b, is_padding, fr_size_scalar(b, bags), bag), 2, 0);
 
   fr_combine combine = mode == MAX ? FR_COMBINE_MAX : FR_COMBINE_ADD;
@@ -162,6 +165,10 @@ static fr_value embedding_bag(fr_builder *b, fr_aten_op *op) {
   y = fr_fill_where(b, fr_with_number(b, FR_EQ, sizes, 0), y, 0);
   return fr_span(b, y, 0, fr_size(b, 0), bags);
 }
+
+#define BAGS                                                                                       \
+  "*weight, indices, offsets, scale_grad_by_freq?, mode=0, sparse?, per_sample_weights?, "         \
+  "include_last_offset?, "
 
 const fr_aten_row fr_aten_indexing[] = {
     {"index.Tensor index.Tensor_hacked_twin _unsafe_index.Tensor", "self, indices",
@@ -181,9 +188,8 @@ const fr_aten_row fr_aten_indexing[] = {
     {"repeat_interleave.Tensor", "repeats, output_size?", .lower = repeat_positions},
     {"repeat_interleave.self_int repeat_interleave.self_Tensor",
      "self, repeats, dim?, output_size?", .lower = repeat_interleave},
-    {"embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only",
-     "*weight, indices, offsets, scale_grad_by_freq?, mode=0, sparse?, per_sample_weights?, "
-     "include_last_offset?, padding_idx=-1",
-     .lower = embedding_bag},
+    {"embedding_bag embedding_bag.padding_idx", BAGS "padding_idx?", .lower = embedding_bag,
+     .variant = true},
+    {"_embedding_bag _embedding_bag_forward_only", BAGS "padding_idx=-1", .lower = embedding_bag},
     {0},
 };

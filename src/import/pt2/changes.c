@@ -51,6 +51,7 @@ void fr_watch_pt2_inputs(fr_pt2_importer *importer, fr_pt2_changes *changes,
       if (!shared || shared->elements->dtype != tensor->storage->elements->dtype)
         shared = turn_into_state(b, w->name, tensor->storage);
       fr_map_put_pointer(b->arena, &storages, w->data, tensor->storage = shared);
+      for (int k = 0; k < 2 && tensor->parts[k]; k++) tensor->parts[k]->storage = shared;
     }
     fr_value source = tensor->storage->elements;
     while (source->op == FR_VIEW) source = source->in[0];

@@ -34,7 +34,7 @@ static int count_complex(fr_aten_value value) {
 static fr_dtype asked_part(const fr_aten_op *op) {
   fr_aten_value dtype = fr_arg(op, "dtype");
   bool is_known = dtype.kind == FR_ATEN_INT && fr_is_constant(dtype.integer);
-  return is_known ? fr_aten_part_dtype(dtype.integer->constant) : 0;
+  return fr_aten_part_dtype(is_known ? dtype.integer->constant : -1);
 }
 
 static int complex_argument_count(const fr_aten_op *op) {

@@ -38,7 +38,8 @@ fr_dtype fr_aten_dtype(int64_t number) { return type_numbered(number)->dtype; }
 
 fr_dtype fr_aten_part_dtype(int64_t number) {
   enum { COMPLEX32 = 8, COMPLEX128 = 10, HALF = 5 }; // both run from narrow to wide
-  return number >= COMPLEX32 && number <= COMPLEX128 ? fr_aten_dtype(number - COMPLEX32 + HALF) : 0;
+  return fr_aten_dtype(number >= COMPLEX32 && number <= COMPLEX128 ? number - COMPLEX32 + HALF
+                                                                   : -1);
 }
 
 const char *fr_aten_missing_type(int64_t number) { return type_numbered(number)->missing; }

@@ -151,8 +151,9 @@ static void declare(signature *s, int position, const json_t *argument) {
   if (!input.is_number) {
     const fr_pt2_type *element =
         fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype")));
-    input.is_complex = fr_aten_part_dtype(element->in_c10);
-    input.dtype = input.is_complex ? fr_aten_part_dtype(element->in_c10) : dtype_of(b, element);
+    input.dtype = fr_aten_part_dtype(element->in_c10);
+    input.is_complex = input.dtype;
+    if (!input.is_complex) input.dtype = dtype_of(b, element);
   }
   declared.rank = (int)json_array_size(input.sizes) + input.is_complex;
   if (declared.rank > FR_MAX_RANK)

@@ -17,7 +17,8 @@ fr_value fr_unpack_fields(fr_builder *b, fr_value bytes, int bits, int run, fr_e
   fr_expr map[FR_MAX_RANK];
   fr_identity_index(&shape, map);
   fr_expr field = map[last], shift = fr_times(fr_modulo(fr_over(field, run), per_byte), bits);
-  map[last] = fr_plus(fr_times(fr_over(field, run * per_byte), run), fr_modulo(field, run));
+  map[last] =
+      fr_plus(fr_times(fr_over(field, (int64_t)run * per_byte), run), fr_modulo(field, run));
   fr_value x = fr_view(b, bytes, &shape, map);
   if (bits == 8) return x;
   x = fr_binary(b, FR_SHR, x, fr_cast(b, fr_iota(b, &shape, shift), FR_U8));

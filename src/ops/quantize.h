@@ -1,6 +1,6 @@
 // quantize.h: affine quantisation, real = (code - zero point) * scale, as plain arithmetic.
-// A code is an integer or a float of at most 8 bits.
-// Scales and zero points broadcast, and a zero point may be NULL.
+// A code is an integer or a float of at most 8 bits. Scales and zero points broadcast, and a zero
+// point may be NULL.
 #ifndef FR_OPS_QUANTIZE_H
 #define FR_OPS_QUANTIZE_H
 

@@ -22,8 +22,8 @@ fr_module *fr_module_join(fr_module *const *variants, size_t count, uint64_t fea
 size_t fr_module_variants(const fr_module *module, fr_module_tables tables[FR_MOST_VARIANTS]);
 
 // Runs function `function` on inputs that match its signature, which the tensors of the state
-// follow. It makes the function's updates in those, and fills `results` with tensors
-// whose shapes and data it allocates from `arena`, and is called inside fr_arena_run.
+// follow. It makes the function's updates in those, and fills `results` with tensors whose shapes
+// and data it allocates from `arena`. It is called inside fr_arena_run.
 typedef fr_status fr_interpreter(void *state, size_t function, const fr_tensor *inputs,
                                  fr_tensor *results, fr_arena *arena, fr_report *report);
 

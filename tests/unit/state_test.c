@@ -93,7 +93,7 @@ static void check_update(const void *item, fr_arena *arena) {
     const fr_module *module = fr_test_module(arena, text, targets[i], NULL);
     assert_non_null(module);
     int32_t a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 8};
-    fr_tensor inputs[] = {vector(a), vector(b)}, y = {0};
+    fr_tensor inputs[] = {vector(a), vector(b)}, y = {.data = NULL};
     assert_int_equal(fr_call(fr_test_context(arena, module, 1), 0, inputs, 2, &y, 1, NULL), FR_OK);
     assert_memory_equal(a, row->a, sizeof a);
     assert_memory_equal(b, row->b, sizeof b);
@@ -110,7 +110,7 @@ static const char counter[] =
     "  return %total, %seed }";
 
 static void expect_total(fr_context *context, int32_t first, uint64_t seed) {
-  fr_tensor results[2] = {0};
+  fr_tensor results[2] = {{.data = NULL}, {.data = NULL}};
   assert_int_equal(fr_call(context, 1, NULL, 0, results, 2, NULL), FR_OK);
   assert_int_equal(*(int32_t *)results[0].data, first);
   assert_int_equal(*(uint64_t *)results[1].data, seed);

@@ -119,7 +119,8 @@ def _numpy_dtype(name: str) -> np.dtype:
     if hasattr(np, name):
         return np.dtype(name)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+        return np.dtype(scalar)
     except (ImportError, AttributeError):
         raise UnsupportedError(f"NumPy has no {name}\n  hint: pip install ml_dtypes") from None
 

@@ -115,10 +115,10 @@ static void clear_seat(seat *s, const fr_function_info *function) {
 // ---- Inputs
 
 // From a format of the struct module, in this machine's byte order. Gives 0 for any other.
-static fr_dtype dtype_of(const Py_buffer *view) {
+static int dtype_of(const Py_buffer *view) {
   static const struct {
     const char *letters;
-    fr_dtype by_size[9];
+    int by_size[9];
   } families[] = {{"fde", {[2] = FR_F16, [4] = FR_F32, [8] = FR_F64}},
                   {"lqihb", {[1] = FR_I8, [2] = FR_I16, [4] = FR_I32, [8] = FR_I64}},
                   {"BHILQ", {[1] = FR_U8, [2] = FR_U16, [4] = FR_U32, [8] = FR_U64}},
@@ -138,9 +138,11 @@ static bool read_buffer(PyObject *value, input_hold *hold, fr_tensor *tensor) {
     PyErr_Clear();
     return false;
   }
-  *tensor = (fr_tensor){dtype_of(view), view->ndim, (const int64_t *)view->shape, view->buf,
+  int dtype = dtype_of(view);
+  if (!dtype) return false;
+  *tensor = (fr_tensor){(fr_dtype)dtype, view->ndim, (const int64_t *)view->shape, view->buf,
                         .bytes = (size_t)view->len};
-  return tensor->dtype != 0;
+  return true;
 }
 
 // Reads (owner, address, bytes, dtype, shape).

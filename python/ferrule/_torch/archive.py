@@ -40,7 +40,7 @@ def program_of(
     ranges: Mapping[Any, Any] | None = None,
 ) -> Json:
     """The archive's models/model.json. Without a signature, that is left for the caller to add."""
-    serializer: Any = serialize.GraphModuleSerializer(signature, [])  # type: ignore[arg-type]
+    serializer: Any = serialize.GraphModuleSerializer(signature, [])
     serializer.serialize_metadata = _metadata
     try:
         module = {"graph": _as_json(serializer.serialize_graph(graph))}

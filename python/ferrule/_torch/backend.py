@@ -146,7 +146,9 @@ class _NoGradient(torch.autograd.Function):
     def forward(context: Any, anchor: torch.Tensor, hidden: list[torch.Tensor]) -> torch.Tensor:
         return hidden[0].detach()
 
-    backward = staticmethod(_refuse_backward)
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> Any:
+        _refuse_backward()
 
 
 def _detach_outputs(module: GraphModule) -> list[int]:

@@ -80,11 +80,13 @@ def _root(node: Node) -> Node:
 
 
 def _first_step(graph: Graph) -> Node:
-    return next(node for node in graph.nodes if node.op != "placeholder")
+    step: Node = next(node for node in graph.nodes if node.op != "placeholder")
+    return step
 
 
 def _lift_constants(module: GraphModule) -> list[torch.Tensor]:
-    graph, constants = module.graph, []
+    graph = module.graph
+    constants: list[torch.Tensor] = []
     for node in graph.find_nodes(op="get_attr"):
         value = operator.attrgetter(node.target)(module)
         if isinstance(value, torch.Tensor):
@@ -101,7 +103,8 @@ def _split_outputs(graph: Graph) -> tuple[Callable[..., Any], bool]:
     """Leaves the graph with the results to compute, and gives the function that does the rest."""
     (output,) = graph.find_nodes(op="output")
     roots = Counter(_root(node) for node in output.all_input_nodes)
-    rest, results = Graph(), []
+    rest = Graph()
+    results: list[Node] = []
     made = {node: rest.placeholder(node.name) for node in graph.find_nodes(op="placeholder")}
     first_step = rest.output(None)
 
@@ -136,14 +139,13 @@ def _read_sizes_from_tensors(graph: Graph) -> None:
             if isinstance(size, torch.SymInt):
                 axes.setdefault(size.node.expr, (node, axis))
     for node in graph.find_nodes(op="placeholder"):
-        value, known = _value(node), None
+        value = _value(node)
         if isinstance(value, int | torch.SymInt) and not free_symbols(value):
-            known = int(value)
+            _replace(node, int(value))
         elif isinstance(value, torch.SymInt) and node.users and value.node.expr in axes:
             with graph.inserting_before(_first_step(graph)):
                 known = graph.call_function(aten.sym_size.int, axes[value.node.expr])
             known.meta["val"] = value
-        if known is not None:
             _replace(node, known)
 
 

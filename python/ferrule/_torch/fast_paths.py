@@ -27,7 +27,7 @@ def _attention(
     mask_type: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     q, k, v = (
-        functional.linear(x, weight, bias).unflatten(-1, (heads, -1)).transpose(1, 2)
+        torch.unflatten(functional.linear(x, weight, bias), -1, (heads, -1)).transpose(1, 2)
         for x, weight, bias in zip(
             (query, key, value), qkv_weight.chunk(3), qkv_bias.chunk(3), strict=True
         )

@@ -304,6 +304,21 @@ def test_a_session_answers_as_onnx_runtimes_does(module, tmp_path):
                 np.testing.assert_array_equal(result, expected, strict=True)
 
 
+def test_a_sequence_comes_out_as_a_list():
+    model = parsed("""
+        rows (float[2,3] x) => (seq(float[3]) each, float[2,3] y) {
+          each = SplitToSequence<keepdims = 0>(x)
+          y = Neg(x)
+        }""")
+    ours = ferrule.InferenceSession(model.SerializeToString())
+    theirs = onnxruntime.InferenceSession(model.SerializeToString())
+    assert ours.get_outputs() == [(arg.name, arg.type, arg.shape) for arg in theirs.get_outputs()]
+    expected = theirs.run(None, {"x": X})
+    for results in ours.run(["each", "y"], {"x": X}), ours.module(X), ferrule.backend.run(model, X):
+        assert type(results[0]) is list
+        np.testing.assert_equal(list(results), expected)
+
+
 def test_a_session_refuses_wrong_names_and_providers():
     content = affine().SerializeToString()
     session = ferrule.InferenceSession(content)

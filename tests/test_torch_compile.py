@@ -208,7 +208,8 @@ def test_with_gradients_on_it_runs_but_backward_raises():
             y.relu_().sum().backward()
 
 
-def test_a_graph_that_cannot_be_taken_raises_with_every_problem(monkeypatch):
+@torch._dynamo.config.patch(suppress_errors=True)
+def test_a_graph_that_cannot_be_taken_raises_with_every_problem():
     def define(name):
         def body(x: torch.Tensor) -> torch.Tensor:
             return x.clone()
@@ -218,6 +219,5 @@ def test_a_graph_that_cannot_be_taken_raises_with_every_problem(monkeypatch):
         return operator
 
     fizz, buzz = define("fizz"), define("buzz")
-    monkeypatch.setattr(torch._dynamo.config, "suppress_errors", True)
     with pytest.raises(ferrule.UnsupportedError, match=r"(?s)acme\.fizz.*acme\.buzz"):
         compiled(lambda x: fizz(x) + buzz(x))(torch.ones(2))

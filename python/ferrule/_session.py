@@ -8,6 +8,7 @@ from ferrule import _runtime
 from ferrule._compile import compile
 from ferrule._errors import InvalidError, UnsupportedError
 from ferrule._module import Bytes, Module, Path, Port, load
+from ferrule._structure import Tree, builder
 
 _CPU = "CPUExecutionProvider"
 
@@ -24,6 +25,15 @@ def _node_arg(port: Port) -> NodeArg:
     element = {"float32": "float", "float64": "double"}.get(port.dtype, port.dtype.replace("_", ""))
     shape = [None if size == "" else size for size in port.shape]
     return NodeArg(port.name, f"tensor({element})", shape)
+
+
+def _output(tree: Tree, ports: Sequence[Port]) -> NodeArg:
+    if "tensor" in tree:
+        return _node_arg(ports[tree["tensor"]])
+    if not tree["list"]:
+        return NodeArg("", "seq", [])  # a module knows a sequence only by its items
+    first = _output(tree["list"][0], ports)
+    return NodeArg(first.name.removesuffix(".0"), f"seq({first.type})", [])
 
 
 class SessionOptions:
@@ -67,13 +77,14 @@ class InferenceSession:
         )
         self._function = self.module.main
         self._inputs = [port.name for port in self.module.inputs]
-        self._outputs = {port.name: i for i, port in enumerate(self.module.outputs)}
+        self._all = [builder(tree) for tree in self._function._structure.outputs]
+        self._outputs = dict(zip([arg.name for arg in self.get_outputs()], self._all, strict=True))
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self.module.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_node_arg(port) for port in self.module.outputs]
+        return [_output(tree, self.module.outputs) for tree in self._function._structure.outputs]
 
     def get_providers(self) -> list[str]:
         return [_CPU]
@@ -90,13 +101,11 @@ class InferenceSession:
             raise InvalidError(
                 f"the inputs are {self._inputs}, but the feed has {list(input_feed)}"
             )
-        if not output_names:
-            return list(self._function._run(inputs))
         try:
-            wanted = [self._outputs[name] for name in output_names]
+            wanted = [self._outputs[name] for name in output_names] if output_names else self._all
         except KeyError as name:
             raise InvalidError(
                 f"no output is called {name}; they are {list(self._outputs)}"
             ) from None
         results = self._function._run(inputs)
-        return [results[i] for i in wanted]
+        return [pick(results) for pick in wanted]

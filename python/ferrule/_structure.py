@@ -86,7 +86,7 @@ def _container(kind: str, keys: list[Any] | None) -> Callable[[list[Any]], Any]:
     return lambda items: mapping(zip(keys, items, strict=True))
 
 
-def _builder(tree: Tree) -> Builder:
+def builder(tree: Tree) -> Builder:
     kind, content = _parts(tree)
     if kind == "tensor":
         return operator.itemgetter(content)
@@ -94,7 +94,7 @@ def _builder(tree: Tree) -> Builder:
         return lambda results: results[content].item()
     if kind == "constant":
         return lambda results: content
-    make, children = _container(kind, tree.get("keys")), [_builder(child) for child in content]
+    make, children = _container(kind, tree.get("keys")), [builder(child) for child in content]
     return lambda results: make([child(results) for child in children])
 
 
@@ -112,8 +112,12 @@ class Structure:
 
     def __init__(self, text: bytes, input_names: Sequence[str], result_count: int) -> None:
         self._input_count = len(input_names)
-        if text:
-            stored = json.loads(text)
+        stored = json.loads(text or "{}")
+        # As ONNX has them: each is a tensor, or a list of those.
+        self.outputs: list[Tree] = stored.get(
+            "outputs", [{"tensor": i} for i in range(result_count)]
+        )
+        if "arguments" in stored:
             keywords = stored["keywords"]
             self._trees: list[Tree] = stored["arguments"]["tuple"] + keywords["dict"]
             self._positional = len(stored["arguments"]["tuple"])
@@ -125,19 +129,18 @@ class Structure:
             self._trees = [{"tensor": i} for i in range(len(input_names))]
             self._positional = len(input_names)
             self._names = list(input_names)
-            results = [{"tensor": i} for i in range(result_count)]
-            self._results = results[0] if result_count == 1 else {"tuple": results}
+            self._results = self.outputs[0] if len(self.outputs) == 1 else {"tuple": self.outputs}
         self._positions = {name: i for i, name in enumerate(self._names)}
         is_flat = self._positional == len(self._trees) and all(
             _parts(tree)[0] in ("tensor", "number") for tree in self._trees
         )
         # So many arguments by position are the inputs as they are.
         self.flat_count = self._positional if is_flat else -1
-        self.rebuild = _builder(self._results)
+        self.rebuild = builder(self._results)
 
     def rebuild_with(self, unflatten: Callable[[list[Any]], Any]) -> None:
         """Leaves the nesting of results to a function that has their real classes."""
-        leaves = [_builder(leaf) for leaf in _leaves(self._results)]
+        leaves = [builder(leaf) for leaf in _leaves(self._results)]
         self.rebuild = lambda results: unflatten([leaf(results) for leaf in leaves])
 
     def _refuse(self, problem: str) -> InvalidError:

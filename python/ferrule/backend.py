@@ -11,9 +11,10 @@ import ferrule
 
 
 class PreparedModel(base.BackendRep):
-    def __init__(self, module: ferrule.Module) -> None:
+    def __init__(self, module: ferrule.Module, output_names: Sequence[str]) -> None:
         self.module = module
-        self._outputs = base.namedtupledict("Outputs", [port.name for port in module.outputs])
+        self._is_single = len(output_names) == 1
+        self._outputs = base.namedtupledict("Outputs", output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes a list, a dictionary by name or one tensor. The outputs go by position or name."""
@@ -21,7 +22,7 @@ class PreparedModel(base.BackendRep):
             results = self.module(**inputs)
         else:
             results = self.module(*(inputs if isinstance(inputs, list | tuple) else [inputs]))
-        return self._outputs(*([results] if len(self.module.outputs) == 1 else results))
+        return self._outputs(*([results] if self._is_single else results))
 
 
 class Backend(base.Backend):
@@ -46,7 +47,8 @@ class Backend(base.Backend):
         # ONNX's test runner passes its tolerances here too.
         known = ("target", "precision", "sizes", "shapes", "threads", "cache")
         options = {name: kwargs[name] for name in known if name in kwargs}
-        return PreparedModel(ferrule.compile(model, **options))
+        names = [output.name for output in model.graph.output]
+        return PreparedModel(ferrule.compile(model, **options), names)
 
     @classmethod
     def run_node(

@@ -126,6 +126,21 @@ static void add_results(fr_onnx_importer *importer, const char *name, fr_argumen
   fr_builder_clear(b);
 }
 
+// Says which results belong to one sequence, for bindings. Gives NULL if there is none.
+static const char *structure_of(fr_builder *b, const fr_argument *outputs, int count) {
+  fr_text text = {.arena = b->arena};
+  bool has_sequence = false;
+  for (int i = 0, result = 0; i < count; i++) {
+    bool is_sequence = outputs[i].kind == FR_ARGUMENT_SEQUENCE;
+    int64_t length = is_sequence ? fr_sequence_length(b, outputs[i].sequence)->constant : 1;
+    fr_print(&text, "%s%s", i ? "," : "", is_sequence ? "{\"list\":[" : "");
+    for (int k = 0; k < length; k++) fr_print(&text, "%s{\"tensor\":%d}", k ? "," : "", result++);
+    if (is_sequence) fr_print(&text, "]}");
+    has_sequence |= is_sequence;
+  }
+  return has_sequence ? fr_format(b->arena, "{\"outputs\":[%s]}", fr_text_string(&text)) : NULL;
+}
+
 fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const char *name,
                          const fr_import_options *options, fr_report *report) {
   fr_builder builder, *b = &builder;
@@ -155,6 +170,7 @@ fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const 
       fr_remark(report, FR_WARNING, name, "output '%s' is declared as %s, but is %s", output->name,
                 declared_type(b->arena, output), fr_type_of(b, outputs[i].tensor));
   }
+  function.structure = structure_of(b, outputs, graph->outputs.count);
   fr_close_function(b, &function, results.items, results.count);
   return FR_OK;
 }

@@ -41,7 +41,7 @@ def test_a_suite_agrees_with_its_list(request, suite, device, part):
 def test_onnx_corner_cases(ferrule, test_data, device):
     folders = sorted((test_data / "cases" / "corners").glob("onnx_*"))
     failed, errors = run_cases(ferrule, device, folders)
-    assert folders and failed <= {"onnx_dequantize_int4_odd_length"}, errors
+    assert folders and not failed, errors
 
 
 LIST = known.parse("""\

@@ -83,9 +83,11 @@ static fr_value squeeze(fr_builder *b, fr_call *call) {
     if (fr_is(x->shape.dim[k], 1))
       ones |= fr_only_axis(k);
     else
-      fr_require(b, fr_unless(fr_equal(x->shape.dim[k], 1)),
-                 "dynamic axis {} has size 1, which would change the rank: name the axes to remove",
-                 fr_size(b, k), NULL);
+      fr_require(
+          b, fr_unless(fr_equal(x->shape.dim[k], 1)),
+          "dynamic axis {} has size 1, which would change the rank: name the axes to remove, "
+          "or pin that size",
+          fr_size(b, k), NULL);
   }
   return fr_drop_axes(b, x, ones);
 }

@@ -292,7 +292,8 @@ static trial try_side(scope *s, int first, fr_value condition, bool side) {
   importer->problems = (fr_problems){outer.arena, .file = outer.file};
   importer->assumptions = &assumed;
   trial t = {.branch = fr_enter_branch(importer->b, s->graph->outputs.count)};
-  walk_from(s, first, t.branch.results);
+  scope inner = {importer, s->frame, s, s->place, .graph = s->graph, .order = s->order};
+  walk_from(&inner, first, t.branch.results);
   fr_leave_branch(importer->b, &t.branch);
   t.problems = importer->problems;
   importer->problems = outer;

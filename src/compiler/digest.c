@@ -119,7 +119,7 @@ fr_status fr_digest_model(fr_model *model, const char **digest, fr_report *repor
   fr_arena *arena = &model->arena;
   digester d = {arena, .summary = {.arena = arena}};
   fr_machine host = fr_this_machine();
-  fr_print(&d.summary, "%s %" PRId64 "\n%s", host.name, host.level2_bytes,
+  fr_print(&d.summary, "%s %" PRId64 " %d\n%s", host.name, host.level2_bytes, host.cores,
            model->settings.spelled ? model->settings.spelled : "");
   add_build(&d);
   add_bytes(&d, model->source);

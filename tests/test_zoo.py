@@ -99,3 +99,22 @@ def test_a_size_that_is_a_quotient_of_two_others_is_cut_into_tasks(ferrule, tmp_
     sizes = [{"n": 12, "m": 3}, {"n": 7000, "m": 7}]
     graph = row("float[n] x, float[m] like", body, weights="int64[1] rest = {-1}", sizes=sizes)
     assert_row_matches(ferrule, tmp_path / "case", graph)
+
+
+def test_a_size_padded_to_whole_windows_is_a_multiple(ferrule, tmp_path):
+    body = """n = Shape (x)  over = Mod (n, seven)  short = Sub (seven, over)
+        after = Mod (short, seven)  pads = Concat <axis=0> (zero, after)  padded = Pad (x, pads)
+        shape = Concat <axis=0> (rest, seven)  y = Reshape (padded, shape)"""
+    weights = "int64[1] seven = {7}, int64[1] zero = {0}, int64[1] rest = {-1}"
+    graph = row("float[n] x", body, weights=weights, sizes=[{"n": n} for n in (1, 7, 15)])
+    assert_row_matches(ferrule, tmp_path / "case", graph)
+    text = ferrule("inspect", tmp_path / "case" / "model.onnx", "--stage=import").stdout
+    assert "f32[div(n + 6, 7),7]" in text and "guard" not in text
+
+
+def test_a_third_of_an_even_size_is_cut_into_tasks(ferrule, tmp_path):
+    body = """n = Shape (x)  half = Div (n, two)  even = Mul (half, two)  third = Div (even, three)
+        part = Slice (x, zero, third)  y = Exp (part)"""
+    weights = "int64[1] zero = {0}, int64[1] two = {2}, int64[1] three = {3}"
+    graph = row("float[n] x", body, weights=weights, sizes=[{"n": 9}, {"n": 24579}])
+    assert_row_matches(ferrule, tmp_path / "case", graph)

@@ -71,6 +71,13 @@ static int64_t find_common_scale(fr_expr a, fr_expr divisor, division *parts) {
   return best;
 }
 
+// A size x / c stays whole where the prover could not find it again in a quotient by c d.
+static bool can_dissolve(fr_expr quotient, fr_expr divisor) {
+  if (quotient->has_variable) return true;
+  int64_t content = fr_gcd(fr_content(divisor), divisor->constant);
+  return fr_is_constant(quotient->b) && fr_gcd(fr_content(quotient->a), content) == 1;
+}
+
 // Divides what has no more multiples of the divisor in it.
 static fr_expr divide_remainder(fr_expr a, fr_expr divisor) {
   if (lies_below(a, divisor)) return fr_int(a->pool, 0);
@@ -78,9 +85,8 @@ static fr_expr divide_remainder(fr_expr a, fr_expr divisor) {
   int64_t scale = find_common_scale(a, divisor, &parts);
   if (scale) return fr_over(parts.quotient, fr_over(divisor, scale));
   fr_expr inner = fr_minus(a, a->constant);
-  // (x / c + k) / d = (x + c k) / (c d). A size x / c stays whole unless c is a number, since the
-  // prover could not find it again.
-  if (inner->kind == FR_EXPR_DIV && (inner->has_variable || fr_is_constant(inner->b)) &&
+  // (x / c + k) / d = (x + c k) / (c d)
+  if (inner->kind == FR_EXPR_DIV && can_dissolve(inner, divisor) &&
       fr_saturating_mul(inner->b->constant, divisor->constant) < FR_MODEST)
     return fr_over(fr_plus(inner->a, fr_times(inner->b, a->constant)), fr_times(inner->b, divisor));
   // (x % (c d)) / d = (x / d) % c
@@ -116,6 +122,10 @@ fr_expr fr_expr_modulo(fr_expr a, fr_expr b) {
     return fr_modulo(fr_plus(a, fr_times(fr_minus(term.factor->a, term.factor), term.coefficient)),
                      b);
   }
+  // -n % b = b ceil(n / b) - n, so that a size padded to a multiple is plainly a multiple.
+  if (!a->has_variable && a->term_count && a->terms[a->term_count - 1].coefficient < 0 &&
+      fr_is_modest(a, FR_MODEST) && fr_is_constant(b))
+    return fr_plus(a, fr_times(fr_over_up(fr_times(a, -1), b), b));
   division parts;
   int64_t scale = find_common_scale(a, b, &parts);
   if (!scale) return fr_raw_atom(FR_EXPR_MOD, a, b);

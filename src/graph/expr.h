@@ -18,6 +18,7 @@ typedef struct {
   fr_arena *arena;
   fr_map interned;
   int count;
+  bool is_patient; // the prover searches far longer for a claim with facts
 } fr_expr_pool;
 
 typedef enum {
@@ -54,6 +55,7 @@ typedef struct fr_expr_node {
   int axis;          // which axis a variable from fr_axis stands for, else -1
   int64_t low, high; // inclusive bounds; INT64_MIN and INT64_MAX mean that there is none
   bool has_variable, has_within;
+  enum { FR_UNTRIED, FR_PROVED, FR_UNPROVED } verdict; // of fr_proves without facts, which sets it
   int weight; // how many atoms the formula has when written out
 } fr_expr_node;
 

@@ -5,7 +5,7 @@
 
 #include "graph/intern.h"
 
-enum { STEP_BUDGET = 600 };
+enum { STEP_BUDGET = 600, PATIENT_BUDGET = 20000 };
 
 typedef struct {
   int budget;
@@ -119,9 +119,14 @@ static bool prove_by_bounds(search *s, const fr_facts *facts, linear_form form, 
     if (rising && atom->low < 0 && prove(s, facts, a)) return prove(s, facts, form.rest);
     return prove_at_numeric_end(s, facts, form, rising);
   }
-  case FR_EXPR_MOD:
-    return prove_at_end(s, facts, form, rising, zero, fr_minus(b, 1)) ||
-           prove(s, facts, with(form, as_difference(atom)));
+  case FR_EXPR_MOD: {
+    // Where the remainder cancels against its quotient, that way is the shorter.
+    fr_expr exact = with(form, as_difference(atom));
+    bool cancels = exact->weight <= form.rest->weight;
+    return (cancels && prove(s, facts, exact)) ||
+           prove_at_end(s, facts, form, rising, zero, fr_minus(b, 1)) ||
+           (!cancels && prove(s, facts, exact));
+  }
   case FR_EXPR_WITHIN:
     return prove_at_end(s, facts, form, rising, zero, fr_minus(b, 1)) ||
            prove(s, facts, with(form, a));
@@ -198,17 +203,26 @@ static int64_t sample(fr_expr leaf, void *state) {
   return ordinary < leaf->low ? leaf->low : ordinary > leaf->high ? leaf->high : ordinary;
 }
 
-bool fr_proves(const fr_facts *facts, fr_expr e) {
-  if (e->low >= 0) return true;
+static bool find_proof(const fr_facts *facts, fr_expr e) {
   // Most claims that the simplifier tries are false, and a sample shows that far sooner.
   for (int end = 0; end < 2 && !facts && !e->has_within; end++) {
     point at = {.at_far_end = end};
     if (fr_evaluate(e, sample, &at) < 0 && !at.is_outside) return false;
   }
-  search thorough = {STEP_BUDGET, .splits_sizes = true};
+  int budget = facts && e->pool->is_patient ? PATIENT_BUDGET : STEP_BUDGET;
+  search thorough = {budget, .splits_sizes = true};
   if (prove(&thorough, facts, e)) return true;
   // The cases of a tangled size can use up the budget, though the claim holds for any size at all.
-  return thorough.budget < 0 && prove(&(search){.budget = STEP_BUDGET}, facts, e);
+  return thorough.budget < 0 && prove(&(search){.budget = budget}, facts, e);
+}
+
+bool fr_proves(const fr_facts *facts, fr_expr e) {
+  if (e->low >= 0) return true;
+  if (facts) return find_proof(facts, e);
+  // The simplifier asks the same things again and again, also from inside proofs.
+  if (e->verdict == FR_UNTRIED)
+    ((fr_expr_node *)e)->verdict = find_proof(NULL, e) ? FR_PROVED : FR_UNPROVED;
+  return e->verdict == FR_PROVED;
 }
 
 bool fr_proves_equal(const fr_facts *facts, fr_expr a, fr_expr b) {

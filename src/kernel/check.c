@@ -138,6 +138,7 @@ static void check_layout(checker *c, const fr_facts *facts, const fr_buffer *buf
     if (!fr_proves(facts, fr_minus(buffer->stride[k], reach)))
       flag(c, buffer, "the elements of axis %d may overlap in memory", k);
     reach = fr_plus(reach, fr_times(buffer->stride[k], fr_minus(buffer->shape.dim[k], 1)));
+    facts = fr_assume(facts, fr_minus(reach, 1)); // it only grows, which multiplying out hides
   }
   if (!fr_proves(facts, buffer->offset) ||
       !fr_proves(facts, fr_minus(buffer->capacity, fr_plus(buffer->offset, reach))))
@@ -160,7 +161,7 @@ static void check_coverage(checker *c, const scope *top, const fr_buffer *buffer
     flag(c, buffer, count ? "elements are written more than once" : "it is never written");
 }
 
-const char *fr_check_kernel(const fr_kernel *kernel) {
+static const char *find_flaw(const fr_kernel *kernel) {
   checker c = {.arena = kernel->tasks->pool->arena};
   scope top = {0};
   if (fr_is(kernel->tasks, 0)) return NULL;
@@ -179,4 +180,14 @@ const char *fr_check_kernel(const fr_kernel *kernel) {
     check_coverage(&c, &top, *buffer);
   }
   return c.flaw;
+}
+
+// Most claims that are tried on the way are false, so a long search pays only after a failure.
+const char *fr_check_kernel(const fr_kernel *kernel) {
+  if (!find_flaw(kernel)) return NULL;
+  fr_expr_pool *pool = kernel->tasks->pool;
+  pool->is_patient = true;
+  const char *flaw = find_flaw(kernel);
+  pool->is_patient = false;
+  return flaw;
 }

@@ -1,6 +1,8 @@
 // arithmetic.c: each formula is arranged so that it neither overflows early nor cancels.
 #include "ops/arithmetic.h"
 
+#include "graph/intern.h"
+
 #include <math.h>
 
 fr_value fr_with_number(fr_builder *b, fr_op op, fr_value x, double number) {
@@ -50,7 +52,25 @@ fr_value fr_sign(fr_builder *b, fr_value x) {
 
 // Taking the remainder off first makes a float quotient all but whole, so that rounding cannot lift
 // it to the next number.
+// Formulas round down already, so a size over a positive one needs no cases for signs. Gives NULL
+// for any other operands.
+static fr_value divide_sizes(fr_builder *b, fr_expr (*divide)(fr_expr, fr_expr), fr_value x,
+                             fr_value y) {
+  const fr_value operands[] = {x, y};
+  for (int i = 0; i < 2; i++) {
+    fr_value operand = operands[i];
+    if (operand->dtype != FR_I64 || !operand->elements || fr_static_count(&operand->shape) != 1 ||
+        !fr_is_modest(operand->elements[0], FR_MODEST))
+      return NULL;
+  }
+  if (y->elements[0]->low < 1) return NULL;
+  fr_shape shape = fr_broadcast_shapes(b, &x->shape, &y->shape);
+  return fr_iota(b, &shape, divide(x->elements[0], y->elements[0]));
+}
+
 fr_value fr_floored_quotient(fr_builder *b, fr_value x, fr_value y) {
+  fr_value size = divide_sizes(b, fr_expr_over, x, y);
+  if (size) return size;
   fr_value quotient = fr_div(b, x, y), rest = fr_binary(b, FR_REM, x, y);
   if (fr_is_integer(x->dtype) && !fr_is_signed(x->dtype)) return quotient;
   fr_value is_negative = fr_with_number(b, FR_LT, y, 0);
@@ -64,6 +84,8 @@ fr_value fr_floored_quotient(fr_builder *b, fr_value x, fr_value y) {
 }
 
 fr_value fr_floored_remainder(fr_builder *b, fr_value x, fr_value y) {
+  fr_value size = divide_sizes(b, fr_expr_modulo, x, y);
+  if (size) return size;
   fr_value rest = fr_binary(b, FR_REM, x, y);
   if (fr_is_integer(x->dtype) && !fr_is_signed(x->dtype)) return rest;
   fr_value is_negative = fr_with_number(b, FR_LT, y, 0);

@@ -22,11 +22,12 @@ class ExportError(Exception):
 class Run:
     inputs: Sequence[Array]
     expected: Sequence[Array]
+    tolerance: float = TOLERANCE
 
     def atol(self) -> float:
         """A share of the largest value, in the float result where that is least."""
         floats = [x for x in self.expected if x.dtype.kind == "f" and x.size]
-        return TOLERANCE * min(float(np.abs(x).max()) for x in floats)
+        return self.tolerance * min(float(np.abs(x).max()) for x in floats)
 
     def excess(self, results: Sequence[Array]) -> list[float]:
         """The worst difference in each result, in tolerances."""
@@ -37,7 +38,7 @@ class Run:
             elif wanted.dtype.kind != "f":
                 excesses.append(0 if np.array_equal(got, wanted) else np.inf)
             else:
-                allowed = self.atol() + TOLERANCE * np.abs(wanted)
+                allowed = self.atol() + self.tolerance * np.abs(wanted)
                 excesses.append(float((np.abs(got - wanted) / allowed).max(initial=0)))
         return excesses
 
@@ -52,7 +53,7 @@ class Run:
 
 def write_runs(folder: Path, runs: Sequence[Run]) -> None:
     for number, run in enumerate(runs):
-        flags = [f"--atol={run.atol():.3g}", f"--rtol={TOLERANCE}"]
+        flags = [f"--atol={run.atol():.3g}", f"--rtol={run.tolerance}"]
         for flag, arrays in ("input", run.inputs), ("expected_output", run.expected):
             for position, array in enumerate(arrays):
                 name = f"{flag}_{number}_{position}.npy"

@@ -9,10 +9,12 @@ import onnx
 from onnx import helper
 
 from bench.cases import MODEL_FILE, Array
-from zoo.cases import Oracle, Run, write_runs
+from zoo.cases import TOLERANCE, Oracle, Run, write_runs
 
 FLOAT = onnx.TensorProto.FLOAT
 NOISE_LENGTH = 1 << 16
+# Without its noise, Piper's waveform moves by 2.4e-4 of its peak if ONNX Runtime optimises it.
+NOISELESS_PIPER_TOLERANCE = 1e-3
 
 # Kokoro's export has no random operator, but turns rounding errors into noise after these values.
 KOKORO_CUTS = (
@@ -29,9 +31,9 @@ def download(repository: str, file: str) -> Path:
     return Path(hf_hub_download(repository, file))
 
 
-def record(folder: Path, inputs: list[list[Array]]) -> None:
+def record(folder: Path, inputs: list[list[Array]], tolerance: float = TOLERANCE) -> None:
     oracle = Oracle(folder / MODEL_FILE)
-    write_runs(folder, [Run(arrays, oracle(arrays)) for arrays in inputs])
+    write_runs(folder, [Run(arrays, oracle(arrays), tolerance) for arrays in inputs])
 
 
 def write_minilm(folder: Path) -> None:
@@ -60,7 +62,7 @@ def piper_inputs(noise_scale: float) -> list[list[Array]]:
 def write_piper(folder: Path) -> None:
     """The file itself, which takes the scales of its noise as an input. They are 0."""
     shutil.copyfile(piper_voice(), folder / MODEL_FILE)
-    record(folder, piper_inputs(noise_scale=0))
+    record(folder, piper_inputs(noise_scale=0), NOISELESS_PIPER_TOLERANCE)
 
 
 def take_noise_as_input(graph: onnx.GraphProto) -> None:

@@ -72,10 +72,10 @@ static void define(scope *s, const char *name, fr_argument value) {
 
 static fr_argument look_up(const scope *s, const char *name, const char *place) {
   if (!*name) return (fr_argument){0};
-  for (const scope *around = s; around; around = around->outer) {
-    const fr_argument *found = fr_map_get_name(&around->values, name);
-    if (found) return *found;
-  }
+  const fr_argument *found = fr_map_get_name(&s->values, name);
+  for (const scope *around = s->outer; around && !found; around = around->outer)
+    found = fr_map_get_name(&around->values, name);
+  if (found) return *found;
   if (s->importer->passed_limit) return fr_tensor_argument(s->importer->b->poison);
   return complain(s, FR_INVALID, place, "the value '%s' is never made, or depends on itself", name);
 }

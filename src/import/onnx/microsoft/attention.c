@@ -123,7 +123,7 @@ static fr_value attention(fr_builder *b, fr_call *call) {
 static fr_value head_operand(fr_builder *b, const fr_call *call, int which, fr_expr *bias_start) {
   static const char *const names[] = {"query", "key", "value"};
   int holder = which;
-  while (!fr_has(call, names[holder])) holder--;
+  while (holder > 0 && !fr_has(call, names[holder])) holder--;
   fr_value x = fr_get_tensor(call, names[holder]), bias = fr_get_tensor(call, "bias");
   if (!fr_need_rank(b, x, holder == which ? 3 : 5, 5, names[holder]) || x->shape.rank == 4)
     return x;

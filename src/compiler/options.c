@@ -31,10 +31,10 @@ static fr_status set_target(const change *c) {
 }
 
 static fr_status set_precision(const change *c) {
-  static const fr_dtype precisions[] = {FR_F32, FR_F16, FR_BF16};
+  static const fr_dtype precisions[] = {[1] = FR_F16, FR_BF16}; // f32 is stored as 0
   for (size_t i = 0; i < FR_COUNT(precisions); i++) {
-    if (strcmp(c->value, fr_dtype_name(precisions[i])) != 0) continue;
-    c->settings->precision = i ? precisions[i] : 0;
+    if (strcmp(c->value, fr_dtype_name(i ? precisions[i] : FR_F32)) != 0) continue;
+    c->settings->precision = precisions[i];
     return FR_OK;
   }
   bool is_real = strcmp(c->value, "int8") == 0;

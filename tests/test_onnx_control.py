@@ -160,7 +160,7 @@ def test_matches_onnx_runtime(ferrule, tmp_path, name):
         (f"{SQUEEZE} y = Transpose <perm=[0]> (s)", "take a branch that gives another rank"),
         (f"{SQUEEZE} y = Transpose <perm=[2,1,0]> (s)", "'perm' has 3 values, but must have 2"),
         (f"{SQUEEZE} y = Add (y, s)", "the value 'y' is never made"),
-        ("s = SplitToSequence (x) y = SequenceAt (s, two)", "position 2 is out of range"),
+        (f"{ROWS_OF_X} s = SplitToSequence (x) y = SequenceAt (s, rows)", "is out of range"),
         ("s = SplitToSequence (x) y = Relu (s)", "must be of type tensor, not sequence"),
         ("y = SplitToSequence (x)", "a sequence of dynamic length is not supported"),
         ("o = Optional <type=float[]> () y = OptionalGetElement (o)", "the optional is empty"),

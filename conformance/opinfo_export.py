@@ -8,6 +8,7 @@ expected results.
 """
 
 import argparse
+import functools
 import gc
 import json
 import logging
@@ -77,7 +78,7 @@ class Program(torch.nn.Module):
 
     def __init__(self, samples: list[Sample], untraceable: set[int]) -> None:
         super().__init__()
-        self.work = lambda inputs: self.call_all(samples, untraceable, inputs)
+        self.work = functools.partial(self.call_all, samples, untraceable)
 
     @staticmethod
     def call_all(samples: list[Sample], untraceable: set[int], inputs: Any) -> list[Any]:

@@ -190,7 +190,8 @@ static fr_status carry_round(walk *w, const fr_region *body, fr_value loop) {
   for (int i = 0; i < count; i++) {
     stays[i] = values[i] == homes[i] || fr_map_get_pointer(&w->in_place, values[i]) == homes[i];
     if (stays[i]) continue;
-    bool is_own = p->is_stored[values[i]->id] && values[i]->op != FR_PARAMETER;
+    bool is_own = p->is_stored[values[i]->id] && values[i]->op != FR_PARAMETER &&
+                  !fr_map_get_pointer(&p->layouts, values[i]); // it will be read as dense
     aside[i] = is_own ? fr_storage_of(p, values[i]) : allocate(p, values[i]);
     if (!is_own) FR_TRY(copy(p, values[i], aside[i], loop));
   }

@@ -2,6 +2,7 @@
 // another.
 #include "plan/slots.h"
 
+#include "graph/prove.h"
 #include "graph/views.h"
 
 // The elements in the axes from `axis` on.
@@ -59,7 +60,9 @@ void fr_find_slots(fr_arena *arena, const fr_region *region, const bool *is_stor
       fr_slot slot = fr_slot_in(slots, concat, start);
       slot.piece = i;
       start = fr_plus(start, piece->shape.dim[concat->is.axis]);
-      if (x->region == region && is_computed_freely(x, is_stored, &leaving) &&
+      // The guard that keeps a later piece's size from being negative may run after this piece.
+      bool fits = fr_proves(NULL, fr_minus(concat->shape.dim[concat->is.axis], start));
+      if (fits && x->region == region && is_computed_freely(x, is_stored, &leaving) &&
           !fr_map_get_pointer(slots, x) && fr_has_symbols_of(&x->shape, &slot.host->shape) &&
           fr_is_constant(slot.start) && restate(&slot.layout, piece, x))
         fr_map_put_pointer(arena, slots, x, FR_COPY(arena, fr_slot, &slot, 1));

@@ -56,3 +56,31 @@ def test_integers_are_exact_in_winograds_way(ferrule, tmp_path, channels, window
     np.save(tmp_path / "y.npy", want[None].astype("i4"))
     flags = [f"--input=@{tmp_path}/x.npy", f"--expected_output=@{tmp_path}/y.npy", target]
     assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
+
+
+def written_as_ir(tile, ending="return %y"):
+    """Three taps on 16 channels, with the transformed weights for an input."""
+    return f"""ferrule ir 1
+    function main(%x: f32[1,{2 * tile + 2},16], %t: f32[{tile + 2},1,16,16]) {{
+      %one: f32[] = constant 1
+      %w: f32[3,16,16] = view %one []
+      %y: f32[1,{2 * tile},16] = conv %x, %w, %t tile=[{tile}] panel=16
+      {ending}
+    }}"""
+
+
+@pytest.mark.parametrize("tile", [1, 3, 200])
+def test_a_tile_with_no_transform_is_refused(ferrule, tile):
+    process = ferrule("inspect", "-", "--stage=plan", input=written_as_ir(tile))
+    assert process.returncode == 3
+    assert "1, 4, 6 or 8 points" in process.stderr
+
+
+def test_no_scale_is_folded_into_weights_that_are_already_transformed(ferrule):
+    ending = """%three: f32[] = constant 3
+      %scale: f32[1,8,16] = view %three []
+      %z = mul %y, %scale
+      return %z"""
+    process = ferrule("inspect", "-", "--stage=scales", input=written_as_ir(4, ending))
+    assert process.returncode == 0, process.stderr
+    assert "= mul " in process.stdout

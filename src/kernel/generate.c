@@ -2,6 +2,7 @@
 #include "base/report.h"
 #include "kernel/check.h"
 #include "kernel/generators.h"
+#include "machine/winograd.h"
 
 static bool has_member(const fr_group *group, fr_op op) {
   FR_EACH (member, &group->members)
@@ -55,6 +56,12 @@ fr_status fr_generate_kernel(fr_expr_pool *pool, const fr_machine *machine, cons
   if (group->anchor && group->anchor->is.panel % fr_vector_lanes(machine, group->anchor->dtype))
     return fr_fail(report, FR_UNSUPPORTED, place, "panels of %d columns do not suit target %s",
                    group->anchor->is.panel, machine->name);
+  if (group->anchor && group->anchor->op == FR_CONV && group->anchor->is.panel &&
+      !fr_is_known_winograd(group->anchor))
+    return fr_fail(report, FR_UNSUPPORTED, place,
+                   "conv: Winograd's way takes 1, 4, 6 or 8 points along each axis and up to %d in "
+                   "all, with weights of a static shape that sum in f32, or in pairs in i32",
+                   FR_MOST_TILE_POINTS);
   *kernel = fr_schedule(pool, machine, group, false);
   const char *flaw = fr_check_kernel(*kernel);
   if (!flaw) return FR_OK;

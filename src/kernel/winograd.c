@@ -14,7 +14,6 @@
 
 enum {
   MOST_AXES = 1 + FR_MAX_SPATIAL, // the batch counts as one, with a tile and a filter of 1
-  MOST_VALUES = 64,               // of one tile
   WIDEST_RANGE = 256,             // between a tile's mean magnitude and that of a pixel
 };
 
@@ -62,7 +61,7 @@ static void transform_patch(winograd *w) {
     fr_expr tile[MOST_AXES], offset[MOST_AXES];
     fr_unflatten_index(&w->tiles, t, tile);
     FR_VECTORS (g, c, fr_from_zero(w->inputs), w->lanes) {
-      fr_reg values[MOST_VALUES] = {0};
+      fr_reg values[FR_MOST_TILE_POINTS] = {0};
       for (int p = 0; p < points; p++) {
         fr_unflatten_index(&w->points, fr_int(g->pool, p), offset);
         values[p] = load_patch(w, tile, offset, c.at);
@@ -135,7 +134,7 @@ static void transform_products(winograd *w, fr_expr tile) {
   fr_gen *g = w->g;
   fr_expr pixels = count_of(w, &w->tile), zero = fr_int(g->pool, 0);
   FR_VECTORS (g, j, padded_columns(w), w->lanes) {
-    fr_reg values[MOST_VALUES] = {0};
+    fr_reg values[FR_MOST_TILE_POINTS] = {0};
     for (int p = 0; p < count_of(w, &w->points)->constant; p++)
       values[p] = fr_gen_load(g, w->spectra, (fr_expr[]){tile, fr_plus(zero, p), j.at});
     fr_transform_products(g, &w->sizes, values);

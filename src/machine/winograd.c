@@ -70,6 +70,20 @@ fr_winograd fr_measure_winograd(fr_value conv) {
   return sizes;
 }
 
+bool fr_is_known_winograd(fr_value conv) {
+  if (fr_static_count(&conv->in[1]->shape) <= 0) return false;
+  fr_winograd sizes = fr_measure_winograd(conv);
+  int64_t all = 1;
+  for (int k = 0; k < sizes.spatial; k++) {
+    int64_t points = sizes.axes[k].tile + sizes.axes[k].taps - 1;
+    if (points != 1 && (points < 4 || points > FR_MOST_POINTS || points % 2)) return false;
+    all *= points;
+  }
+  bool has_whole_words =
+      conv->dtype == FR_I32 && fr_is(conv->in[1]->shape.dim[sizes.spatial], 2 * sizes.inputs);
+  return all <= FR_MOST_TILE_POINTS && (sizes.dtype == FR_F32 || has_whole_words);
+}
+
 // ---- Costs, in cycles of one core
 
 enum {

@@ -9,7 +9,7 @@
 #include "graph/graph.h"
 #include "machine/machine.h"
 
-enum { FR_MOST_POINTS = 8 };
+enum { FR_MOST_POINTS = 8, FR_MOST_TILE_POINTS = 64 }; // along one axis, and along all together
 
 // The way along one axis, which has 1, 4, 6 or 8 points. They come in the order 0, a, -a, b, -b...,
 // so the rows of a pair differ only in the sign of their odd columns.
@@ -36,6 +36,8 @@ typedef struct {
   int panel;
 } fr_winograd;
 
+// Whether an FR_CONV with a panel, which may come from IR text, has a way that is described here.
+bool fr_is_known_winograd(fr_value conv);
 // Of an FR_CONV whose weights have a static shape.
 fr_winograd fr_measure_winograd(fr_value conv);
 

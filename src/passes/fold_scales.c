@@ -28,7 +28,8 @@ static fr_value scale_into(fr_rewriter *r, fr_value y, fr_value scale) {
     return scaled ? fr_add(r->b, scaled, fr_mul(r->b, fr_new(r, y->in[1]), scale)) : NULL;
   }
   fr_value conv = y->op == FR_VIEW ? y->in[0] : y;
-  if (conv->op != FR_CONV || r->uses[conv->id] != 1 || !conv->in[1]->is_fixed) return NULL;
+  if (conv->op != FR_CONV || conv->is.panel || r->uses[conv->id] != 1 || !conv->in[1]->is_fixed)
+    return NULL;
   fr_value factors = scale_by_channel(r, y, scale);
   if (!factors || !factors->is_fixed) return NULL;
   fr_value operands[] = {fr_new(r, conv->in[0]), fr_mul(r->b, fr_new(r, conv->in[1]), factors)};

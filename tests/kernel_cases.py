@@ -221,6 +221,9 @@ ROWS = {
         "map matmul window map",
         sizes=({"n": 1}, {"n": 20}),
     ),
+    "few_outputs_of_one_pixel_do_not_multiply_every_pixel": row(
+        "float[2,40,8,8] x, float[1,40,8,8] w", "y = Conv (x, w)", "map matmul"
+    ),
     "softmax_of_long_rows": row("float[70,5003] x", "y = Softmax (x)", "softmax"),
     "integer_matmul": quantised(("n,131", "131,50", 50), "y = MatMul (a, b)", "integer", axis=1),
     "integer_matmul_through_views": quantised(

@@ -2,6 +2,7 @@
 // A convolution is a matmul whose left operand is a view of the input's windows, or, where each
 // group has one input channel, a reduction over those windows. The usual depthwise one stays, with
 // its padding made a pad. Exact, but for the order of sums.
+#include "base/integer.h"
 #include "graph/views.h"
 #include "passes/products.h"
 #include "passes/quantised.h"
@@ -139,16 +140,25 @@ static fr_value lower_matmul(fr_builder *b, fr_value x, fr_value y, fr_dot dot) 
 }
 
 // Whether the outputs would leave most lanes idle, as those of a last layer that makes a picture
-// do.
+// do. Each pixel of the input then gets a product for every tap, so there must not be many more of
+// those than results, nor many more products than it has channels.
 static bool has_few_outputs(const lowering *l, const fr_machine *machine) {
-  enum { FEWEST_INPUTS = 32 };
-  const fr_shape *weights = &l->weights->shape;
-  int64_t taps = 1;
-  for (int k = 0; k < l->spatial; k++)
-    taps *= l->conv->is.conv->stride[k] == 1 ? fr_size_if_known(weights->dim[k]) : 0;
-  return taps > 1 && l->weights->is_fixed && !l->dot && l->conv->is.conv->groups == 1 &&
-         l->conv->dtype == FR_F32 && weights->dim[l->spatial]->low >= FEWEST_INPUTS &&
-         weights->dim[l->spatial + 1]->high <= fr_vector_lanes(machine, FR_F32) / 2;
+  enum { FEWEST_INPUTS = 32, MOST_PIXELS_A_RESULT = 2, MOST_PRODUCTS_A_CHANNEL = 8 };
+  if (!l->weights->is_fixed || l->dot || l->conv->is.conv->groups > 1 || l->conv->dtype != FR_F32)
+    return false;
+  const fr_expr *weights = l->weights->shape.dim;
+  int64_t taps = 1, inputs = weights[l->spatial]->constant,
+          outputs = weights[l->spatial + 1]->constant;
+  double pixels_a_result = 1;
+  for (int k = 0; k < l->spatial; k++) {
+    if (l->conv->is.conv->stride[k] != 1) return false;
+    taps *= weights[k]->constant;
+    pixels_a_result *= (double)fr_likely(l->input->shape.dim[1 + k]) /
+                       (double)fr_max64(fr_likely(l->conv->shape.dim[1 + k]), 1);
+  }
+  return taps > 1 && inputs >= FEWEST_INPUTS && outputs <= fr_vector_lanes(machine, FR_F32) / 2 &&
+         pixels_a_result <= MOST_PIXELS_A_RESULT &&
+         taps * outputs / inputs <= MOST_PRODUCTS_A_CHANNEL;
 }
 
 // Each pixel is multiplied by every tap at once, and the windows then add up those products.

@@ -225,6 +225,10 @@ bool fr_proves(const fr_facts *facts, fr_expr e) {
   return e->verdict == FR_PROVED;
 }
 
+bool fr_proves_patiently(const fr_facts *facts, fr_expr e) {
+  return fr_proves(facts, e) || prove(&(search){PATIENT_BUDGET, .splits_sizes = true}, facts, e);
+}
+
 bool fr_proves_equal(const fr_facts *facts, fr_expr a, fr_expr b) {
   return a == b || (fr_proves(facts, fr_minus(a, b)) && fr_proves(facts, fr_minus(b, a)));
 }

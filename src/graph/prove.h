@@ -16,6 +16,8 @@ const fr_facts *fr_assume(const fr_facts *facts, fr_expr e);
 
 // Whether e >= 0 for every value of its symbols and variables that the facts allow.
 bool fr_proves(const fr_facts *facts, fr_expr e);
+// The same with a far longer search, for the few claims whose failure is costly.
+bool fr_proves_patiently(const fr_facts *facts, fr_expr e);
 bool fr_proves_equal(const fr_facts *facts, fr_expr a, fr_expr b);
 
 // Not negative exactly when `e` is negative.

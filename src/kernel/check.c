@@ -26,22 +26,30 @@ static void flag(checker *c, const fr_buffer *buffer, const char *format, ...) {
   c->flaw = buffer ? fr_format(c->arena, "b%d: %s", buffer->number, what) : what;
 }
 
+typedef bool prover(const fr_facts *facts, fr_expr e);
+
 // The first axis on which an index cannot be shown to be in bounds, or -1.
-static int unbounded_axis(const fr_facts *facts, const fr_shape *shape, const fr_expr *index) {
+static int unbounded_axis(prover *proves, const fr_facts *facts, const fr_shape *shape,
+                          const fr_expr *index) {
   for (int k = 0; k < shape->rank; k++)
-    if (!fr_proves(facts, index[k]) ||
-        !fr_proves(facts, fr_negation(fr_minus(index[k], shape->dim[k]))))
+    if (!proves(facts, index[k]) || !proves(facts, fr_negation(fr_minus(index[k], shape->dim[k]))))
       return k;
   return -1;
 }
 
-static void check_bounds(checker *c, const fr_facts *facts, fr_reg instruction) {
+static int unbounded_access(prover *proves, const fr_facts *facts, fr_reg instruction) {
   const fr_access *access = &instruction->access;
-  if (access->through && unbounded_axis(facts, access->through->shape, access->through->index) < 0)
-    return;
+  const fr_element *through = access->through;
+  if (through && unbounded_axis(proves, facts, through->shape, through->index) < 0) return -1;
   for (const fr_condition *where = instruction->condition; where; where = where->next)
     facts = fr_assume(facts, where->nonneg);
-  int axis = unbounded_axis(facts, &access->buffer->shape, access->index);
+  return unbounded_axis(proves, facts, &access->buffer->shape, access->index);
+}
+
+static void check_bounds(checker *c, const fr_facts *facts, fr_reg instruction) {
+  const fr_access *access = &instruction->access;
+  int axis = unbounded_access(fr_proves, facts, instruction);
+  if (axis >= 0) axis = unbounded_access(fr_proves_patiently, facts, instruction);
   if (axis >= 0)
     flag(c, access->buffer, "index %s may be out of bounds for axis %d, of size %s",
          fr_expr_text(access->index[axis]), axis, fr_expr_text(access->buffer->shape.dim[axis]));

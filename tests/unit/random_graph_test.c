@@ -205,6 +205,9 @@ static void check_seed(const void *row, fr_arena *arena) {
 static const seed_row past_faults[] = {
     {"a reshape whose sizes are differences", 2535},
     {"a masked load of which half is masked off", 2730},
+    {"bounds that take a long proof", 2074},
+    {"attention weights that count as 0", 1429},
+    {"the same, where attention is spelt out", 1480},
 };
 
 // Bounds that allowed nearly anything would let every graph pass.

@@ -212,6 +212,20 @@ static fr_value combining_error(fr_builder *b, fr_value node, const bounded *in,
   return fr_add(b, carried, sum_rounding(b, node, sum_dtype, terms, size));
 }
 
+// In attention, a weight below twice the least normal number, where its row's greatest is 1, counts
+// as 0. That matters to a huge value, and to a tiny result.
+static fr_value dropped_weights(fr_builder *b, fr_value node, bounded values) {
+  fr_dtype sum_dtype = fr_compute_dtype(node->dtype);
+  fr_value largest = plus(b, finite_size(b, values.value), values.error);
+  fr_value total = fr_reduce(b, largest, fr_only_axis(node->shape.rank - 2), FR_COMBINE_ADD);
+  return scaled(b, total, 2 * formats[sum_dtype].tiny / formats[sum_dtype].epsilon);
+}
+
+static bool may_become_attention(fr_value product) {
+  fr_value weights = product->in[0];
+  return product->op == FR_MATMUL && weights->op == FR_DIV && weights->in[0]->op == FR_EXP;
+}
+
 static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
   bool is_float = fr_is_float(node->dtype);
   fr_value error = NULL;
@@ -224,6 +238,7 @@ static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
     error = plus(b, error, redo(b, node, 0, factors, 2));
   }
   if (!is_float) return doubt(b, error);
+  if (may_become_attention(node)) error = plus(b, error, dropped_weights(b, node, in[1]));
   fr_value size = redo_on(b, node, 0, in, 2, term_size);
   fr_value terms = redo_on(b, node, 0, in, 2, one_each);
   return plus(b, error, sum_rounding(b, node, fr_compute_dtype(node->dtype), terms, size));
@@ -255,11 +270,7 @@ static fr_value attention_error(fr_builder *b, fr_value node, const bounded *in)
   fr_value size = redo(b, node, 0, values, FR_ATTENTION_OPERANDS);
   values[FR_VALUE] = error_of(b, in[FR_VALUE]);
   fr_value carried = redo(b, node, 0, values, FR_ATTENTION_OPERANDS);
-  // A weight that is nearly 0 may be exactly 0, or the other way round, which matters to a huge
-  // value.
-  fr_value all_values =
-      fr_reduce(b, largest[FR_VALUE], fr_only_axis(node->shape.rank - 2), FR_COMBINE_ADD);
-  carried = fr_add(b, carried, scaled(b, all_values, SUM_ERROR * formats[sum_dtype].tiny));
+  carried = fr_add(b, carried, dropped_weights(b, node, in[FR_VALUE]));
   carried = fr_add(b, carried, fr_mul(b, size, drift));
   fr_value keys = wide(b, fr_size_scalar(b, fr_dim(b, in[FR_KEY].value, -2)));
   return fr_add(b, carried, sum_rounding(b, node, sum_dtype, keys, size));

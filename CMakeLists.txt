@@ -85,7 +85,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 zlib)
 
 ferrule_objects(compiler_objects formats graph ops import reference machine passes kernel plan
-                codegen compiler)
+                codegen verify compiler)
 target_include_directories(compiler_objects SYSTEM PRIVATE ${FERRULE_LLVM_INCLUDE_DIR})
 
 # LLVM is linked in and hidden: the library starts fast, and another LLVM in the process is safe.
@@ -120,3 +120,10 @@ foreach(source ${test_sources})
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# A compiler with faults in it, for the tests of verify and reduce.
+add_library(planted MODULE EXCLUDE_FROM_ALL tests/planted_faults.c
+            $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:compiler_objects>)
+target_link_libraries(planted PRIVATE ${FERRULE_LLVM_SHARED} PkgConfig::archives m Threads::Threads)
+target_link_options(planted PRIVATE
+                    LINKER:--wrap=fr_gen_function,--wrap=fr_generate_kernel,--wrap=fr_fold_scales)

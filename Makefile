@@ -44,6 +44,7 @@ demo: all
 
 test: all $(SANITIZE_BUILD)/build.ninja
 	@cmake --build $(SANITIZE_BUILD) --parallel $(JOBS) --target unit_tests
+	@cmake --build $(BUILD) --parallel $(JOBS) --target planted
 	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
 
 test-wheel:

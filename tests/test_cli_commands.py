@@ -11,7 +11,7 @@ import pytest
 from cli_models import WEIGHT, dense_model, identity_model, lookup_model, write
 from onnx import TensorProto
 
-COMMANDS = ["compile", "run", "bench", "check", "test", "inspect"]
+COMMANDS = ["compile", "run", "bench", "check", "test", "verify", "reduce", "inspect"]
 INPUTS = ["--input=1x3xf32=1 0 0", "--input=4xf32=1"]
 EXPECTED = ["--expected_output=1x4xf32=0.5 0.625 0.75 0.875", "--expected_output=(ignored)"]
 

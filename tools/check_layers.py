@@ -21,6 +21,7 @@ MAY_USE: dict[str, set[str]] = {
     "plan": {"graph", "kernel", "module"},
     "codegen": {"graph", "kernel", "plan", "machine", "module"},
     "runtime": {"module"},
+    "verify": {"graph", "reference", "plan", "runtime"},
     "cli": {"tensorio"},
 }
 MAY_USE["compiler"] = set(MAY_USE) - {"cli"}

@@ -75,6 +75,49 @@ FR_API const char *fr_stage_name(size_t index);
 FR_API fr_status fr_model_print(fr_model *model, const char *stage, const char *format,
                                 const char **text, fr_report *report);
 
+typedef enum fr_outcome {
+  FR_AGREES = 0,
+  FR_DRIFTS = 1,     // every launch agrees, and a result is off by what rounding can explain
+  FR_DIFFERS = 2,    // by more than rounding can explain
+  FR_NOT_FINITE = 3, // only with FR_CHECK_FINITE
+} fr_outcome;
+
+// Owned by its model. Later releases may add fields at the end.
+typedef struct fr_verdict {
+  fr_outcome outcome;
+  size_t launches, elements; // that were compared
+  size_t undecided;          // elements that differ where rounding could explain any value
+} fr_verdict;
+
+// Also looks for the first op that yields NaN or infinity.
+enum { FR_CHECK_FINITE = 1 };
+
+// Compiles the model for its one target, calls a function on a new context, and compares each
+// launch, and then the results, with the reference. It stops at the first finding, which it adds to
+// the report, and still returns FR_OK. `checks` is 0 or FR_CHECK_FINITE.
+FR_API fr_status fr_model_verify(fr_model *model, size_t function, const fr_tensor *inputs,
+                                 size_t input_count, uint32_t checks, const fr_verdict **verdict,
+                                 fr_report *report);
+
+// Says whether a part of a model, which has one function, fails on these inputs. It borrows the
+// part and must not close it. It may fork, to survive a crash.
+typedef bool fr_case_test(void *state, fr_model *part, const fr_tensor *inputs, size_t input_count);
+
+// A few ops of a model. Owned by that model. Later releases may add fields at the end.
+typedef struct fr_case {
+  const char *text; // the IR, which fr_model_open_memory reads
+  const char *ops;  // the source ops, for people
+  size_t op_count;
+  const fr_tensor *inputs, *results; // the results are the reference's
+  size_t input_count, result_count;
+} fr_case;
+
+// Finds a part of a function that `fails`, and from which no one source op can be taken. `*reduced`
+// is NULL if no part fails. Its inputs may be those given, which must then outlive it.
+FR_API fr_status fr_model_reduce(fr_model *model, size_t function, const fr_tensor *inputs,
+                                 size_t input_count, fr_case_test *fails, void *state,
+                                 const fr_case **reduced, fr_report *report);
+
 // LLVM cannot return from some errors, and ends the process after calling this handler. It is
 // shared by the whole process; set it before the first compile.
 FR_API void fr_set_fatal_handler(void (*handler)(const char *reason));

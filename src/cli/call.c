@@ -14,14 +14,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void release_context(void *context) { fr_context_destroy(context); }
+void cli_release_context(void *context) { fr_context_destroy(context); }
 
 fr_status cli_create_context(cli_request *request, const fr_module *module, fr_context **context) {
   const char *threads = cli_value(request, CLI_THREADS);
   fr_context_options options = {.size = sizeof options};
   if (threads) options.threads = (int32_t)strtol(threads, NULL, 10);
   FR_TRY(fr_context_create(module, &options, context, request->report));
-  fr_arena_defer(request->arena, release_context, *context);
+  fr_arena_defer(request->arena, cli_release_context, *context);
   return FR_OK;
 }
 

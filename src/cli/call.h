@@ -14,6 +14,8 @@ typedef struct {
   fr_tensor *results; // in the context's memory
 } cli_call;
 
+// For fr_arena_defer.
+void cli_release_context(void *context);
 // The request's arena owns the context.
 fr_status cli_create_context(cli_request *request, const fr_module *module, fr_context **context);
 

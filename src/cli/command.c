@@ -21,7 +21,7 @@ static const char *device_name(size_t index) {
 }
 
 const cli_flag cli_flags[CLI_FLAG_COUNT] = {
-    [CLI_OUTPUT_FILE] = {"o", CLI_PATH, "OUT.frl", .help = "the module to write"},
+    [CLI_OUTPUT_FILE] = {"o", CLI_PATH, "PATH", .help = "where to write"},
     [CLI_FUNCTION] = {"function", CLI_TEXT, "NAME",
                       .help = "the function to call, if there are several"},
     [CLI_INPUT] = {"input", CLI_TEXT, "TENSOR", .help = "the next input"},
@@ -49,6 +49,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
                    .choice = stage_name},
     [CLI_DOT] = {"dot", CLI_SWITCH, NULL,
                  .help = "draw the graph for Graphviz, at --stage or as imported"},
+    [CLI_FINITE] = {"finite", CLI_SWITCH, NULL,
+                    .help = "also name the first op that yields NaN or infinity"},
     [CLI_TARGET] = {"target", CLI_TEXT, "NAME",
                     .help = "the processor (default: host), or a list for the runtime to pick from",
                     .suggestion = target_name},
@@ -71,6 +73,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
    CLI_BIT(CLI_EXPECTED_OUTPUT))
 #define BENCH_FLAGS                                                                                \
   (RUN_FLAGS | CLI_BIT(CLI_RUNS) | CLI_BIT(CLI_PROFILE) | CLI_BIT(CLI_TRACE) | CLI_BIT(CLI_JSON))
+
+#define DEBUG_FLAGS (CLI_REDUCE_FLAGS | CLI_BIT(CLI_FLAGFILE) | CLI_BIT(CLI_HELP))
 
 #define TENSOR_FORMS                                                                               \
   "A TENSOR is one of:\n"                                                                          \
@@ -113,11 +117,23 @@ static const cli_command model_commands[] = {
     {.name = "test",
      .usage = "DIR...",
      .summary = "Run every case folder below some folders",
-     .details = "A case folder has model.onnx, .mlir or .pt2, and some "
+     .details = "A case folder has model.onnx, .mlir, .pt2 or .ir, and some\n"
                 "run_module_io_flags*.txt.\n" FLAG_FILES,
      .flags = TEST_FLAGS,
      .arity = CLI_MANY_OPERANDS,
      .run = cli_test},
+    {.name = "verify",
+     .usage = "MODEL",
+     .summary = "Name the first op whose compiled code differs from the reference",
+     .details = BENCH_DETAILS,
+     .flags = DEBUG_FLAGS | CLI_BIT(CLI_FINITE),
+     .run = cli_verify},
+    {.name = "reduce",
+     .usage = "MODEL -o DIR",
+     .summary = "Cut a model that differs or faults down to a case of a few ops",
+     .details = BENCH_DETAILS,
+     .flags = DEBUG_FLAGS | CLI_BIT(CLI_OUTPUT_FILE),
+     .run = cli_reduce},
     {.name = "inspect",
      .usage = "MODEL|MODULE",
      .summary = "Show functions, types, kernels and memory, or a stage of compilation",

@@ -24,6 +24,7 @@ typedef enum {
   CLI_JSON,
   CLI_STAGE,
   CLI_DOT,
+  CLI_FINITE,
   CLI_TARGET,
   CLI_PRECISION,
   CLI_SIZE,
@@ -41,6 +42,10 @@ typedef uint64_t cli_flag_set;
 #define CLI_COMPILER_FLAGS                                                                         \
   (CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_PRECISION) | CLI_BIT(CLI_SIZE) | CLI_BIT(CLI_SHAPE) |         \
    CLI_BIT(CLI_DUMP))
+
+// These decide what verify and reduce look at.
+#define CLI_REDUCE_FLAGS                                                                           \
+  ((CLI_COMPILER_FLAGS & ~CLI_BIT(CLI_DUMP)) | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT))
 
 typedef enum {
   CLI_SWITCH, // takes no value
@@ -113,6 +118,8 @@ fr_status cli_run(cli_request *request);
 fr_status cli_bench(cli_request *request);
 fr_status cli_check(cli_request *request);
 fr_status cli_test(cli_request *request);
+fr_status cli_verify(cli_request *request);
+fr_status cli_reduce(cli_request *request);
 fr_status cli_inspect(cli_request *request);
 fr_status cli_completion(cli_request *request);
 fr_status cli_manual(cli_request *request);

@@ -3,6 +3,7 @@
 #include "cli/compiler_library.h"
 
 #include "base/report.h"
+#include "cli/fault.h"
 #include "cli/output.h"
 
 #include <dlfcn.h>
@@ -17,8 +18,10 @@ const bool cli_has_compiler = true;
 static const char library_name[] = FERRULE_COMPILER_LIBRARY;
 
 static void report_fatal_error(const char *reason) {
-  (void)fprintf(
-      stderr, "ferrule: error: code generation failed: %s\n  this is a fault in Ferrule\n", reason);
+  if (!cli_announce_fault())
+    (void)fprintf(stderr,
+                  "ferrule: error: code generation failed: %s\n  this is a fault in Ferrule\n",
+                  reason);
   _exit(CLI_EXIT_FAULT);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/open.h"
 
 #include "base/file.h"
+#include "cli/fault.h"
 #include "cli/progress.h"
 
 #include <string.h>
@@ -119,7 +120,9 @@ fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerate
   fr_arena_defer(request->arena, release_program, program);
   if (is_module) FR_TRY(refuse_flags_for_models(request, name, tolerated));
   cli_show_progress("reading %s", name);
-  return cli_end_progress((is_module ? load_module : read_model)(request, program, stream));
+  FR_TRY(cli_end_progress((is_module ? load_module : read_model)(request, program, stream)));
+  if (!is_module) cli_prepare_for_faults(request, path);
+  return FR_OK;
 }
 
 static void show_step(void *program, const char *target, const char *step) {

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/text.h"
+#include "cli/fault.h"
 #include "cli/progress.h"
 
 #include <errno.h>
@@ -33,7 +34,8 @@ int cli_conclude(const cli_request *request, fr_status status) {
   if ((fflush(stdout) != 0 || ferror(stdout)) && status == FR_OK)
     status = fr_fail(request->report, FR_NO_STORAGE, "standard output", "cannot write: %s",
                      strerror(errno));
-  (void)fputs(fr_report_text(request->report), stderr);
+  if (status != FR_INTERNAL || !cli_announce_fault())
+    (void)fputs(fr_report_text(request->report), stderr);
   fr_report_clear(request->report);
   return status == FR_OK && request->differs ? CLI_EXIT_DIFFERENT : exit_status_of(status);
 }

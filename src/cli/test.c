@@ -25,7 +25,7 @@ typedef FR_VEC(test_case *) test_cases;
 static bool is_model_name(const char *name) {
   if (!cli_has_compiler) return strcmp(name, "model.frl") == 0;
   return strcmp(name, "model.onnx") == 0 || strcmp(name, "model.mlir") == 0 ||
-         strcmp(name, "model.pt2") == 0;
+         strcmp(name, "model.pt2") == 0 || strcmp(name, "model.ir") == 0;
 }
 
 // A folder becomes a case with its first model or flag file.

@@ -1,8 +1,9 @@
 // pipeline.c: the stages from an imported program to a module, and the text of each.
+#include "compiler/pipeline.h"
+
 #include "base/report.h"
 #include "codegen/codegen.h"
 #include "compiler/cache.h"
-#include "compiler/model.h"
 #include "compiler/prepare.h"
 #include "graph/text.h"
 #include "passes/passes.h"
@@ -117,6 +118,19 @@ static fr_status print(void *state) {
 static compilation start(fr_model *model, int target, fr_report *report) {
   return (compilation){model, report, model->settings.targets.items[target],
                        .program = model->program};
+}
+
+static void release_module(void *module) { fr_module_destroy(module); }
+
+fr_status fr_compile_program(fr_model *model, fr_program *program, bool is_lowered,
+                             fr_compiled *compiled, fr_report *report) {
+  compilation c = start(model, 0, report);
+  c.program = program;
+  c.stage = is_lowered ? graph_stage_count() - 1 : 0;
+  fr_status status = fr_arena_run(&model->arena, compile, &c, report);
+  fr_arena_defer(&model->arena, release_module, c.module);
+  *compiled = (fr_compiled){c.program, c.plan, c.module};
+  return status;
 }
 
 static fr_status compile_each_target(fr_model *model, fr_module **module, fr_report *report) {

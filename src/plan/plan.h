@@ -36,10 +36,18 @@ typedef struct {
   fr_slots slots;
 } fr_host_program;
 
+// What a launch computes, in the terms of the graph.
+typedef struct {
+  const fr_group *group;
+  const fr_layout *layouts; // of the leaves, and then of the result
+  fr_value on_behalf;
+} fr_launch_site;
+
 // A module without its machine code.
 typedef struct {
   fr_tables tables;
   FR_VEC(const fr_kernel *) kernels; // as in the tables
+  FR_VEC(fr_launch_site) sites;      // as the launches in the tables
   FR_VEC(fr_host_program) programs;  // one for each function
   fr_map kernel_numbers;             // a group's key to uint32_t *
 } fr_plan;

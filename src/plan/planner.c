@@ -132,6 +132,14 @@ static void add_buffer_operand(fr_planner *p, fr_storage storage) {
   FR_PUSH(p->arena, &p->plan->tables.operands, storage.place);
 }
 
+static void add_site(fr_planner *p, const fr_group *group, fr_value on_behalf) {
+  int count = group->leaves.count;
+  fr_layout *layouts = FR_NEW(p->arena, fr_layout, count + 1);
+  for (int i = 0; i < count; i++) layouts[i] = fr_layout_of(&group->job, group->leaves.items[i]);
+  layouts[count] = group->job.layout;
+  FR_PUSH(p->arena, &p->plan->sites, (fr_launch_site){group, layouts, on_behalf});
+}
+
 fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_behalf) {
   if (fr_is_empty(&job.value->shape)) return FR_OK;
   fr_tables *tables = &p->plan->tables;
@@ -165,6 +173,7 @@ fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_be
   }
   fr_add_step(p, (fr_step){FR_STEP_LAUNCH, .number = (uint32_t)tables->launches.count, .count = 1});
   FR_PUSH(p->arena, &tables->launches, launch);
+  add_site(p, group, on_behalf);
   return FR_OK;
 }
 

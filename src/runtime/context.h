@@ -14,6 +14,10 @@ typedef struct {
   fr_tensor tensor; // of the call in progress; its dtype is 0 until it has been placed
 } fr_result_store;
 
+// Is called before and after each launch, with its arguments in the context. A failure ends the
+// call.
+typedef fr_status fr_launch_watcher(void *state, size_t launch, bool is_done);
+
 // Its arrays are long enough for any of the module's functions.
 struct fr_context {
   const fr_module *module;
@@ -35,6 +39,8 @@ struct fr_context {
   bool profiling;
   fr_tracer *tracer; // may be NULL
   void *tracer_state;
+  fr_launch_watcher *watcher; // may be NULL
+  void *watcher_state;
 };
 
 struct fr_call_state {

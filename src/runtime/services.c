@@ -54,10 +54,13 @@ static fr_status run_launch(const fr_call_state *call, const fr_launch_record *l
   for (uint32_t i = 0; i < launch->operand_count; i++)
     context->arguments[i] = value_of(context, tables->operands.items[launch->first_operand + i]);
   void *code = call->module->code.data + tables->kernels.items[launch->kernel].code_offset;
+  size_t number = (size_t)(launch - tables->launches.items);
+  if (context->watcher) FR_TRY(context->watcher(context->watcher_state, number, false));
   uint32_t fault = fr_thread_pool_run(context->pool, (fr_kernel_code *)code, context->arguments,
                                       value_of(context, launch->tasks));
-  if (context->tracer) trace_launch(context, (size_t)(launch - tables->launches.items));
-  if (fault == 0) return FR_OK;
+  if (context->tracer) trace_launch(context, number);
+  if (fault == 0)
+    return context->watcher ? context->watcher(context->watcher_state, number, true) : FR_OK;
   if (fault > launch->fault_count) return out_of_range(call, "fault");
   return report_fault(call, launch->first_fault + fault - 1, NULL, 0);
 }

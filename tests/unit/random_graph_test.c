@@ -6,8 +6,8 @@
 #include "graph/text.h"
 #include "reference/reference.h"
 #include "reference/scalar.h"
-#include "support/error_bounds.h"
 #include "support/random_graph.h"
+#include "verify/error_bounds.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,8 @@
 // error_bounds.c: copies a graph, and beside each node builds a bound on its error.
-#include "error_bounds.h"
+#include "verify/error_bounds.h"
 
 #include "graph/builder.h"
 
-#include <float.h>
 #include <math.h>
 
 // In units of a type's epsilon: what one op may be off by, and a short sum, of the size of its
@@ -20,18 +19,9 @@ typedef struct {
   bounded *copies; // by the id of the original
 } copier;
 
-static const struct {
-  double epsilon, tiny, huge;
-} formats[FR_LAST_DTYPE + 1] = {
-    [FR_F8E4M3FN] = {0x1p-3, 0x1p-9, 448},
-    [FR_F8E4M3FNUZ] = {0x1p-3, 0x1p-10, 240},
-    [FR_F8E5M2] = {0x1p-2, 0x1p-16, 57344},
-    [FR_F8E5M2FNUZ] = {0x1p-2, 0x1p-17, 57344},
-    [FR_F16] = {0x1p-10, 0x1p-24, 65504},
-    [FR_BF16] = {0x1p-7, 0x1p-133, FLT_MAX},
-    [FR_F32] = {FLT_EPSILON, FLT_TRUE_MIN, FLT_MAX},
-    [FR_F64] = {DBL_EPSILON, DBL_TRUE_MIN, DBL_MAX},
-};
+static double epsilon_of(fr_dtype dtype) { return ldexp(1, 1 - fr_float_digits(dtype)); }
+// The least positive value, whose code is 1.
+static double tiniest(fr_dtype dtype) { return fr_load_float(dtype, &(uint64_t){1}, 0); }
 
 // ---- Arithmetic in f64
 
@@ -68,9 +58,10 @@ static fr_value doubt(fr_builder *b, fr_value error) {
 
 // The error of `count` roundings of something of this size, which near overflow is any at all.
 static fr_value rounding(fr_builder *b, fr_dtype dtype, fr_value size, double count) {
-  fr_value error = fr_add(b, scaled(b, size, count * formats[dtype].epsilon),
-                          number(b, count * formats[dtype].tiny));
-  return fr_add(b, error, anything_unless(b, fr_lt(b, size, number(b, formats[dtype].huge / 4))));
+  fr_value error =
+      fr_add(b, scaled(b, size, count * epsilon_of(dtype)), number(b, count * tiniest(dtype)));
+  return fr_add(b, error,
+                anything_unless(b, fr_lt(b, size, number(b, fr_largest_float(dtype) / 4))));
 }
 
 // `node` in f64, with other first operands.
@@ -82,6 +73,7 @@ static fr_value redo(fr_builder *b, fr_value node, fr_combine combine, const fr_
   copy.in = in;
   copy.dtype = fr_is_comparison(node->op) ? FR_BOOL : FR_F64;
   copy.is.combine = combine;
+  copy.is.dot = FR_DOT_NONE;
   return wide(b, fr_emit(b, &copy));
 }
 
@@ -218,12 +210,31 @@ static fr_value dropped_weights(fr_builder *b, fr_value node, bounded values) {
   fr_dtype sum_dtype = fr_compute_dtype(node->dtype);
   fr_value largest = plus(b, finite_size(b, values.value), values.error);
   fr_value total = fr_reduce(b, largest, fr_only_axis(node->shape.rank - 2), FR_COMBINE_ADD);
-  return scaled(b, total, 2 * formats[sum_dtype].tiny / formats[sum_dtype].epsilon);
+  return scaled(b, total, 2 * tiniest(sum_dtype) / epsilon_of(sum_dtype));
 }
 
 static bool may_become_attention(fr_value product) {
   fr_value weights = product->in[0];
   return product->op == FR_MATMUL && weights->op == FR_DIV && weights->in[0]->op == FR_EXP;
+}
+
+// The total size of the terms of a matmul whose words each hold two bf16.
+static fr_value size_of_pairs(fr_builder *b, fr_value node) {
+  fr_value sizes[2];
+  for (int i = 0; i < 2; i++) {
+    fr_value bits = fr_bitcast(b, node->in[i], FR_U32);
+    sizes[i] = fr_bitcast(b, fr_and(b, bits, fr_integer(b, FR_U32, 0x7fff7fff)), FR_F32);
+  }
+  fr_node copy = *node;
+  copy.in = sizes;
+  return wide(b, fr_emit(b, &copy));
+}
+
+// Winograd's way rounds relative to a tile's largest pixel, which is at most 256 times this one.
+static fr_value tile_rounding(fr_builder *b, fr_dtype dtype, fr_value size) {
+  fr_value pixel = fr_reduce(b, size, fr_only_axis(size->shape.rank - 1), FR_COMBINE_MAX);
+  fr_value image = fr_reduce(b, pixel, fr_only_axis(size->shape.rank) - 2, FR_COMBINE_MAX);
+  return rounding(b, dtype, fr_min(b, image, scaled(b, pixel, 256)), SUM_ERROR);
 }
 
 static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
@@ -239,7 +250,10 @@ static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
   }
   if (!is_float) return doubt(b, error);
   if (may_become_attention(node)) error = plus(b, error, dropped_weights(b, node, in[1]));
-  fr_value size = redo_on(b, node, 0, in, 2, term_size);
+  fr_value size = node->is.dot ? size_of_pairs(b, node) : redo_on(b, node, 0, in, 2, term_size);
+  if (node->is.dot) error = doubt(b, error);
+  if (node->op == FR_CONV && node->is.panel)
+    error = plus(b, error, tile_rounding(b, node->dtype, size));
   fr_value terms = redo_on(b, node, 0, in, 2, one_each);
   return plus(b, error, sum_rounding(b, node, fr_compute_dtype(node->dtype), terms, size));
 }
@@ -276,6 +290,33 @@ static fr_value attention_error(fr_builder *b, fr_value node, const bounded *in)
   return fr_add(b, carried, sum_rounding(b, node, sum_dtype, keys, size));
 }
 
+// The [batch..., n, columns] that a key, or else a value, was cut into panels from.
+static fr_value join_panels(fr_builder *b, fr_value node, fr_value panels, bool is_key) {
+  if (!panels) return NULL;
+  fr_shape shape = node->shape;
+  int last = shape.rank - 1;
+  shape.dim[last - 1] = node->in[FR_SCALE]->shape.dim[last];
+  if (is_key) shape.dim[last] = node->in[FR_QUERY]->shape.dim[last];
+  fr_expr map[FR_MAX_RANK + 1];
+  fr_identity_index(&shape, map);
+  fr_expr across = map[last - is_key], along = map[last - !is_key];
+  map[last - 1] = fr_over(across, node->is.panel);
+  map[last] = along;
+  map[last + 1] = fr_modulo(across, node->is.panel);
+  return fr_view(b, panels, &shape, map);
+}
+
+static fr_value packed_attention_error(fr_builder *b, fr_value node, const bounded *in) {
+  bounded *joined = FR_COPY(b->arena, bounded, in, FR_ATTENTION_OPERANDS);
+  for (int i = FR_KEY; i <= FR_VALUE; i++) {
+    joined[i].value = join_panels(b, node, in[i].value, i == FR_KEY);
+    joined[i].error = join_panels(b, node, in[i].error, i == FR_KEY);
+  }
+  fr_node plain = *node;
+  plain.is.panel = 0;
+  return attention_error(b, &plain, joined);
+}
+
 static fr_value moving_error(fr_builder *b, fr_value node, const bounded *in) {
   bool has_indices = node->op == FR_GATHER || node->op == FR_SCATTER;
   int count = !has_indices ? node->input_count : node->op == FR_GATHER ? 1 : 2;
@@ -297,7 +338,8 @@ static fr_value error_of_node(fr_builder *b, fr_value node, const bounded *in) {
   case FR_SCAN: return combining_error(b, node, in, 1);
   case FR_MATMUL:
   case FR_CONV: return product_error(b, node, in);
-  case FR_ATTENTION: return attention_error(b, node, in);
+  case FR_ATTENTION:
+    return (node->is.panel ? packed_attention_error : attention_error)(b, node, in);
   default: return (fr_is_elementwise(node->op) ? elementwise_error : moving_error)(b, node, in);
   }
 }

@@ -1,8 +1,8 @@
 // error_bounds.h: how far compiled code may stray from the reference, element by element.
 // Reordered sums and polynomial functions give slightly other values, and a floor or a comparison
 // can turn that into a large difference. One tolerance would either miss faults or raise alarms.
-#ifndef FR_TESTS_ERROR_BOUNDS_H
-#define FR_TESTS_ERROR_BOUNDS_H
+#ifndef FR_VERIFY_ERROR_BOUNDS_H
+#define FR_VERIFY_ERROR_BOUNDS_H
 
 #include "graph/graph.h"
 

@@ -30,6 +30,27 @@ def test_an_outlier_spoils_no_neighbour_in_winograds_way(ferrule, tmp_path, outl
     np.testing.assert_allclose(got[..., is_touched], want[..., is_touched], 1e-5, slack)
 
 
+def test_an_outlier_under_taps_of_zero_spoils_nothing(ferrule, tmp_path):
+    """A causal mask, as PixelCNN has, hides some of a tile's inputs from all of its results."""
+    generator = np.random.default_rng(0)
+    weights = generator.standard_normal((32, 32, 5, 5), "f") / 20
+    weights[..., 3:, :] = weights[..., 2, 2:] = 0
+    model = parse_model("main (float[1,32,36,36] x) => (y) { y = Conv (x, w) }")
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    save(model, tmp_path / "m.onnx")
+    target = "--target=x86-64-v3"
+    assert "launch winograd" in inspect(ferrule, tmp_path / "m.onnx", "--stage=plan", target)
+    x = generator.standard_normal((1, 32, 36, 36), "f")
+    x[0, 0, [7, 14, 21, 28], [6, 13, 20, 27]] = 1e30
+    windows = np.lib.stride_tricks.sliding_window_view(x[0].astype("d"), (5, 5), (1, 2))
+    want = np.einsum("chwij,ocij->ohw", windows, weights)[None]
+    np.save(tmp_path / "x.npy", x)
+    flags = [f"--input=@{tmp_path}/x.npy", f"--output=@{tmp_path}/y.npy", target]
+    assert ferrule("run", tmp_path / "m.onnx", *flags).returncode == 0
+    is_small = np.abs(want) < 100
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy")[is_small], want[is_small], 1e-5, 1e-4)
+
+
 @pytest.mark.parametrize(
     ("channels", "window", "weight_zero"),
     [(113, (3, 3), 0), (456, (3, 3), 0), (200, (3, 3), 127), (384, (1, 5), 0), (64, (3, 1), -128)],

@@ -130,32 +130,54 @@ static fr_range padded_columns(const winograd *w) {
   return fr_from_zero(fr_times(w->panels.count, w->conv->is.panel));
 }
 
-static void transform_products(winograd *w, fr_expr tile) {
+// Where a filter has taps of 0, a huge input may reach no result, but only products that cancel.
+// Along an axis, the first and the last point cancel with nothing, and point 1 sees all the inputs
+// between. So these few points show any such input.
+static bool shows_cancelling(const winograd *w, int point) {
+  bool is_inner = false;
+  for (int k = w->sizes.spatial - 1; k >= 0; k--) {
+    int count = fr_winograd_points(w->sizes.axes[k]), along = point % count;
+    if (along > 1 && along < count - 1) return false;
+    is_inner |= along == 1;
+    point /= count;
+  }
+  return is_inner;
+}
+
+static void add_magnitude(fr_gen *g, fr_reg cell, fr_reg x) {
+  fr_reg size = fr_gen_op(g, FR_ABS, x, NULL);
+  fr_gen_set(g, cell, fr_gen_op(g, FR_ADD, fr_gen_get(g, cell), size));
+}
+
+// For floats, gives the magnitude of the products that show cancelling.
+static fr_reg transform_products(winograd *w, fr_expr tile) {
   fr_gen *g = w->g;
   fr_expr pixels = count_of(w, &w->tile), zero = fr_int(g->pool, 0);
+  fr_reg sum =
+      fr_is_float(w->sizes.dtype) ? fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), w->lanes) : NULL;
   FR_VECTORS (g, j, padded_columns(w), w->lanes) {
     fr_reg values[FR_MOST_TILE_POINTS] = {0};
-    for (int p = 0; p < count_of(w, &w->points)->constant; p++)
+    for (int p = 0; p < count_of(w, &w->points)->constant; p++) {
       values[p] = fr_gen_load(g, w->spectra, (fr_expr[]){tile, fr_plus(zero, p), j.at});
+      if (sum && shows_cancelling(w, p)) add_magnitude(g, sum, values[p]);
+    }
     fr_transform_products(g, &w->sizes, values);
     for (int i = 0; i < pixels->constant; i++)
       fr_gen_store(g, w->results, (fr_expr[]){fr_plus(zero, i), j.at}, values[i]);
   }
+  return sum ? fr_gen_across(g, FR_ADD, fr_gen_get(g, sum)) : NULL;
 }
 
 // Fills `magnitudes`, and gives the least that can be trusted: NaN if the tile is not finite.
-static fr_reg measure_results(winograd *w) {
+static fr_reg measure_results(winograd *w, fr_reg products) {
   fr_gen *g = w->g;
   fr_expr pixels = count_of(w, &w->tile);
-  fr_reg total = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), 1);
+  fr_reg total = fr_gen_cell(g, products, 1);
   int width = w->conv->is.panel % (2 * w->lanes) ? w->lanes : 2 * w->lanes;
   FR_FOR (g, pixel, pixels) {
     fr_reg sum = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), width);
-    FR_VECTORS (g, j, padded_columns(w), width) {
-      fr_reg size =
-          fr_gen_op(g, FR_ABS, fr_gen_load(g, w->results, (fr_expr[]){pixel, j.at}), NULL);
-      fr_gen_set(g, sum, fr_gen_op(g, FR_ADD, fr_gen_get(g, sum), size));
-    }
+    FR_VECTORS (g, j, padded_columns(w), width)
+      add_magnitude(g, sum, fr_gen_load(g, w->results, (fr_expr[]){pixel, j.at}));
     fr_reg magnitude = fr_gen_across(g, FR_ADD, fr_gen_get(g, sum));
     fr_gen_store(g, w->magnitudes, &pixel, magnitude);
     fr_gen_set(g, total, fr_gen_op(g, FR_ADD, fr_gen_get(g, total), magnitude));
@@ -185,8 +207,8 @@ static void sum_directly(winograd *w, const fr_expr *tile, const fr_expr *pixel,
 // `tile` is its place in the block, and `pixels` is the part of the result that it covers.
 static void finish_tile(winograd *w, const fr_expr *tile, const fr_range *pixels) {
   fr_gen *g = w->g;
-  transform_products(w, fr_flatten_index(g->pool, &w->tiles, tile));
-  fr_reg least = fr_is_float(w->sizes.dtype) ? measure_results(w) : NULL;
+  fr_reg products = transform_products(w, fr_flatten_index(g->pool, &w->tiles, tile));
+  fr_reg least = products ? measure_results(w, products) : NULL;
   fr_expr pixel[MOST_AXES] = {0}, index[MOST_AXES + 1];
   for (int k = 0; k < w->axes; k++) {
     pixel[k] = fr_gen_open(g, FR_DO_LOOP, "i", pixels[k].count, 1);

@@ -33,14 +33,20 @@ static fr_wide dot(fr_dtype dtype, const fr_wide *x, const fr_wide *y, int64_t l
   return (fr_wide){.real = (sums[0] + sums[1]) + (sums[2] + sums[3])};
 }
 
+static int64_t dot_of_word(fr_dot kind, uint32_t x, uint32_t y) {
+  int64_t sum = 0;
+  if (kind == FR_DOT_PAIRS)
+    for (int bit = 0; bit < 32; bit += 16)
+      sum += (int64_t)(int16_t)(x >> bit) * (int16_t)(y >> bit);
+  else
+    for (int bit = 0; bit < 32; bit += 8) sum += (int64_t)(uint8_t)(x >> bit) * (int8_t)(y >> bit);
+  return sum;
+}
+
 static fr_wide dot_of_words(fr_dot kind, const fr_wide *x, const fr_wide *y, int64_t length) {
-  fr_dtype left = kind == FR_DOT_PAIRS ? FR_I16 : FR_U8,
-           right = kind == FR_DOT_PAIRS ? FR_I16 : FR_I8;
   int64_t sum = 0;
   for (int64_t k = 0; k < length; k++)
-    for (size_t i = 0; i < sizeof(int32_t) / fr_dtype_size(left); i++)
-      sum = fr_wrapping_add(sum, fr_load_integer(left, &x[k].integer, i) *
-                                     fr_load_integer(right, &y[k].integer, i));
+    sum = fr_wrapping_add(sum, dot_of_word(kind, (uint32_t)x[k].integer, (uint32_t)y[k].integer));
   return (fr_wide){.integer = sum};
 }
 
@@ -95,16 +101,19 @@ fr_status fr_compute_matmul(fr_run *run, fr_value node, const fr_array *const *i
   if (!out->count) return FR_OK;
   int last = out->rank - 1;
   int64_t m = out->size[last - 1], n = out->size[last], depth = in[0]->size[last];
-  fr_array rows, column;
+  enum { BAND = 16 }; // columns at a time, so that the rows come from memory that much less often
+  fr_array rows, columns;
   FR_TRY(make_table(run, m, depth, &rows));
-  FR_TRY(make_table(run, 1, depth, &column));
+  FR_TRY(make_table(run, BAND, depth, &columns));
 
   FR_EACH_OUTER_INDEX (batch, out, out->rank - 2) {
     read_rows((matrix){in[0], batch, 0}, 0, &rows);
-    for (int64_t j = 0; j < n; j++) {
-      read_columns((matrix){in[1], batch, node->is.panel}, j, &column);
-      for (int64_t i = 0; i < m; i++) {
-        const fr_wide *x = row_of(&rows, i), *y = row_of(&column, 0);
+    for (int64_t first = 0; first < n; first += BAND) {
+      int64_t width = columns.size[0] = fr_min64(BAND, n - first);
+      read_columns((matrix){in[1], batch, node->is.panel}, first, &columns);
+      for (int64_t at = 0; at < m * width; at++) {
+        int64_t i = at / width, j = first + at % width;
+        const fr_wide *x = row_of(&rows, i), *y = row_of(&columns, j - first);
         fr_wide sum = !node->is.dot          ? dot(out->dtype, x, y, depth)
                       : out->dtype == FR_F32 ? dot_of_bf16_pairs(x, y, depth)
                                              : dot_of_words(node->is.dot, x, y, depth);
@@ -113,7 +122,7 @@ fr_status fr_compute_matmul(fr_run *run, fr_value node, const fr_array *const *i
     }
   }
   fr_array_release(run, &rows);
-  fr_array_release(run, &column);
+  fr_array_release(run, &columns);
   return FR_OK;
 }
 

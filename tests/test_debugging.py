@@ -1,5 +1,6 @@
 """verify and reduce: on the real compiler, and on one with the faults of planted_faults.c."""
 
+import platform
 import re
 import shlex
 import shutil
@@ -151,6 +152,13 @@ def test_a_refusal_after_control_flow_is_reduced(faulty, tmp_path):
     assert "reduced to 1 op" in process.stdout, process.stderr
     assert "planted refusal" in faulty("test", "case", cwd=tmp_path).stderr
     assert faulty("test", "case", "--device=reference", cwd=tmp_path).returncode == 0
+
+
+def test_a_target_that_cannot_run_here_is_nothing_to_reduce(ferrule, tmp_path):
+    save_ir(tmp_path, "%x: f32[3]", "%y = exp %x; return %y")
+    other = "x86-64-v3" if platform.machine() == "aarch64" else "aarch64"
+    assert ferrule("reduce", "m", "-o", "case", f"--target={other}", cwd=tmp_path).returncode == 3
+    assert not (tmp_path / "case").exists()
 
 
 @pytest.mark.parametrize(

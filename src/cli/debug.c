@@ -60,7 +60,7 @@ fr_status cli_verify(cli_request *request) {
 // ---- Reducing. Each trial runs in a process of its own, since it may crash.
 
 // How a trial ended: an exit status of the command's, or one of these.
-enum { DRIFTED = 16, NOT_RUN = -1 };
+enum { DRIFTED = 16, LACKS_MEANS = 17, NOT_RUN = -1 };
 
 typedef struct {
   const cli_request *request;
@@ -80,6 +80,11 @@ static _Noreturn void verify_and_exit(const reduction *r, fr_model *model, size_
       r->compiler->model_verify(model, function, inputs, count, 0, &verdict, request.report);
   request.differs = status == FR_OK && verdict->outcome == FR_DIFFERS;
   int ending = cli_conclude(&request, status);
+  // What compiles was not refused: it is this machine that cannot run it.
+  if (status == FR_NO_MEMORY ||
+      (status == FR_UNSUPPORTED &&
+       r->compiler->model_compile(model, &(fr_module *){NULL}, NULL) == FR_OK))
+    _exit(LACKS_MEANS);
   _exit(status == FR_OK && verdict->outcome == FR_DRIFTS ? DRIFTED : ending);
 }
 
@@ -172,6 +177,7 @@ fr_status cli_reduce(cli_request *request) {
   if (r.symptom == NOT_RUN)
     return fr_fail(request->report, FR_NO_MEMORY, program->name, "cannot run a trial to its end");
   if (r.symptom == CLI_EXIT_INVALID) return FR_INVALID; // the trial has said why
+  if (r.symptom == LACKS_MEANS) return FR_UNSUPPORTED;
   if (r.symptom == CLI_EXIT_DONE)
     return fr_fail(request->report, FR_INVALID, program->name,
                    "there is nothing to reduce: on these inputs it agrees with the reference");

@@ -58,7 +58,7 @@ def detector(name: str, ratios: tuple[float, ...] = (0.5, 1, 2), **config: Any) 
 
 def two_stages(name: str) -> Model:
     """The whole detector, from resizing to suppression. Only TorchScript's exporter writes that."""
-    limits = {"rpn_pre_nms_top_n_test": 30, "rpn_post_nms_top_n_test": 12}
+    limits: dict[str, Any] = {"rpn_pre_nms_top_n_test": 30, "rpn_post_nms_top_n_test": 12}
     return Model(
         lambda: detector(name, box_detections_per_img=5, **limits),
         (Input((3, "height", "width"), torch.rand),),

@@ -59,8 +59,8 @@ def squeezenet() -> Any:
 
 def mobilenet_v3() -> Any:
     models = find("torchvision.models.mobilenetv3")
-    rows = (16, 3, 16, 16, True, "RE", 2), (16, 3, 72, 24, False, "RE", 2)
-    rows += ((24, 5, 96, 24, True, "HS", 1),)
+    rows = [(16, 3, 16, 16, True, "RE", 2), (16, 3, 72, 24, False, "RE", 2)]
+    rows += [(24, 5, 96, 24, True, "HS", 1)]
     blocks = [models.InvertedResidualConfig(*row, dilation=1, width_mult=1) for row in rows]
     return models.MobileNetV3(blocks, 64, num_classes=10)
 

@@ -118,3 +118,21 @@ def test_a_third_of_an_even_size_is_cut_into_tasks(ferrule, tmp_path):
     weights = "int64[1] zero = {0}, int64[1] two = {2}, int64[1] three = {3}"
     graph = row("float[n] x", body, weights=weights, sizes=[{"n": 9}, {"n": 24579}])
     assert_row_matches(ferrule, tmp_path / "case", graph)
+
+
+def test_a_product_sums_over_a_size_whose_heaviest_term_is_negative(ferrule, tmp_path):
+    body = """twice = Tile (x, repeats)  n = Shape <end=1> (twice)  end = Min (n, ten)
+        part = Slice (twice, one, end)
+        rows = Concat <axis=0> (twice, part)  turned = Transpose (rows)
+        y = MatMul (turned, rows)"""
+    weights = "int64[2] repeats = {2,1}, int64[1] one = {1}, int64[1] ten = {10}"
+    assert_row_matches(ferrule, tmp_path / "case", row("float[n,m] x", body, weights=weights))
+
+
+def test_pieces_of_a_concatenation_whose_sizes_share_a_symbol(ferrule, tmp_path):
+    body = """large = ConvTranspose <strides=[2,2], pads=[1,1,1,1]> (x, w)
+        m = Shape <start=3> (x)  part = Slice (large, one, m, two)  kept = Relu (part)
+        y = Concat <axis=2> (large, kept)"""
+    weights = "int64[1] one = {1}, int64[1] two = {2}"
+    graph = row("float[2,3,n,m] x, float[3,8,4,3] w", body, weights=weights)
+    assert_row_matches(ferrule, tmp_path / "case", graph)

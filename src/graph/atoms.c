@@ -28,12 +28,14 @@ static division take_multiples(fr_expr a, int64_t divisor) {
   return (division){quotient, fr_minus(a, fr_times(quotient, divisor))};
 }
 
-// Moves multiples of a formula out of `a`: each step cancels a term against the divisor's heaviest,
-// and is kept if it makes the remainder lighter.
+// Moves multiples of a formula out of `a`: each step cancels a term against the divisor's heaviest
+// positive one, and is kept if it makes the remainder lighter.
 static division take_formula(fr_expr a, fr_expr divisor) {
   fr_term lead = divisor->terms[0];
   for (int i = 1; i < divisor->term_count; i++)
-    if (divisor->terms[i].factor->weight >= lead.factor->weight) lead = divisor->terms[i];
+    if (divisor->terms[i].coefficient > 0 &&
+        (lead.coefficient < 0 || divisor->terms[i].factor->weight >= lead.factor->weight))
+      lead = divisor->terms[i];
   division parts = {fr_int(a->pool, 0), a};
   for (int i = 0; i < a->term_count && lead.coefficient > 0; i++) {
     fr_expr factor = fr_divide_factor(a->terms[i].factor, lead.factor);
@@ -64,6 +66,8 @@ static int64_t find_common_scale(fr_expr a, fr_expr divisor, division *parts) {
     int64_t scale = fr_gcd(content, a->terms[i].coefficient);
     if (scale <= fr_max64(best, 1)) continue;
     division candidate = take_multiples(a, scale);
+    // The checker could not tell why a part of a size is missing from the count of its pieces.
+    if (!a->has_variable && !fr_is_constant(candidate.remainder)) continue;
     if (!lies_below(candidate.remainder, fr_int(a->pool, scale))) continue;
     best = scale;
     *parts = candidate;

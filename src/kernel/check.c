@@ -141,6 +141,8 @@ static void walk(checker *c, scope *here, const fr_block *block, fr_expr lane, b
 // everything inside it.
 static void check_layout(checker *c, const fr_facts *facts, const fr_buffer *buffer) {
   fr_expr reach = fr_int(buffer->capacity->pool, 1);
+  // Guards keep those pieces' sizes from being negative, though the kernel does not see them.
+  if (buffer->gap && !fr_is_constant(buffer->gap)) facts = fr_assume(facts, buffer->gap);
   for (int k = buffer->shape.rank - 1; k >= 0; k--) {
     if (fr_is(buffer->shape.dim[k], 1)) continue;
     if (!fr_proves(facts, fr_minus(buffer->stride[k], reach)))

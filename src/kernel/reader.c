@@ -20,7 +20,10 @@ typedef struct {
 void fr_lay_out(fr_buffer *buffer, fr_layout layout) {
   fr_expr step = fr_int(buffer->offset->pool, 1);
   for (int k = buffer->shape.rank - 1; k >= 0; k--) {
-    if (layout.pitch && k == layout.axis - 1) step = layout.pitch;
+    if (layout.pitch && k == layout.axis - 1) {
+      buffer->gap = fr_minus(layout.pitch, step);
+      step = layout.pitch;
+    }
     buffer->stride[k] = step;
     step = fr_times(step, buffer->shape.dim[k]);
   }

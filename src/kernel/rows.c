@@ -47,15 +47,14 @@ static void current_index(const rows *s, fr_expr *index) {
 
 // ---- Loops and the result's buffer
 
-static fr_expr result_address(const rows *s, const fr_expr *index, fr_expr *capacity) {
-  fr_buffer result = {.shape = s->root->shape, .offset = fr_int(s->g->pool, 0)};
-  fr_lay_out(&result, s->r->group->job.layout);
-  *capacity = result.capacity;
-  return fr_address(&result, index);
+static fr_expr result_address(const rows *s, const fr_expr *index, fr_buffer *whole) {
+  *whole = (fr_buffer){.shape = s->root->shape, .offset = fr_int(s->g->pool, 0)};
+  fr_lay_out(whole, s->r->group->job.layout);
+  return fr_address(whole, index);
 }
 
 // The result's buffer has the loops for axes, so that each store names its element plainly.
-static void declare_result(rows *s, fr_expr address, fr_expr capacity) {
+static void declare_result(rows *s, fr_expr address, const fr_buffer *whole) {
   fr_shape shape = s->domain.loops;
   fr_expr origin[FR_MAX_RANK];
   for (int k = 0; k < shape.rank; k++) {
@@ -66,10 +65,11 @@ static void declare_result(rows *s, fr_expr address, fr_expr capacity) {
   for (int k = 0; k < shape.rank; k++)
     out->stride[k] = fr_slope(address, fr_axis(k, s->domain.loops.dim[k]));
   out->offset = fr_at_index(address, origin);
-  out->capacity = capacity;
+  out->capacity = whole->capacity;
+  out->gap = whole->gap;
   out->is_streamed = !s->r->group->job.layout.pitch && shape.rank > 0 &&
                      shape.dim[shape.rank - 1]->low >= SHORTEST_STREAMED &&
-                     capacity->low >= STREAMED_BYTES / (int64_t)fr_dtype_size(out->dtype);
+                     out->capacity->low >= STREAMED_BYTES / (int64_t)fr_dtype_size(out->dtype);
   s->out = out;
 }
 
@@ -79,14 +79,15 @@ static void find_loops(rows *s) {
   s->reduced_axes = reductions->count ? reductions->items[0]->is.axes : 0;
   s->writes_rows = fr_same_shape(shape, &s->root->shape);
   fr_exprs accesses = {0};
-  fr_expr index[FR_MAX_RANK], result_index[FR_MAX_RANK], capacity;
+  fr_expr index[FR_MAX_RANK], result_index[FR_MAX_RANK];
+  fr_buffer whole;
   fr_identity_index(shape, index);
   fr_identity_index(&s->root->shape, result_index);
-  FR_PUSH(s->g->arena, &accesses, result_address(s, result_index, &capacity));
+  FR_PUSH(s->g->arena, &accesses, result_address(s, result_index, &whole));
   fr_probe(s->r, s->root, result_index, &accesses);
   FR_EACH (reduction, reductions) fr_probe(s->r, (*reduction)->in[0], index, &accesses);
   s->domain = fr_make_domain(s->r, shape, s->reduced_axes, accesses);
-  declare_result(s, s->domain.accesses.items[0], capacity);
+  declare_result(s, s->domain.accesses.items[0], &whole);
 }
 
 // The innermost loop is the contiguous one; but a few taps of a window would leave lanes idle.

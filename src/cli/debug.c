@@ -36,7 +36,7 @@ static fr_status open_call(cli_request *request, cli_program **opened, cli_call 
 
 fr_status cli_verify(cli_request *request) {
   cli_program *program;
-  cli_call call;
+  cli_call call = {0};
   const fr_verdict *verdict;
   FR_TRY(open_call(request, &program, &call));
   cli_show_progress("verifying %s", program->name);
@@ -168,7 +168,7 @@ fr_status cli_reduce(cli_request *request) {
   if (access(folder, F_OK) == 0)
     return fr_fail(request->report, FR_INVALID, folder, "this exists already; name a new folder");
   cli_program *program;
-  cli_call call;
+  cli_call call = {0};
   FR_TRY(open_call(request, &program, &call));
   (void)signal(SIGCHLD, SIG_DFL); // if it were ignored, a child's status would be lost
   reduction r = {request, .compiler = program->compiler};

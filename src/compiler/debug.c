@@ -89,13 +89,13 @@ static bool differs_alone(inquiry *q, const fr_watch *watch, fr_value x) {
   fr_excerpt excerpt = fr_excerpt_of(arena, &watch->around, &x, 1);
   fr_compiled compiled;
   fr_context *context;
-  fr_tensor found = {0};
+  fr_tensor *found = FR_NEW(arena, fr_tensor, 1);
   return excerpt.program &&
          fr_compile_program(q->model, excerpt.program, true, &compiled, NULL) == FR_OK &&
          create_context(q->model, compiled.module, 0, &context, NULL) == FR_OK &&
-         fr_call(context, 0, excerpt.inputs.items, (size_t)excerpt.inputs.count, &found, 1, NULL) ==
+         fr_call(context, 0, excerpt.inputs.items, (size_t)excerpt.inputs.count, found, 1, NULL) ==
              FR_OK &&
-         fr_judge_excerpt(arena, &excerpt, &found).wrong;
+         fr_judge_excerpt(arena, &excerpt, found).wrong;
 }
 
 // Compiles the kernel again, cut off after each of its ops in turn. A fault that needs the whole

@@ -254,7 +254,8 @@ static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
   if (node->is.dot) error = doubt(b, error);
   if (node->op == FR_CONV && node->is.panel)
     error = plus(b, error, tile_rounding(b, node->dtype, size));
-  fr_value terms = redo_on(b, node, 0, in, 2, one_each);
+  fr_value terms = node->op == FR_MATMUL ? wide(b, fr_size_scalar(b, fr_dim(b, in[0].value, -1)))
+                                         : redo_on(b, node, 0, in, 2, one_each);
   return plus(b, error, sum_rounding(b, node, fr_compute_dtype(node->dtype), terms, size));
 }
 

@@ -14,6 +14,7 @@ FOR_THIS_PROCESSOR = (
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
+    "--iree-llvmcpu-stack-allocation-limit=131072",  # its default refuses some attention layers
 )
 TILED = ("--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-enable-ukernels=all")
 UNTILED = ("--iree-opt-level=O2",)

@@ -167,7 +167,9 @@ static int64_t block_size(fr_expr extent, int64_t most, int64_t unit) {
 static void emit_task(attention *a, const fr_buffer *out, int64_t height, int64_t width) {
   fr_gen *g = a->g;
   int64_t span = block_size(a->key_count, BLOCK_KEYS, a->panel);
-  a->scores = fr_gen_matrix(g, a->dtype, height, span, a->tile.lanes, false);
+  // Where the counts are tangled formulas, the checker could not tell which scores were written.
+  bool is_tangled = a->query_count->weight > 2 || a->key_count->weight > 2;
+  a->scores = fr_gen_matrix(g, a->dtype, height, span, a->tile.lanes, is_tangled);
   a->sums = fr_gen_matrix(g, a->dtype, height, width, a->tile.lanes, true);
   a->statistics = fr_gen_matrix(g, a->dtype, height, STATISTICS, 1, true);
   FR_FOR (g, row, a->queries.count)

@@ -57,6 +57,7 @@ def peer_environment(threads: int) -> dict[str, str]:
 
 def explain_failure(status: int, errors: str) -> str:
     """The first line that names an error, without the paths of this machine."""
+    errors = re.sub(r"\x1b\[[\d;]*m|\d{4}-\d\d-\d\d [\d:.]+", "", errors)  # colours, times
     lines = [line.strip() for line in errors.splitlines() if not line.startswith("error: status")]
     named = [line for line in lines if re.search(r"(?i)(error|exception)]? ?:", line)]
     if not named:

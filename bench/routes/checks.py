@@ -17,7 +17,7 @@ FRAME_LIMIT_BYTES = 16 * 1024
 LAYER_LIMIT_STEPS = 1
 SLOWDOWN_LIMIT = 1.1
 
-MATMUL_KERNEL = re.compile(r"matmul_\d+ (\w+)\[")
+MATMUL_KERNEL = re.compile(r"(?:matmul|winograd|depthwise)_\d+ (\w+)\[")
 
 
 @dataclass
@@ -56,7 +56,7 @@ def results_of(module: Path, run: cases.Run, threads: int) -> list[cases.Array]:
 
 
 def count_matmuls(module: Path) -> tuple[int, int]:
-    """How many launches of matmul kernels sum in integers, and how many there are."""
+    """How many launches of matmuls and convolutions sum in integers, and how many there are."""
     in_integers = total = 0
     for kernel in json.loads(ferrule("inspect", module, "--json"))["kernels"]:
         if match := MATMUL_KERNEL.match(kernel["name"]):

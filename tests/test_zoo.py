@@ -136,3 +136,14 @@ def test_pieces_of_a_concatenation_whose_sizes_share_a_symbol(ferrule, tmp_path)
     weights = "int64[1] one = {1}, int64[1] two = {2}"
     graph = row("float[2,3,n,m] x, float[3,8,4,3] w", body, weights=weights)
     assert_row_matches(ferrule, tmp_path / "case", graph)
+
+
+def test_attention_over_a_tangled_length_passes_the_checker(ferrule, tmp_path):
+    body = """
+        tail = Slice (x, back, end, one)  twice = Concat <axis=1> (tail, tail)
+        turned = Transpose <perm=[0,2,1]> (twice)  scores = MatMul (twice, turned)
+        weights = Softmax (scores)  y = MatMul (weights, twice)"""
+    weights = "int64[1] back = {-7}, int64[1] end = {9223372036854775807}, int64[1] one = {1}"
+    sizes = [{"n": 1, "m": 5}, {"n": 7, "m": 1}, {"n": 30, "m": 20}]
+    graph = row("float[2,n,m] x", body, sizes=sizes, weights=weights)
+    assert_row_matches(ferrule, tmp_path / "case", graph)

@@ -2,6 +2,7 @@
 #include "base/tensor.h"
 
 #include "base/integer.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,4 +29,13 @@ fr_type_spelling fr_spell_tensor_type(const fr_tensor *tensor) {
         snprintf(next, (size_t)(end - next), "%s%" PRId64, axis ? "," : "", tensor->shape[axis]);
   (void)snprintf(next, (size_t)(end - next), "%s]", axis < tensor->rank ? ",..." : "");
   return type;
+}
+
+const char *fr_spell_coordinates(fr_arena *arena, const fr_tensor *tensor, size_t index) {
+  const char *text = "";
+  for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+    text = fr_format(arena, "%s%zu%s", axis ? "," : "", index % (size_t)tensor->shape[axis], text);
+    index /= (size_t)tensor->shape[axis];
+  }
+  return text;
 }

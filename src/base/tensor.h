@@ -2,6 +2,8 @@
 #ifndef FR_BASE_TENSOR_H
 #define FR_BASE_TENSOR_H
 
+#include "base/arena.h"
+
 #include <ferrule/tensor.h>
 #include <stdbool.h>
 
@@ -15,5 +17,7 @@ typedef struct {
 
 // Such as "f32[1,3]". A very long shape ends in "...".
 fr_type_spelling fr_spell_tensor_type(const fr_tensor *tensor);
+// Of the element at a row-major position, such as "0,2".
+const char *fr_spell_coordinates(fr_arena *arena, const fr_tensor *tensor, size_t index);
 
 #endif

@@ -48,15 +48,6 @@ static bool same_type(const fr_tensor *a, const fr_tensor *b) {
   return true;
 }
 
-static const char *coordinates_of(fr_arena *arena, const fr_tensor *tensor, size_t index) {
-  const char *text = "";
-  for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-    text = fr_format(arena, "%s%zu%s", axis ? "," : "", index % (size_t)tensor->shape[axis], text);
-    index /= (size_t)tensor->shape[axis];
-  }
-  return text;
-}
-
 const char *cli_difference(const cli_request *request, const fr_tensor *got,
                            const fr_tensor *wanted) {
   fr_arena *arena = request->arena;
@@ -79,6 +70,6 @@ const char *cli_difference(const cli_request *request, const fr_tensor *got,
                                                            allowed.absolute, allowed.relative)
                                                : "";
   return fr_format(arena, "differs in %zu of %zu elements\n  worst at [%s]: got %s, expected %s%s",
-                   wrong, count, coordinates_of(arena, got, worst), cli_element(arena, got, worst),
-                   cli_element(arena, wanted, worst), limits);
+                   wrong, count, fr_spell_coordinates(arena, got, worst),
+                   cli_element(arena, got, worst), cli_element(arena, wanted, worst), limits);
 }

@@ -28,15 +28,6 @@ static const char *element_text(fr_arena *arena, const fr_tensor *tensor, size_t
                                  : fr_format(arena, "%" PRId64, x);
 }
 
-static const char *coordinates_of(fr_arena *arena, const fr_tensor *tensor, size_t index) {
-  const char *text = "";
-  for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-    text = fr_format(arena, "%s%zu%s", axis ? "," : "", index % (size_t)tensor->shape[axis], text);
-    index /= (size_t)tensor->shape[axis];
-  }
-  return text;
-}
-
 // Relative to an element's size: 256 steps of the type that sums are kept in, or one of its own.
 static double closeness(fr_dtype dtype, double margin) {
   if (!fr_is_float(dtype) || fr_dtype_size(dtype) == 1) return 0;
@@ -99,7 +90,7 @@ fr_judgement fr_compare_tensors(fr_arena *arena, const fr_tensor *found, const f
                   "%zu of the %zu elements of %s are off\n"
                   "  worst at [%s]: got %s, expected %s (off by %.3g, allowed %.3g)",
                   judged.wrong, count, fr_spell_tensor_type(expected).text,
-                  coordinates_of(arena, expected, worst), element_text(arena, found, worst),
+                  fr_spell_coordinates(arena, expected, worst), element_text(arena, found, worst),
                   element_text(arena, expected, worst), worst_gap, worst_allowed);
   return judged;
 }
@@ -130,5 +121,5 @@ const char *fr_describe_special(fr_arena *arena, const fr_tensor *tensor, unsign
     if (kind_of(real_at(tensor, i)) == kind && found++ == 0) first = i;
   return fr_format(arena, "%s in %zu of %zu elements, first at [%s]",
                    kind == FR_HAS_NAN ? "NaN" : "infinity", found, count,
-                   coordinates_of(arena, tensor, first));
+                   fr_spell_coordinates(arena, tensor, first));
 }

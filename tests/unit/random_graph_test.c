@@ -163,11 +163,6 @@ static const char *check_graph(fr_arena *arena, fr_random_graph graph, const cha
 
 // ---- Seeds
 
-typedef struct {
-  const char *name;
-  uint64_t seed;
-} seed_row;
-
 static void fail_on(fr_random_graph graph, const char *problem) {
   (void)fprintf(stderr, "%s\n%s", problem, fr_program_text(graph.program, false));
   fail();
@@ -188,7 +183,7 @@ static const char *target_for(fr_arena *arena, uint64_t seed) {
 }
 
 static void check_seed(const void *row, fr_arena *arena) {
-  uint64_t seed = ((const seed_row *)row)->seed;
+  uint64_t seed = ((const fr_seed_row *)row)->seed;
   int steps = 1 + (int)(seed % FR_MOST_RANDOM_STEPS);
   const char *target = target_for(arena, seed);
   fr_random_graph graph = fr_make_random_graph(arena, seed, steps, false);
@@ -202,7 +197,7 @@ static void check_seed(const void *row, fr_arena *arena) {
 }
 
 // These once found faults. They find them again only while the generator stays as it is.
-static const seed_row past_faults[] = {
+static const fr_seed_row past_faults[] = {
     {"a reshape whose sizes are differences", 2535},
     {"a masked load of which half is masked off", 2730},
     {"bounds that take a long proof", 2074},
@@ -221,12 +216,7 @@ static void most_elements_are_judged(fr_arena *arena) {
 int main(int argc, char **argv) {
   uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 0;
   size_t count = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? 1 : USUAL_SEEDS;
-  fr_arena arena = {0};
-  seed_row *rows = FR_NEW(&arena, seed_row, count);
-  for (size_t i = 0; i < count; i++)
-    rows[i] = (seed_row){fr_format(&arena, "seed %" PRIu64, first + i), first + i};
-  int failures = fr_run_rows("seeds", rows, count, sizeof *rows, check_seed);
-  fr_arena_free(&arena);
+  int failures = fr_run_seeds(first, count, check_seed);
   const fr_check checks[] = {FR_CHECK(most_elements_are_judged)};
   if (argc == 1) failures += FR_RUN_ROWS(past_faults, check_seed);
   if (count >= USUAL_SEEDS) failures += FR_RUN_ROWS(checks, fr_run_check);

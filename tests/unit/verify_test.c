@@ -12,11 +12,6 @@
 
 enum { USUAL_SEEDS = 36 };
 
-typedef struct {
-  const char *name;
-  uint64_t seed;
-} seed_row;
-
 static void close_model(void *model) { fr_model_close(model); }
 
 // Every third part fails, so the search ends somewhere in the middle of the graph.
@@ -39,7 +34,7 @@ static void check_case(fr_arena *arena, const fr_case *reduced) {
 }
 
 static void check_seed(const void *row, fr_arena *arena) {
-  uint64_t seed = ((const seed_row *)row)->seed;
+  uint64_t seed = ((const fr_seed_row *)row)->seed;
   fr_random_graph graph =
       fr_make_random_graph(arena, seed, 1 + (int)(seed % FR_MOST_RANDOM_STEPS), false);
   const char *text = fr_program_text(graph.program, true);
@@ -65,11 +60,6 @@ static void check_seed(const void *row, fr_arena *arena) {
 int main(int argc, char **argv) {
   uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 0) : 0;
   size_t count = argc > 2 ? strtoull(argv[2], NULL, 0) : argc > 1 ? 1 : USUAL_SEEDS;
-  fr_arena arena = {0};
-  seed_row *rows = FR_NEW(&arena, seed_row, count);
-  for (size_t i = 0; i < count; i++)
-    rows[i] = (seed_row){fr_format(&arena, "seed %" PRIu64, first + i), first + i};
-  int failures = fr_run_rows("seeds", rows, count, sizeof *rows, check_seed);
-  fr_arena_free(&arena);
+  int failures = fr_run_seeds(first, count, check_seed);
   return failures != 0;
 }

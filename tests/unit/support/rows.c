@@ -1,6 +1,10 @@
 // rows.c: runs a table as a cmocka group.
 #include "rows.h"
 
+#include "base/text.h"
+
+#include <inttypes.h>
+
 typedef struct {
   const void *row;
   fr_row_test *test;
@@ -40,4 +44,14 @@ fr_report *fr_test_report(fr_arena *arena) {
   assert_non_null(report);
   fr_arena_defer(arena, destroy_report, report);
   return report;
+}
+
+int fr_run_seeds(uint64_t first, size_t count, fr_row_test *test) {
+  fr_arena arena = {0};
+  fr_seed_row *rows = FR_NEW(&arena, fr_seed_row, count);
+  for (size_t i = 0; i < count; i++)
+    rows[i] = (fr_seed_row){fr_format(&arena, "seed %" PRIu64, first + i), first + i};
+  int failures = fr_run_rows("seeds", rows, count, sizeof *rows, test);
+  fr_arena_free(&arena);
+  return failures;
 }

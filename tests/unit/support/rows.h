@@ -19,6 +19,13 @@ typedef void fr_row_test(const void *row, fr_arena *arena);
 int fr_run_rows(const char *group, const void *rows, size_t count, size_t size, fr_row_test *test);
 #define FR_RUN_ROWS(rows, test) fr_run_rows(#rows, rows, FR_COUNT(rows), sizeof(rows)[0], test)
 
+typedef struct {
+  const char *name;
+  uint64_t seed;
+} fr_seed_row;
+// Runs an fr_seed_row for each of `count` seeds from `first` on. Returns how many failed.
+int fr_run_seeds(uint64_t first, size_t count, fr_row_test *test);
+
 // A row that is a function. Run a table of them with FR_RUN_ROWS(table, fr_run_check).
 typedef struct {
   const char *name;

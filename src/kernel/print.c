@@ -24,7 +24,8 @@ static void print_instruction(fr_text *text, fr_reg instruction) {
       [FR_DO_GET] = "get",           [FR_DO_CELL] = "cell",         [FR_DO_SET] = "set",
       [FR_DO_STORE] = "store",       [FR_DO_PREFETCH] = "prefetch", [FR_DO_CHECK] = "fail_if",
       [FR_DO_BIND] = "bind",         [FR_DO_TASKS] = "tasks",       [FR_DO_LOOP] = "for",
-      [FR_DO_LANES] = "lanes",       [FR_DO_WHEN] = "when"};
+      [FR_DO_LANES] = "lanes",       [FR_DO_WHEN] = "when",         [FR_DO_SHUFFLE] = "shuffle",
+      [FR_DO_BARRIER] = "barrier",   [FR_DO_MULTIPLY] = "multiply", [FR_DO_THREADS] = "threads"};
   fr_instruction_kind kind = instruction->kind;
   if (kind <= FR_DO_CELL) {
     fr_print(text, "r%d: %s", instruction->id, fr_dtype_name(instruction->dtype));
@@ -35,6 +36,10 @@ static void print_instruction(fr_text *text, fr_reg instruction) {
   if (kind == FR_DO_ACROSS) fr_print(text, " %s", fr_op_name(instruction->op));
   if (instruction->dot)
     fr_print(text, " of %s", instruction->dot == FR_DOT_PAIRS ? "pairs" : "quads");
+  if (instruction->product)
+    fr_print(text, " b%d += b%d x b%d by %s", instruction->product->sums->number,
+             instruction->product->left->number, instruction->product->right->number,
+             instruction->product->unit->name);
   if (kind == FR_DO_CONSTANT) print_constant(text, instruction);
   if (kind == FR_DO_PREFETCH) fr_print(text, " b%d at", instruction->access.buffer->number);
   if (instruction->access.address) print_access(text, &instruction->access);
@@ -42,6 +47,7 @@ static void print_instruction(fr_text *text, fr_reg instruction) {
   if (instruction->expr && kind >= FR_DO_BIND)
     fr_print(text, " < %s", fr_expr_text(instruction->expr->a));
   if (kind == FR_DO_LANES) fr_print(text, " of %d", instruction->lanes);
+  if (instruction->is_unrolled) fr_print(text, " unrolled");
   for (int i = 0; i < 3 && instruction->operands[i]; i++)
     fr_print(text, "%s r%d", i ? "," : "", instruction->operands[i]->id);
   for (const fr_condition *where = instruction->condition; where; where = where->next)
@@ -59,7 +65,7 @@ static void print_block(fr_text *text, const fr_block *block, int depth) {
 }
 
 void fr_print_kernel(fr_text *text, const fr_kernel *kernel) {
-  static const char *const roles[] = {"input", "output", "updated", "scratch"};
+  static const char *const roles[] = {"input", "output", "updated", "scratch", "private"};
   FR_EACH (item, &kernel->buffers) {
     const fr_buffer *buffer = *item;
     fr_print(text, "  b%d: %s %s\n", buffer->number, roles[buffer->role],

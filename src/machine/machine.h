@@ -21,6 +21,7 @@ typedef struct {
   int cores;             // that work is cut up for, or 0 if that is not known
   // If set, FR_F16 or FR_BF16: operands of f32 products may be rounded to it, where that is faster.
   fr_dtype precision;
+  const struct fr_gpu *gpu; // NULL for a CPU
 } fr_machine;
 
 enum { FR_CACHE_LINE = 64 };

@@ -43,6 +43,12 @@ typedef enum fr_dtype {
   FR_F4E2M1FN = 28,
 } fr_dtype;
 
+// Modules store these numbers, so they never change. Later releases may add values.
+typedef enum fr_device_kind { FR_CPU = 0, FR_CUDA = 1, FR_HIP = 2, FR_OPENCL = 3 } fr_device_kind;
+
+// Something that runs kernels and has memory of its own: see runtime.h.
+typedef struct fr_device fr_device;
+
 // A dense, row-major array. It owns neither its shape nor its data.
 // Zero every field that you do not set: later releases give meaning to the reserved ones.
 typedef struct fr_tensor {
@@ -50,8 +56,9 @@ typedef struct fr_tensor {
   int32_t rank;
   const int64_t *shape;
   void *data;
-  size_t bytes; // how much memory `data` holds
-  uint64_t reserved[4];
+  size_t bytes;            // how much memory `data` holds
+  const fr_device *device; // whose memory `data` is in; NULL for the host's
+  uint64_t reserved[3];
 } fr_tensor;
 
 // The short name, such as "f32", or NULL for a value that is no element type. The text is static.

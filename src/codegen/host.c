@@ -75,14 +75,8 @@ static LLVMValueRef byte_count(fr_emitter *e, const fr_step *step) {
 }
 
 static LLVMValueRef source_of(fr_emitter *e, const fr_step *step) {
-  LLVMValueRef value =
-      LLVMBuildAdd(e->builder, load_slot(e, step->source.slot), fr_i64(e, step->source.offset), "");
-  if (step->kind == FR_STEP_MOVE) return value;
-  LLVMTypeRef type = step->dtype == FR_BOOL ? e->i8 : e->i64;
-  value =
-      LLVMBuildLoad2(e->builder, type, LLVMBuildIntToPtr(e->builder, value, e->pointer, ""), "");
-  LLVMSetAlignment(value, 1);
-  return LLVMBuildZExtOrBitCast(e->builder, value, e->i64, "");
+  return LLVMBuildAdd(e->builder, load_slot(e, step->source.slot), fr_i64(e, step->source.offset),
+                      "");
 }
 
 static void jump(fr_emitter *e, LLVMBasicBlockRef to, LLVMBasicBlockRef then_fill) {
@@ -105,8 +99,11 @@ static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
   LLVMValueRef number = fr_i32(e, step->number), slot = fr_i32(e, step->slot);
   switch (step->kind) {
   case FR_STEP_SET: set_slot(e, step->slot, fr_emit_expr(e, step->size)); break;
-  case FR_STEP_MOVE:
-  case FR_STEP_READ: set_slot(e, step->slot, source_of(e, step)); break;
+  case FR_STEP_MOVE: set_slot(e, step->slot, source_of(e, step)); break;
+  case FR_STEP_READ:
+    call_service(e, offsetof(fr_services, read), source_of(e, step),
+                 fr_i32(e, step->dtype == FR_BOOL ? 1 : 8), slot);
+    break;
   case FR_STEP_GUARD: emit_guard(e, step); break;
   case FR_STEP_RESERVE:
     call_service(e, offsetof(fr_services, reserve), number, byte_count(e, step), slot);

@@ -28,6 +28,7 @@ static const struct {
     [FR_SECTION_LAUNCHES] = TABLE_ROW(launches),
     [FR_SECTION_OPERANDS] = TABLE_ROW(operands),
     [FR_SECTION_FAULTS] = TABLE_ROW(faults),
+    [FR_SECTION_DEVICE_CODE] = TABLE_ROW(device_code),
     [FR_SECTION_CODE] = TABLE_ROW(code),
     [FR_SECTION_WEIGHTS] = TABLE_ROW(weights),
     [FR_SECTION_STATES] = TABLE_ROW(states),

@@ -32,6 +32,7 @@ typedef enum {
   FR_SECTION_FAULTS,
   FR_SECTION_STATES,
   FR_SECTION_INITIAL_VALUES,
+  FR_SECTION_DEVICE_CODE,
   FR_SECTION_CODE,
   FR_SECTION_WEIGHTS,
   FR_LAST_SECTION = FR_SECTION_WEIGHTS,
@@ -47,7 +48,8 @@ typedef struct {
 
 typedef struct {
   uint64_t features;
-  fr_string_id name, unused;
+  fr_string_id name, architecture;
+  uint32_t device, unused;
 } fr_target_record;
 
 uint64_t fr_checksum(fr_bytes bytes);

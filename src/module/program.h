@@ -4,6 +4,7 @@
 #ifndef FR_MODULE_PROGRAM_H
 #define FR_MODULE_PROGRAM_H
 
+#include <ferrule/tensor.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,7 +30,8 @@ typedef uint32_t fr_string_id;
 
 // A call keeps its sizes and buffer handles in an array of int64_t slots. The runtime fills the
 // ones named here and those of the inputs' dynamic sizes; the host code and the services fill the
-// rest. On a CPU a handle is an address.
+// rest. A handle is an address on the device, so adding bytes to it gives another. OpenCL has no
+// addresses, and the runtime makes them up from a buffer's number and an offset.
 enum {
   FR_SLOT_ZERO,
   FR_SLOT_WEIGHTS,
@@ -81,9 +83,16 @@ typedef struct {
 } fr_function_record;
 
 typedef struct {
-  fr_string_id name, unused;
-  uint64_t code_offset;   // of its fr_kernel_code
-  uint64_t scratch_bytes; // for each thread
+  fr_string_id name;
+  uint32_t buffer_count;  // its first arguments are buffers, and the rest are sizes
+  uint64_t code_offset;   // of its fr_kernel_code in `code`, or of its image in `device_code`
+  uint64_t scratch_bytes; // for each thread of a CPU, or each workgroup of a GPU
+  // The rest is zero for a CPU.
+  uint64_t image_bytes;
+  fr_string_id entry;      // its symbol in the image
+  uint32_t workgroup_size; // in work-items, along the first axis
+  uint32_t shared_bytes;   // dynamic shared memory; what the image declares does not count
+  uint32_t unused;
 } fr_kernel_record;
 
 // One use of a kernel. It starts when the launch before it has ended.
@@ -105,6 +114,35 @@ typedef struct {
 // Returns 0, or k if the check described by the launch's fault k - 1 failed.
 typedef uint32_t fr_kernel_code(const int64_t *arguments, int64_t task, void *scratch);
 
+// A GPU's kernel lies in an image, which any number of kernels may share: PTX for FR_CUDA, a linked
+// code object for FR_HIP, and OpenCL C 1.2 for FR_OPENCL. An image starts on FR_BUFFER_ALIGNMENT,
+// and one that is text ends with a zero, which `image_bytes` counts. An OpenCL driver takes long to
+// start on each image, so there all kernels had best share one.
+//
+// A launch is a one-dimensional grid of `tasks` workgroups, at least 1 and below 2^31. The number
+// of a workgroup is its task. The kernel returns nothing, and its parameters are, in order:
+//
+//                              CUDA and HIP        OpenCL
+//   each buffer                a global pointer    global char *base, long byte_offset
+//   each size                  i64                 long
+//   status                     a global pointer    global uint *
+//   first_fault                i32                 uint
+//   scratch, if it has any     a global pointer    global char *
+//
+// Buffers may share a base. The weights, the arena, the state, and each input, result and block
+// start on FR_BUFFER_ALIGNMENT, so a buffer is as well aligned as its operand's offset is. Scratch
+// holds `scratch_bytes` for each task, one after another. `shared_bytes` is zero for OpenCL.
+//
+// The u32 at `status` is 0 until a check fails. Where fr_kernel_code would return k, a work-item
+// stores first_fault + k there. It then keeps in bounds, and still meets its workgroup's barriers.
+// Every kernel starts with
+//
+//   if (*status - 1 < first_fault) return;   // unsigned
+//
+// which holds only if an earlier launch failed, and so is the same for all work-items. That relies
+// on faults being numbered in the order of launches, and on the host reading the status in `read`,
+// which each turn of a loop calls.
+
 typedef struct fr_call_state fr_call_state;
 
 // All that generated code can ask of the runtime. Later releases add entries at the end.
@@ -120,6 +158,8 @@ typedef struct {
   uint32_t (*result)(fr_call_state *call, uint32_t index, uint32_t slot);
   // Reports fault record `fault` with two values, as FR_INVALID.
   uint32_t (*fail)(fr_call_state *call, uint32_t fault, int64_t first, int64_t second);
+  // Waits for all launches, and puts in `slot` the unsigned number of 1 to 8 `bytes` at `handle`.
+  uint32_t (*read)(fr_call_state *call, int64_t handle, uint32_t bytes, uint32_t slot);
 } fr_services;
 
 // A function's host program. Returns an fr_status.
@@ -132,10 +172,12 @@ typedef uint32_t fr_host_code(const fr_services *services, fr_call_state *call, 
   }
 
 // A module's contents for one target. The code refers to nothing outside itself, and runs at any
-// multiple of 4096.
+// multiple of 4096. With a GPU, it holds only the host programs.
 typedef struct {
-  uint64_t features;
+  uint64_t features; // that `code` needs
   fr_string_id target;
+  fr_device_kind device;
+  fr_string_id architecture; // what the images need, such as "sm_80" or "gfx942"; "" for any
   FR_TABLE(char) strings;
   FR_TABLE(fr_function_record) functions;
   FR_TABLE(fr_port_record) ports;
@@ -148,6 +190,7 @@ typedef struct {
   FR_TABLE(unsigned char) weights;
   FR_TABLE(fr_state_record) states;
   FR_TABLE(unsigned char) initial_values;
+  FR_TABLE(unsigned char) device_code; // the images
 } fr_module_tables;
 
 #endif

@@ -91,6 +91,12 @@ static fr_status read_section(const reader *r, fr_section_kind kind, fr_module_t
     memcpy(&target, bytes.data, sizeof target);
     tables->features = target.features;
     tables->target = target.name;
+    tables->architecture = target.architecture;
+    tables->device = (fr_device_kind)target.device;
+    if (target.device > FR_OPENCL)
+      return fr_fail(r->report, FR_UNSUPPORTED, r->name,
+                     "the module needs a newer Ferrule: it is for a device of kind %" PRIu32,
+                     target.device);
   } else {
     fr_table_set(tables, kind, bytes);
   }

@@ -39,9 +39,17 @@ static bool state_is_sound(const fr_module_tables *t, const fr_state_record *sta
           within((uint64_t)state->initial, (uint64_t)bytes, t->initial_values.count));
 }
 
+static bool image_is_sound(const fr_module_tables *t, const fr_kernel_record *kernel) {
+  uint64_t start = kernel->code_offset, bytes = kernel->image_bytes;
+  if (start >= t->device_code.count || bytes == 0 || bytes > t->device_code.count - start)
+    return false;
+  return t->device == FR_HIP || t->device_code.items[start + bytes - 1] == 0;
+}
+
 static bool kernel_is_sound(const fr_module_tables *t, const fr_kernel_record *kernel) {
-  return is_string(t, kernel->name) && kernel->code_offset < t->code.count &&
-         kernel->scratch_bytes <= most_scratch_bytes;
+  if (!is_string(t, kernel->name) || kernel->scratch_bytes > most_scratch_bytes) return false;
+  if (t->device == FR_CPU) return kernel->code_offset < t->code.count;
+  return is_string(t, kernel->entry) && kernel->workgroup_size > 0 && image_is_sound(t, kernel);
 }
 
 static bool fault_is_sound(const fr_module_tables *t, const fr_fault_record *fault) {
@@ -50,6 +58,7 @@ static bool fault_is_sound(const fr_module_tables *t, const fr_fault_record *fau
 
 static bool launch_is_sound(const fr_module_tables *t, const fr_launch_record *launch) {
   return launch->kernel < t->kernels.count && is_string(t, launch->sources) &&
+         t->kernels.items[launch->kernel].buffer_count <= launch->operand_count &&
          within(launch->first_operand, launch->operand_count, t->operands.count) &&
          within(launch->first_fault, launch->fault_count, t->faults.count);
 }
@@ -91,7 +100,7 @@ static bool function_is_sound(const fr_module_tables *t, const fr_function_recor
 fr_section_kind fr_tables_find_flaw(const fr_module_tables *t) {
   if (t->strings.count == 0 || t->strings.items[0] || t->strings.items[t->strings.count - 1])
     return FR_SECTION_STRINGS;
-  if (!is_string(t, t->target)) return FR_SECTION_TARGET;
+  if (!is_string(t, t->target) || !is_string(t, t->architecture)) return FR_SECTION_TARGET;
   for (size_t i = 0; i < t->dims.count; i++)
     if (!dim_is_sound(t, &t->dims.items[i])) return FR_SECTION_DIMS;
   for (size_t i = 0; i < t->ports.count; i++)

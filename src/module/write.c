@@ -68,7 +68,10 @@ static void lay_out(layout *file, const fr_module_tables *variants, size_t count
   add_piece(file, file->sections, file->header.section_count * sizeof *file->sections);
   for (size_t i = 0; i < count; i++) {
     fr_target_record *target = &file->targets[i];
-    *target = (fr_target_record){.features = variants[i].features, .name = variants[i].target};
+    *target = (fr_target_record){.features = variants[i].features,
+                                 .name = variants[i].target,
+                                 .architecture = variants[i].architecture,
+                                 .device = variants[i].device};
     add_section(file, i, FR_SECTION_TARGET, (fr_bytes){(unsigned char *)target, sizeof *target});
     for (fr_section_kind kind = FR_SECTION_STRINGS; kind <= FR_LAST_SECTION; kind++)
       add_section(file, i, kind, fr_table_bytes(&variants[i], kind));

@@ -107,7 +107,7 @@ static fr_status find_kernel(fr_planner *p, const fr_group *group, uint32_t *num
                                fr_type_text(p->arena, value->dtype, &value->shape));
   FR_PUSH(p->arena, &plan->kernels, kernel);
   FR_PUSH(p->arena, &plan->tables.kernels,
-          (fr_kernel_record){fr_add_string(&plan->tables, name),
+          (fr_kernel_record){fr_add_string(&plan->tables, name), (uint32_t)group->leaves.count + 1,
                              .scratch_bytes = (uint64_t)kernel->scratch_bytes});
   fr_map_put(p->arena, &plan->kernel_numbers, group->key.bytes, group->key.length,
              FR_COPY(p->arena, uint32_t, number, 1));

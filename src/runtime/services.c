@@ -126,12 +126,22 @@ static uint32_t serve_fail(fr_call_state *call, uint32_t fault, int64_t first, i
   return report_fault(call, fault, (const int64_t[]){first, second}, 2);
 }
 
+static uint32_t serve_read(fr_call_state *call, int64_t handle, uint32_t bytes, uint32_t slot) {
+  if (bytes > sizeof(int64_t) || slot >= call->function->slot_count)
+    return out_of_range(call, "slot");
+  int64_t value = 0;
+  memcpy(&value, (const void *)(intptr_t)handle, bytes); // NOLINT(performance-no-int-to-ptr)
+  call->context->slots[slot] = value;
+  return FR_OK;
+}
+
 static const fr_services services = {
     .size = sizeof services,
     .launch = serve_launch,
     .reserve = serve_reserve,
     .result = serve_result,
     .fail = serve_fail,
+    .read = serve_read,
 };
 
 fr_status fr_call_run_code(fr_call_state *call) {

@@ -75,6 +75,14 @@ static LLVMValueRef advance(fr_emitter *e, LLVMTypeRef type, LLVMValueRef total,
   return LLVMBuildAdd(e->builder, total, fr_splat(e, more, fr_lanes_of(total)), "");
 }
 
+// The same pointer, but one whose terms LLVM's strength reduction cannot see. It would try every
+// grouping of those that a loop does not change, which took over a third of LLVM's time for no
+// gain.
+static LLVMValueRef sealed(fr_emitter *e, LLVMValueRef pointer) {
+  if (e->machine->gpu || fr_lanes_of(pointer) > 1) return pointer;
+  return fr_simple_intrinsic(e, "llvm.strip.invariant.group", &pointer, 1);
+}
+
 // Adds the terms of `x` but `skipped` to `total`: the outer ones first, and scalars before vectors.
 static placed add_terms(fr_emitter *e, LLVMTypeRef type, LLVMValueRef total, fr_expr x,
                         fr_expr skipped) {
@@ -95,6 +103,7 @@ static placed add_terms(fr_emitter *e, LLVMTypeRef type, LLVMValueRef total, fr_
             LLVMBuildMul(there.builder, factor, like(&there, factor, x->terms[i].coefficient), "");
       total = total ? advance(&there, type, total, factor) : factor;
     }
+    if (type && turn == 2 * deepest - 1) total = sealed(&there, total);
   }
   fr_emitter there = at_depth(e, deepest);
   LLVMValueRef constant = fr_i64(e, x->constant);

@@ -105,11 +105,52 @@ void fr_array_release(fr_run *run, fr_array *array) {
   free(storage);
 }
 
+fr_cursor fr_cursor_at_start(const fr_array *array) {
+  fr_cursor cursor = {array->data, .rank = 1, .size = {1}};
+  for (int axis = 0; axis < array->rank; axis++) {
+    int64_t size = array->size[axis], stride = array->stride[axis];
+    if (size == 1) continue;
+    int last = cursor.rank - 1;
+    if (cursor.size[last] != 1 && cursor.stride[last] != size * stride)
+      cursor.size[last = cursor.rank++] = 1;
+    cursor.size[last] *= size;
+    cursor.stride[last] = stride;
+  }
+  return cursor;
+}
+
+void fr_cursor_take(fr_cursor *cursor, int count, const char **addresses) {
+  int last = cursor->rank - 1;
+  while (count > 0) {
+    int64_t run = fr_min64(count, cursor->size[last] - cursor->index[last]);
+    int64_t stride = cursor->stride[last];
+    const char *first = cursor->row + cursor->index[last] * stride;
+    for (int64_t i = 0; i < run; i++) *addresses++ = first + i * stride;
+    count -= (int)run;
+    cursor->index[last] += run;
+    if (cursor->index[last] < cursor->size[last]) return;
+    cursor->index[last] = 0;
+    for (int axis = last - 1; axis >= 0; axis--) {
+      bool wraps = ++cursor->index[axis] == cursor->size[axis];
+      cursor->row += cursor->stride[axis] * (wraps ? 1 - cursor->size[axis] : 1);
+      if (!wraps) break;
+      cursor->index[axis] = 0;
+    }
+  }
+}
+
 void fr_array_write(const fr_array *array, void *out) {
   size_t width = fr_dtype_size(array->dtype);
+  fr_cursor cursor = fr_cursor_at_start(array);
+  if (array->count && cursor.rank == 1 && cursor.stride[0] == (int64_t)width) {
+    memcpy(out, array->data, (size_t)array->count * width);
+    return;
+  }
+  const char *addresses[FR_CURSOR_STEP];
   char *next = out;
-  FR_EACH_INDEX (index, array) {
-    memcpy(next, fr_array_at(array, index), width);
-    next += width;
+  for (int64_t left = array->count; left > 0; left -= FR_CURSOR_STEP) {
+    int count = (int)fr_min64(left, FR_CURSOR_STEP);
+    fr_cursor_take(&cursor, count, addresses);
+    for (int i = 0; i < count; i++, next += width) memcpy(next, addresses[i], width);
   }
 }

@@ -61,6 +61,19 @@ static inline void fr_array_set(const fr_array *array, const int64_t *index, fr_
   fr_wide_store(array->dtype, fr_array_at(array, index), value);
 }
 
+// Goes through an array's elements in row-major order, many at a time.
+typedef struct {
+  const char *row; // the start of the present one
+  int rank;        // of what is left when axes that follow on from each other are merged
+  int64_t size[FR_MAX_RANK], stride[FR_MAX_RANK], index[FR_MAX_RANK];
+} fr_cursor;
+
+enum { FR_CURSOR_STEP = 256 }; // a good number of elements to take at a time
+
+fr_cursor fr_cursor_at_start(const fr_array *array);
+// Gives the addresses of the next `count` elements.
+void fr_cursor_take(fr_cursor *cursor, int count, const char **addresses);
+
 // Steps the first `rank` axes of an index in row-major order. Returns false after the last index.
 static inline bool fr_step_index(int64_t *index, const int64_t *size, int rank) {
   for (int axis = rank - 1; axis >= 0; axis--) {

@@ -1,6 +1,9 @@
 // elements.c: the primitives that go element by element: iota, elementwise ops, reduce and scan.
 #include "reference/compute.h"
 
+#include "base/integer.h"
+#include "base/report.h"
+
 #include <string.h>
 
 fr_status fr_compute_iota(fr_run *run, fr_value node, const fr_array *const *in, fr_array *out) {
@@ -10,42 +13,55 @@ fr_status fr_compute_iota(fr_run *run, fr_value node, const fr_array *const *in,
   return FR_OK;
 }
 
-static void select_elements(const fr_array *const *in, fr_array *out) {
-  FR_EACH_INDEX (index, out) {
-    const fr_array *chosen = fr_array_get(in[0], index).integer ? in[1] : in[2];
-    memcpy(fr_array_at(out, index), fr_array_at(chosen, index), fr_dtype_size(out->dtype));
-  }
+// The addresses of some elements of an operand.
+typedef const char *addresses[FR_CURSOR_STEP];
+
+static void load(fr_dtype dtype, const addresses from, int count, fr_wide *values) {
+  if (dtype == FR_F64) // the type of error bounds; this loop has no test in it
+    for (int i = 0; i < count; i++) values[i] = fr_wide_load(FR_F64, from[i]);
+  else
+    for (int i = 0; i < count; i++) values[i] = fr_wide_load(dtype, from[i]);
 }
 
-static void cast_elements(const fr_array *in, fr_array *out) {
-  FR_EACH_INDEX (index, out)
-    fr_array_set(out, index, fr_wide_cast(in->dtype, out->dtype, fr_array_get(in, index)));
-}
-
-static fr_status apply_to_elements(fr_run *run, fr_op op, const fr_array *const *in,
-                                   fr_array *out) {
-  fr_dtype dtype = in[0]->dtype;
-  bool divides_integers = (op == FR_DIV || op == FR_REM) && !fr_is_float(dtype);
-  FR_EACH_INDEX (index, out) {
-    fr_wide x = fr_array_get(in[0], index);
-    fr_wide y = fr_arity(op) == 2 ? fr_array_get(in[1], index) : x;
-    if (divides_integers && y.integer == 0)
-      return fr_run_fail(run, FR_INVALID, "integer division by zero");
-    fr_array_set(out, index, fr_wide_apply(op, dtype, x, y));
+// Writes `count` results to `out`, densely.
+static fr_status apply_to_elements(fr_run *run, fr_value node, addresses *in, int count,
+                                   char *out) {
+  fr_wide x[FR_CURSOR_STEP], y[FR_CURSOR_STEP];
+  fr_dtype from = node->in[0]->dtype, to = node->dtype;
+  size_t width = fr_dtype_size(to);
+  load(from, in[0], count, x);
+  if (node->op == FR_SELECT) {
+    for (int i = 0; i < count; i++) memcpy(out + i * width, in[x[i].integer ? 1 : 2][i], width);
+    return FR_OK;
   }
+  bool is_binary = fr_arity(node->op) == 2;
+  if (is_binary) load(from, in[1], count, y);
+  for (int i = is_binary && fr_can_fail(node) ? 0 : count; i < count; i++)
+    if (y[i].integer == 0) return fr_run_fail(run, FR_INVALID, "integer division by zero");
+  if (node->op == FR_CAST)
+    fr_wide_cast_each(from, to, x, count);
+  else
+    fr_wide_apply_each(node->op, from, x, is_binary ? y : x, count);
+  for (int i = 0; i < count; i++) fr_wide_store(to, out + i * width, x[i]);
   return FR_OK;
 }
 
 fr_status fr_compute_elementwise(fr_run *run, fr_value node, const fr_array *const *in,
                                  fr_array *out) {
-  if (node->op == FR_SELECT)
-    select_elements(in, out);
-  else if (node->op == FR_CAST)
-    cast_elements(in[0], out);
-  else if (node->op == FR_BITCAST)
+  if (node->op == FR_BITCAST) {
     fr_array_write(in[0], out->data);
-  else
-    return apply_to_elements(run, node->op, in, out);
+    return FR_OK;
+  }
+  fr_cursor cursors[3];
+  addresses operands[3];
+  int arity = fr_arity(node->op);
+  for (int i = 0; i < arity; i++) cursors[i] = fr_cursor_at_start(in[i]);
+  for (int64_t done = 0; done < out->count; done += FR_CURSOR_STEP) {
+    int count = (int)fr_min64(out->count - done, FR_CURSOR_STEP);
+    for (int i = 0; i < arity; i++) fr_cursor_take(&cursors[i], count, operands[i]);
+    FR_TRY(apply_to_elements(run, node, operands, count,
+                             out->data + done * (int64_t)fr_dtype_size(out->dtype)));
+  }
   return FR_OK;
 }
 

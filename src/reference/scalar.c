@@ -8,18 +8,6 @@
 static fr_wide real(double value) { return (fr_wide){.real = value}; }
 static fr_wide integer(int64_t value) { return (fr_wide){.integer = value}; }
 
-fr_wide fr_wide_load(fr_dtype dtype, const void *element) {
-  if (fr_is_float(dtype)) return real(fr_load_float(dtype, element, 0));
-  return integer(fr_load_integer(dtype, element, 0));
-}
-
-void fr_wide_store(fr_dtype dtype, void *element, fr_wide value) {
-  if (fr_is_float(dtype))
-    fr_store_float(dtype, element, 0, value.real);
-  else
-    fr_store_integer(dtype, element, 0, value.integer);
-}
-
 // (1 + tanh(u)) / 2 = 1 / (1 + exp(-2u)), which does not cancel for negative x.
 static double gelu_tanh(double x) {
   double u = sqrt(2 / M_PI) * (x + 0.044715 * x * x * x);
@@ -111,12 +99,23 @@ static int64_t apply_to_integers(fr_op op, fr_dtype dtype, int64_t x, int64_t y)
   }
 }
 
+static bool compare_reals(fr_op op, double x, double y) {
+  return op == FR_EQ ? x == y : op == FR_LT ? x < y : x <= y;
+}
+
+void fr_wide_apply_each(fr_op op, fr_dtype dtype, fr_wide *x, const fr_wide *y, int count) {
+  if (!fr_is_float(dtype))
+    for (int i = 0; i < count; i++)
+      x[i].integer = apply_to_integers(op, dtype, x[i].integer, y[i].integer);
+  else if (fr_is_comparison(op))
+    for (int i = 0; i < count; i++) x[i].integer = compare_reals(op, x[i].real, y[i].real);
+  else
+    for (int i = 0; i < count; i++) x[i].real = apply_to_reals(op, x[i].real, y[i].real);
+}
+
 fr_wide fr_wide_apply(fr_op op, fr_dtype dtype, fr_wide x, fr_wide y) {
-  if (!fr_is_float(dtype)) return integer(apply_to_integers(op, dtype, x.integer, y.integer));
-  if (op == FR_EQ) return integer(x.real == y.real);
-  if (op == FR_LT) return integer(x.real < y.real);
-  if (op == FR_LE) return integer(x.real <= y.real);
-  return real(apply_to_reals(op, x.real, y.real));
+  fr_wide_apply_each(op, dtype, &x, &y, 1);
+  return x;
 }
 
 static int64_t real_to_integer(fr_dtype to, double x) {
@@ -137,10 +136,17 @@ static double integer_to_real(fr_dtype from, fr_dtype to, int64_t x) {
   return is_negative ? -(double)magnitude : (double)magnitude;
 }
 
+void fr_wide_cast_each(fr_dtype from, fr_dtype to, fr_wide *x, int count) {
+  bool is_real = fr_is_float(from);
+  if (is_real == fr_is_float(to)) return;
+  for (int i = 0; i < count; i++)
+    x[i] = is_real ? integer(real_to_integer(to, x[i].real))
+                   : real(integer_to_real(from, to, x[i].integer));
+}
+
 fr_wide fr_wide_cast(fr_dtype from, fr_dtype to, fr_wide x) {
-  if (fr_is_float(from) == fr_is_float(to)) return x;
-  if (fr_is_float(from)) return integer(real_to_integer(to, x.real));
-  return real(integer_to_real(from, to, x.integer));
+  fr_wide_cast_each(from, to, &x, 1);
+  return x;
 }
 
 fr_wide fr_wide_identity(fr_combine combine, fr_dtype dtype) {

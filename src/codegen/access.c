@@ -95,15 +95,27 @@ static LLVMValueRef plain_load(const access *a, LLVMTypeRef type, LLVMValueRef p
   return value;
 }
 
+// For AVX2, LLVM 19 splits a wide load, and if the mask is partly constant it can then load all of
+// a piece that is all off. So no lane is left constant: LLVM cannot know that no task is negative.
+static LLVMValueRef load_mask(const access *a) {
+  enum { AVX2_BYTES = 32, TASK = 1 };
+  fr_emitter *e = a->e;
+  size_t width = fr_dtype_size(a->buffer->dtype);
+  if ((e->machine->extensions & (FR_AVX512 | FR_NEON)) || width < 4 ||
+      (size_t)a->lanes * width <= AVX2_BYTES || LLVMIsConstant(a->mask))
+    return a->mask;
+  LLVMValueRef never =
+      LLVMBuildICmp(e->builder, LLVMIntSLT, LLVMGetParam(e->function, TASK), fr_i64(e, 0), "");
+  return LLVMBuildOr(e->builder, a->mask, fr_splat(e, never, a->lanes), "");
+}
+
 static LLVMValueRef load_neighbours(const access *a) {
   fr_emitter *e = a->e;
   if (!a->mask) return plain_load(a, a->whole, a->pointer);
   if (fr_lanes_of(a->mask) == 1)
     return plain_load(a, a->whole,
                       LLVMBuildSelect(e->builder, a->mask, a->pointer, spare_memory(e), ""));
-  // LLVM 19 can split a mask that is partly constant, and then load all of a half that is all off.
-  LLVMValueRef mask = LLVMBuildFreeze(e->builder, a->mask, "");
-  LLVMValueRef arguments[] = {a->pointer, fr_i32(e, 1), mask, LLVMConstNull(a->whole)};
+  LLVMValueRef arguments[] = {a->pointer, fr_i32(e, 1), load_mask(a), LLVMConstNull(a->whole)};
   return fr_intrinsic(e, "llvm.masked.load", (LLVMTypeRef[]){a->whole, e->pointer}, 2, arguments,
                       4);
 }

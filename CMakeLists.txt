@@ -120,6 +120,7 @@ foreach(source ${test_sources})
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+target_link_options(random_graph_test PRIVATE LINKER:--wrap=LLVMCreateTargetMachine)
 
 # A compiler with faults in it, for the tests of verify and reduce.
 add_library(planted MODULE EXCLUDE_FROM_ALL tests/planted_faults.c

@@ -156,11 +156,9 @@ static const char *find_cause(const inquiry *q, const fr_tensor *bounded) {
 static void judge_whole(inquiry *q, const fr_tensor *found, const fr_tensor *expected) {
   const char *drift = compare_results(q, found, expected, false), *fault = NULL;
   if (!drift) return;
-  const fr_tensor *bounded = NULL;
-  fr_dtype precision = q->model->settings.precision;
-  if (precision != FR_F16 && precision != FR_BF16) // the bounds know nothing of narrowed operands
-    bounded = fr_reference_results(&q->model->arena, fr_with_error_bounds(q->program),
-                                   q->parameters, NULL);
+  const fr_program *with_bounds = fr_with_error_bounds(q->program, q->model->settings.precision);
+  const fr_tensor *bounded =
+      fr_reference_results(&q->model->arena, with_bounds, q->parameters, NULL);
   if (bounded) fault = compare_results(q, found, bounded, true);
   q->verdict->outcome = fault ? FR_DIFFERS : FR_DRIFTS;
   if (fault)

@@ -3,6 +3,7 @@
 
 #include "graph/builder.h"
 
+#include <float.h>
 #include <math.h>
 
 // In units of a type's epsilon: what one op may be off by, and a short sum, of the size of its
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
   fr_builder builder;
   bounded *copies; // by the id of the original
+  fr_dtype precision;
 } copier;
 
 static double epsilon_of(fr_dtype dtype) { return ldexp(1, 1 - fr_float_digits(dtype)); }
@@ -345,6 +347,22 @@ static fr_value error_of_node(fr_builder *b, fr_value node, const bounded *in) {
   }
 }
 
+// How many of a node's first operands a narrow precision lets be rounded. A table that is looked up
+// may be stored as the weights that it is tied to.
+static int narrowed_operands(fr_value node) {
+  if (fr_compute_dtype(node->dtype) != FR_F32) return 0;
+  if (node->op == FR_GATHER) return node->in[0]->op == FR_CONSTANT && node->in[0]->shape.rank == 2;
+  return node->op == FR_ATTENTION                       ? FR_VALUE + 1
+         : node->op == FR_MATMUL || node->op == FR_CONV ? 2
+                                                        : 0;
+}
+
+// Two half-steps, so that the second also covers an attention's weights. Subnormals may count as 0.
+static fr_value narrowing_error(fr_builder *b, fr_dtype precision, bounded x) {
+  fr_value size = plus(b, finite_size(b, x.value), x.error);
+  return plus(b, x.error, fr_add(b, rounding(b, precision, size, 1), number(b, FLT_MIN)));
+}
+
 // ---- Copying. A region takes and returns its values and then their errors. The conditions of
 // control flow are taken to be exact.
 
@@ -374,6 +392,8 @@ static void copy_node(copier *c, fr_value original) {
     copy->error = fr_emit(b, &node);
     return;
   }
+  for (int i = 0; c->precision && i < count && i < narrowed_operands(original); i++)
+    in[i].error = narrowing_error(b, c->precision, in[i]);
   fr_value error = error_of_node(b, copy->value, in);
   copy->error = error ? fr_broadcast(b, error, &node.shape) : NULL;
 }
@@ -395,10 +415,11 @@ static const fr_region *copy_region(copier *c, const fr_region *region) {
   return fr_close_region(b, results, 2 * count);
 }
 
-fr_program *fr_with_error_bounds(const fr_program *program) {
+fr_program *fr_with_error_bounds(const fr_program *program, fr_dtype precision) {
   fr_program *copy = FR_NEW(program->arena, fr_program, 1);
   *copy = (fr_program){.arena = program->arena, .pool = program->pool};
   copier c = {.copies = FR_NEW(copy->arena, bounded, program->node_count)};
+  c.precision = precision == FR_F16 || precision == FR_BF16 ? precision : 0;
   fr_builder_start(&c.builder, copy);
   c.builder.is_literal = true;
   FR_PUSH(copy->arena, &copy->functions, (fr_function){.name = "main", .body = c.builder.region});

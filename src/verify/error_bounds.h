@@ -7,7 +7,8 @@
 #include "graph/graph.h"
 
 // A program for the reference. Its function returns the results of `program`'s first, and then an
-// f64 bound for each. A bound that is infinite or NaN allows anything.
-fr_program *fr_with_error_bounds(const fr_program *program);
+// f64 bound for each. A bound that is infinite or NaN allows anything. `precision` is as in
+// fr_machine; it is 0 for a program that has been through the passes, whose roundings are its own.
+fr_program *fr_with_error_bounds(const fr_program *program, fr_dtype precision);
 
 #endif

@@ -102,7 +102,7 @@ fr_judgement fr_judge_excerpt(fr_arena *arena, const fr_excerpt *excerpt, const 
   const fr_tensor *expected = fr_reference_results(arena, excerpt->program, inputs, NULL);
   if (!expected) return unknown;
   if (!fr_compare_tensors(arena, found, expected, NULL, 1).wrong) return (fr_judgement){0};
-  expected = fr_reference_results(arena, fr_with_error_bounds(excerpt->program), inputs, NULL);
+  expected = fr_reference_results(arena, fr_with_error_bounds(excerpt->program, 0), inputs, NULL);
   return expected ? fr_compare_tensors(arena, found, &expected[0], &expected[1], 1) : unknown;
 }
 

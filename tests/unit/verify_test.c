@@ -36,7 +36,7 @@ static void check_case(fr_arena *arena, const fr_case *reduced) {
 static void check_seed(const void *row, fr_arena *arena) {
   uint64_t seed = ((const fr_seed_row *)row)->seed;
   fr_random_graph graph =
-      fr_make_random_graph(arena, seed, 1 + (int)(seed % FR_MOST_RANDOM_STEPS), false);
+      fr_make_random_graph(arena, seed, 1 + (int)(seed % FR_USUAL_STEPS), false);
   const char *text = fr_program_text(graph.program, true);
   const fr_tensor *inputs = graph.inputs[0];
   size_t count = (size_t)graph.program->functions.items[0].body->parameters.count;

@@ -2,9 +2,11 @@
 #include "random_maker.h"
 
 #include "base/integer.h"
+#include "graph/text.h"
 #include "reference/scalar.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MOST_ELEMENTS = 12000, MOST_IF_LARGE = 80000, LARGEST_COMPUTED_SIZE = 24 };
 
@@ -17,7 +19,8 @@ static uint64_t next_bits(fr_maker *m) {
 int fr_draw(fr_maker *m, int count) { return (int)(next_bits(m) % (uint64_t)count); }
 
 fr_dtype fr_draw_dtype(fr_maker *m) {
-  return fr_one_in(m, 2) ? m->usual_dtype : (fr_dtype)(FR_BOOL + fr_draw(m, FR_F8E5M2FNUZ));
+  if (fr_one_in(m, 2)) return m->usual_dtype;
+  return (fr_dtype)(FR_BOOL + fr_draw(m, fr_one_in(m, 3) ? FR_LAST_DTYPE : FR_F64));
 }
 
 // Around the widths of vectors and tiles, and in a large graph around those of blocks and tasks.
@@ -103,6 +106,22 @@ fr_value fr_new_leaf(fr_maker *m, fr_dtype dtype, const fr_shape *shape) {
   return fr_same_shape(&own, shape) ? leaf : fr_view(b, leaf, shape, map);
 }
 
+fr_value fr_new_weights(fr_maker *m, fr_dtype dtype, const fr_shape *shape, fr_dtype holder) {
+  fr_builder *b = &m->builder;
+  int64_t count = fr_static_count(shape);
+  if (b->status != FR_OK || count < 0 || count > MOST_IF_LARGE)
+    return fr_reject(b, FR_INVALID, "too large");
+  size_t width = fr_dtype_size(dtype);
+  char *data = fr_allocate(b->arena, (size_t)count, width);
+  for (size_t i = 0; i < (size_t)count; i++) {
+    uint64_t held = 0;
+    fr_wide any = {.integer = (int64_t)next_bits(m)};
+    fr_wide_store(holder, &held, fr_is_float(holder) ? pick_element(m, holder, false) : any);
+    fr_wide_store(dtype, data + i * width, fr_wide_load(holder, &held));
+  }
+  return fr_constant(b, dtype, shape, data);
+}
+
 // ---- The whole graph
 
 static void start(fr_maker *m, fr_program *program) {
@@ -175,10 +194,38 @@ static fr_tensor *pick_inputs(fr_maker *m, const fr_values *parameters, int call
   return inputs;
 }
 
+// An input that `value` could be left in, and that nothing else is, or -1.
+static int pick_tie(fr_maker *m, const fr_function *function, fr_value value) {
+  FR_EACH (parameter, &function->body->parameters)
+    if (*parameter != value && (*parameter)->dtype == value->dtype &&
+        fr_same_shape(&(*parameter)->shape, &value->shape) &&
+        !fr_tie_of(function, (*parameter)->is.index) && fr_one_in(m, 2))
+      return (*parameter)->is.index;
+  return -1;
+}
+
+static void update_some_inputs(fr_maker *m, fr_function *function) {
+  fr_arena *arena = m->builder.arena;
+  for (int i = m->values.count - 1; i >= 0; i--) {
+    int parameter = pick_tie(m, function, m->values.items[i]);
+    if (parameter < 0) continue;
+    FR_PUSH(arena, &function->ties, (fr_tie){parameter, function->body->results.count, NULL});
+    FR_PUSH(arena, &function->body->results, m->values.items[i]);
+  }
+}
+
+static fr_random_graph with_inputs(fr_maker *m, fr_program *program) {
+  fr_random_graph graph = {.program = program};
+  for (int call = 0; call < FR_RANDOM_CALLS; call++)
+    graph.inputs[call] = pick_inputs(m, &program->functions.items[0].body->parameters, call);
+  return graph;
+}
+
 fr_random_graph fr_make_random_graph(fr_arena *arena, uint64_t seed, int steps, bool only_last) {
-  fr_random_graph graph = {.program = fr_program_create(arena, NULL)};
+  fr_program *program = fr_program_create(arena, NULL);
   fr_maker m = {.state = seed * 0x2545f4914f6cdd1d};
-  start(&m, graph.program);
+  start(&m, program);
+  bool has_updates = fr_one_in(&m, 6);
   for (int step = 0; step < steps; step++) add_step(&m);
 
   fr_function function = {.name = "main", .body = m.builder.region};
@@ -188,11 +235,26 @@ fr_random_graph fr_make_random_graph(fr_arena *arena, uint64_t seed, int steps, 
     FR_PUSH(arena, &function.body->results, value);
     FR_PUSH(arena, &function.result_names, fr_format(arena, "step%d", i));
   }
+  if (has_updates && !only_last) update_some_inputs(&m, &function);
   for (int i = 0; i < function.body->parameters.count; i++)
     FR_PUSH(arena, &function.parameter_names, fr_format(arena, "x%d", i));
-  fr_remove_dead_nodes(graph.program, function.body);
-  FR_PUSH(arena, &graph.program->functions, function);
-  for (int call = 0; call < FR_RANDOM_CALLS; call++)
-    graph.inputs[call] = pick_inputs(&m, &function.body->parameters, call);
-  return graph;
+  fr_remove_dead_nodes(program, function.body);
+  FR_PUSH(arena, &program->functions, function);
+  return with_inputs(&m, program);
+}
+
+fr_random_graph fr_read_random_graph(fr_arena *arena, const char *text,
+                                     const int64_t sizes[FR_RANDOM_CALLS][FR_RANDOM_SYMBOLS]) {
+  fr_program *program = fr_program_create(arena, NULL);
+  fr_bytes bytes = {(const unsigned char *)text, strlen(text)};
+  if (fr_parse_program(program, bytes, "test", NULL) != FR_OK) return (fr_random_graph){0};
+  fr_maker m = {.builder.arena = arena, .has_special_values = true};
+  memcpy(m.sizes, sizes, sizeof m.sizes);
+  FR_EACH (parameter, &program->functions.items[0].body->parameters) {
+    for (int k = 0; k < (*parameter)->shape.rank; k++) {
+      fr_expr size = (*parameter)->shape.dim[k];
+      if (size->kind == FR_EXPR_SYMBOL) m.symbols[size->name[0] - 'a'] = size;
+    }
+  }
+  return with_inputs(&m, program);
 }

@@ -6,7 +6,7 @@
 
 static fr_value unsuited(fr_maker *m) { return fr_reject(&m->builder, FR_INVALID, "unsuited"); }
 
-static int pick_axis(fr_maker *m, fr_value x) {
+int fr_draw_axis(fr_maker *m, fr_value x) {
   if (!x->shape.rank) unsuited(m);
   return fr_one_in(m, 3) || x->shape.rank < 2 ? x->shape.rank - !!x->shape.rank
                                               : fr_draw(m, x->shape.rank);
@@ -46,6 +46,8 @@ static fr_value binary(fr_maker *m, fr_value x) {
   bool swaps = fr_one_in(m, 3);
   fr_value first = swaps ? y : x, second = swaps ? x : y;
   if ((op == FR_DIV || op == FR_REM) && !fr_is_float(x->dtype)) {
+    if (fr_one_in(m, 6))
+      return fr_binary(b, op, x, fr_new_leaf(m, x->dtype, &x->shape)); // may fail
     fr_value is_not_zero = fr_cast(b, second, FR_BOOL);
     second = fr_select(b, is_not_zero, second, fr_integer(b, x->dtype, -1));
   }
@@ -75,13 +77,13 @@ static fr_value add_iota(fr_maker *m, fr_value x) {
 // ---- Moving data
 
 static fr_value transpose(fr_maker *m, fr_value x) {
-  int from = pick_axis(m, x);
-  return fr_move_axis(&m->builder, x, from, pick_axis(m, x));
+  int from = fr_draw_axis(m, x);
+  return fr_move_axis(&m->builder, x, from, fr_draw_axis(m, x));
 }
 
 // Joins two axes, and may part them again in another way.
 static fr_value reshape(fr_maker *m, fr_value x) {
-  int axis = pick_axis(m, x), next = axis + (axis + 1 < x->shape.rank && !fr_one_in(m, 3));
+  int axis = fr_draw_axis(m, x), next = axis + (axis + 1 < x->shape.rank && !fr_one_in(m, 3));
   fr_expr joined = x->shape.dim[axis], factor = fr_size(&m->builder, 1 + fr_draw(m, 4));
   if (next > axis) joined = fr_times(joined, x->shape.dim[next]);
   if (next > axis && fr_one_in(m, 4)) factor = x->shape.dim[axis];
@@ -96,7 +98,7 @@ static fr_value reshape(fr_maker *m, fr_value x) {
 }
 
 static fr_value slice(fr_maker *m, fr_value x) {
-  int axis = pick_axis(m, x), skipped = fr_draw(m, 3), step = 1 + fr_one_in(m, 3);
+  int axis = fr_draw_axis(m, x), skipped = fr_draw(m, 3), step = 1 + fr_one_in(m, 3);
   if (!x->shape.rank) return x;
   fr_expr left = fr_greatest(fr_minus(x->shape.dim[axis], skipped), 0);
   bool is_backward = fr_one_in(m, 4);
@@ -107,7 +109,7 @@ static fr_value slice(fr_maker *m, fr_value x) {
 
 // A new last axis: a broadcast, or a sliding window, which is how pooling reads.
 static fr_value add_axis(fr_maker *m, fr_value x) {
-  int axis = pick_axis(m, x), last = x->shape.rank;
+  int axis = fr_draw_axis(m, x), last = x->shape.rank;
   if (!last || last > 5) return unsuited(m);
   bool slides = fr_one_in(m, 2);
   fr_shape shape = x->shape;
@@ -133,7 +135,7 @@ static fr_value pad(fr_maker *m, fr_value x) {
 }
 
 static fr_value concat(fr_maker *m, fr_value x) {
-  int axis = pick_axis(m, x), count = 2 + fr_draw(m, 3), own_place = fr_draw(m, count);
+  int axis = fr_draw_axis(m, x), count = 2 + fr_draw(m, 3), own_place = fr_draw(m, count);
   fr_value pieces[4];
   for (int i = 0; i < count; i++) {
     fr_shape shape = x->shape;
@@ -144,7 +146,8 @@ static fr_value concat(fr_maker *m, fr_value x) {
   return fr_concat(&m->builder, pieces, count, axis);
 }
 
-// Fills in a map from `domain` with a gap at `axis`, and gives indices for it that are in range.
+// Fills in a map from `domain` with a gap at `axis`, and gives indices for it. All but a few,
+// which fail the call, are in range.
 static fr_value pick_indices(fr_maker *m, fr_value x, int axis, fr_shape *domain, fr_expr *map) {
   fr_builder *b = &m->builder;
   if (!x->shape.rank) return unsuited(m);
@@ -152,6 +155,7 @@ static fr_value pick_indices(fr_maker *m, fr_value x, int axis, fr_shape *domain
   domain->dim[axis] = fr_draw_size(m);
   fr_identity_index(domain, map);
   map[axis] = NULL;
+  if (fr_one_in(m, 16)) return fr_new_leaf(m, FR_I64, domain);
   fr_value any = partner(m, FR_I64, domain);
   fr_value natural = fr_max(b, any, fr_integer(b, FR_I64, 0));
   return fr_min(b, natural, fr_size_scalar(b, fr_minus(x->shape.dim[axis], 1)));
@@ -160,14 +164,33 @@ static fr_value pick_indices(fr_maker *m, fr_value x, int axis, fr_shape *domain
 static fr_value gather(fr_maker *m, fr_value x) {
   fr_shape shape = {0};
   fr_expr map[FR_MAX_RANK];
-  fr_value indices = pick_indices(m, x, pick_axis(m, x), &shape, map);
+  fr_value indices = pick_indices(m, x, fr_draw_axis(m, x), &shape, map);
   return fr_gather(&m->builder, x, &shape, map, &indices);
+}
+
+// Both of the last two axes are indexed by data, as a sampling of a picture does.
+static fr_value gather_points(fr_maker *m, fr_value x) {
+  fr_builder *b = &m->builder;
+  int last = x->shape.rank - 1;
+  if (last < 1) return unsuited(m);
+  fr_shape shape = x->shape;
+  shape.dim[--shape.rank - 1] = fr_draw_size(m);
+  fr_expr map[FR_MAX_RANK];
+  fr_identity_index(&shape, map);
+  fr_value indices[2];
+  for (int i = 0; i < 2; i++) {
+    fr_value size = fr_size_scalar(b, fr_greatest(x->shape.dim[last - 1 + i], 1));
+    fr_value any = fr_and(b, partner(m, FR_I64, &shape), fr_integer(b, FR_I64, INT32_MAX));
+    indices[i] = fr_binary(b, FR_REM, any, size);
+    map[last - 1 + i] = NULL;
+  }
+  return fr_gather(b, x, &shape, map, indices);
 }
 
 static fr_value scatter(fr_maker *m, fr_value x) {
   fr_shape shape = {0};
   fr_expr map[FR_MAX_RANK];
-  fr_value indices = pick_indices(m, x, pick_axis(m, x), &shape, map);
+  fr_value indices = pick_indices(m, x, fr_draw_axis(m, x), &shape, map);
   fr_value updates = fr_broadcast(&m->builder, partner(m, x->dtype, &shape), &shape);
   return fr_scatter(&m->builder, x, updates, map, &indices,
                     (fr_combine)fr_draw(m, FR_COMBINE_REPLACE + 1));
@@ -183,13 +206,13 @@ static fr_combine pick_combine(fr_maker *m) {
 
 static fr_value reduce(fr_maker *m, fr_value x) {
   fr_axes axes =
-      fr_one_in(m, 2) ? fr_only_axis(pick_axis(m, x)) : (fr_axes)fr_draw(m, 1 << x->shape.rank);
+      fr_one_in(m, 2) ? fr_only_axis(fr_draw_axis(m, x)) : (fr_axes)fr_draw(m, 1 << x->shape.rank);
   fr_value result = fr_reduce(&m->builder, x, axes, pick_combine(m));
   return fr_one_in(m, 3) ? fr_max(&m->builder, x, result) : result;
 }
 
 static fr_value scan(fr_maker *m, fr_value x) {
-  int axis = pick_axis(m, x);
+  int axis = fr_draw_axis(m, x);
   return fr_scan(&m->builder, x, axis, pick_combine(m));
 }
 
@@ -242,14 +265,14 @@ static fr_value softmax_along(fr_builder *b, fr_value x, int axis) {
 }
 
 static fr_value softmax(fr_maker *m, fr_value x) {
-  int axis = pick_axis(m, x);
+  int axis = fr_draw_axis(m, x);
   return softmax_along(&m->builder, as_float(m, x), axis);
 }
 
 static fr_value layer_norm(fr_maker *m, fr_value x) {
   fr_builder *b = &m->builder;
   x = as_float(m, x);
-  int axis = pick_axis(m, x);
+  int axis = fr_draw_axis(m, x);
   fr_value count = fr_cast(b, fr_size_scalar(b, fr_dim(b, x, axis)), x->dtype);
   fr_value centred =
       fr_sub(b, x, fr_div(b, fr_reduce(b, x, fr_only_axis(axis), FR_COMBINE_ADD), count));
@@ -314,7 +337,7 @@ static fr_value small_count(fr_maker *m) {
 
 static fr_value take_some(fr_maker *m, fr_value x) {
   fr_builder *b = &m->builder;
-  int axis = pick_axis(m, x), count;
+  int axis = fr_draw_axis(m, x), count;
   fr_expr wanted = fr_greatest(fr_read_sizes(b, small_count(m), &count)[0], 0);
   return fr_slice(b, x, axis, fr_size(b, 0), fr_least(wanted, fr_dim(b, x, axis)), fr_size(b, 1));
 }
@@ -343,7 +366,7 @@ static fr_value loop(fr_maker *m, fr_value x) {
   fr_value turns = small_count(m), one = fr_integer(b, FR_I64, 1);
   fr_value initial[] = {fr_le(b, one, turns), turns, x}, next[3], results[3];
   bool grows = x->shape.rank && fr_one_in(m, 3);
-  int axis = grows ? pick_axis(m, x) : 0;
+  int axis = grows ? fr_draw_axis(m, x) : 0;
   fr_shape shape = x->shape;
   if (grows) shape.dim[axis] = fr_symbol(b->pool, "length", 0, FR_MAX_SIZE);
 
@@ -358,22 +381,24 @@ static fr_value loop(fr_maker *m, fr_value x) {
   return results[2];
 }
 
-fr_value fr_random_step(fr_maker *m, fr_value x) {
-  static const struct {
-    fr_value (*take)(fr_maker *m, fr_value x);
-    int weight;
-  } steps[] = {
-      {unary, 6},     {binary, 10},   {choose, 2},    {cast, 4},     {add_iota, 1},
-      {transpose, 4}, {reshape, 4},   {slice, 3},     {add_axis, 2}, {pad, 2},
-      {concat, 3},    {gather, 2},    {scatter, 2},   {copy, 1},     {reduce, 6},
-      {scan, 2},      {matmul, 7},    {conv, 8},      {softmax, 1},  {layer_norm, 1},
-      {gelu, 1},      {attention, 4}, {take_some, 1}, {branch, 1},   {loop, 2},
-  };
+fr_value fr_take_any_step(fr_maker *m, fr_value x, const fr_weighted_step *steps, size_t count) {
   if (m->builder.status != FR_OK) return x;
   int total = 0;
-  for (size_t i = 0; i < FR_COUNT(steps); i++) total += steps[i].weight;
+  for (size_t i = 0; i < count; i++) total += steps[i].weight;
   size_t chosen = 0;
   for (int ticket = fr_draw(m, total); ticket >= steps[chosen].weight; chosen++)
     ticket -= steps[chosen].weight;
   return steps[chosen].take(m, x);
+}
+
+fr_value fr_random_step(fr_maker *m, fr_value x) {
+  static const fr_weighted_step steps[] = {
+      {unary, 7},         {binary, 10},         {choose, 2},    {cast, 4},     {add_iota, 1},
+      {transpose, 5},     {reshape, 5},         {slice, 4},     {add_axis, 2}, {pad, 2},
+      {concat, 3},        {gather, 2},          {scatter, 2},   {copy, 1},     {reduce, 6},
+      {scan, 2},          {matmul, 5},          {conv, 6},      {softmax, 1},  {layer_norm, 1},
+      {gelu, 1},          {attention, 3},       {take_some, 1}, {branch, 1},   {loop, 2},
+      {gather_points, 1}, {fr_random_layer, 6},
+  };
+  return fr_take_any_step(m, x, steps, FR_COUNT(steps));
 }

@@ -19,5 +19,5 @@ endif()
 ask_llvm_config(FERRULE_LLVM_INCLUDE_DIR --includedir)
 ask_llvm_config(FERRULE_LLVM_SHARED --link-shared --libfiles)
 ask_llvm_config(FERRULE_LLVM_STATIC --link-static --libfiles core analysis passes object x86codegen
-                aarch64codegen)
+                aarch64codegen amdgpucodegen nvptxcodegen irreader)
 list(APPEND FERRULE_LLVM_STATIC z zstd stdc++ ${CMAKE_DL_LIBS})

@@ -21,6 +21,5 @@ def test_reported_command_line(ferrule, test_data, tmp_path):
     flags = (test_data / "cases/iree_compile_flags.txt").read_text().splitlines()
     model = test_data / "cases/reports/vae_safe_softmax/model.mlir"
     process = ferrule("compile", model, *flags, "-o", tmp_path / "m")
-    assert process.returncode == 3 and "gfx942" in process.stderr
-    process = ferrule("compile", model, *flags[2:], "-o", tmp_path / "m")
     assert process.returncode == 0 and process.stderr.count("\n") == 1
+    assert "gfx942" in ferrule("inspect", tmp_path / "m").stdout

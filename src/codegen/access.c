@@ -1,12 +1,13 @@
 // access.c: loads and stores: whole vectors where the lanes are neighbours, else lane by lane.
 // Nothing is assumed to be aligned, and a lane that is masked off touches no memory.
 #include "codegen/emitter.h"
+#include "codegen/gpu/gpu.h"
 
 #include <string.h>
 
 enum { LARGEST_VECTOR_BYTES = 1024 };
 
-static LLVMTypeRef stored_type(const fr_emitter *e, fr_dtype dtype, int lanes) {
+LLVMTypeRef fr_stored_type(const fr_emitter *e, fr_dtype dtype, int lanes) {
   return fr_llvm_type(e, dtype == FR_BOOL ? FR_U8 : dtype, lanes);
 }
 
@@ -65,8 +66,8 @@ typedef struct {
 static access locate(fr_emitter *e, fr_reg instruction) {
   const fr_access *where = &instruction->access;
   fr_dtype dtype = where->buffer->dtype;
-  access a = {e, where->buffer, instruction->lanes, stored_type(e, dtype, 1),
-              .whole = stored_type(e, dtype, instruction->lanes)};
+  access a = {e, where->buffer, instruction->lanes, fr_stored_type(e, dtype, 1),
+              .whole = fr_stored_type(e, dtype, instruction->lanes)};
   a.pointer = fr_emit_address(e, a.element, e->buffers[where->buffer->number], where->address);
   a.step = where->step ? fr_emit_expr(e, where->step) : NULL;
   a.mask = fr_emit_mask(e, instruction->condition, a.lanes);
@@ -84,14 +85,16 @@ static LLVMValueRef lane_mask(const access *a) {
   return fr_splat(a->e, a->mask ? a->mask : LLVMConstAllOnes(a->e->i1), a->lanes);
 }
 
+void fr_mark_invariant(fr_emitter *e, LLVMValueRef load) {
+  static const char kind[] = "invariant.load";
+  LLVMSetMetadata(load, LLVMGetMDKindIDInContext(e->context, kind, sizeof kind - 1),
+                  LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, NULL, 0)));
+}
+
 static LLVMValueRef plain_load(const access *a, LLVMTypeRef type, LLVMValueRef pointer) {
-  static const char invariant[] = "invariant.load";
-  LLVMContextRef context = a->e->context;
   LLVMValueRef value = LLVMBuildLoad2(a->e->builder, type, pointer, "");
   LLVMSetAlignment(value, 1);
-  if (a->buffer->role == FR_BUFFER_INPUT && a->e->may_hoist_loads)
-    LLVMSetMetadata(value, LLVMGetMDKindIDInContext(context, invariant, sizeof invariant - 1),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+  if (a->buffer->role == FR_BUFFER_INPUT && a->e->may_hoist_loads) fr_mark_invariant(a->e, value);
   return value;
 }
 
@@ -205,7 +208,7 @@ static LLVMValueRef load_stored(fr_emitter *e, fr_reg load) {
 }
 
 LLVMValueRef fr_emit_load(fr_emitter *e, fr_reg load) {
-  LLVMValueRef value = load_stored(e, load);
+  LLVMValueRef value = e->machine->gpu ? fr_emit_gpu_load(e, load) : load_stored(e, load);
   if (load->dtype != FR_BOOL) return value;
   return LLVMBuildICmp(e->builder, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)), "");
 }
@@ -230,10 +233,8 @@ static void store_past_caches(const access *a, LLVMValueRef value) {
   LLVMPositionBuilderAtEnd(e->builder, after);
 }
 
-void fr_emit_store(fr_emitter *e, fr_reg store) {
+static void store_stored(fr_emitter *e, fr_reg store, LLVMValueRef value) {
   access a = locate(e, store);
-  LLVMValueRef value = fr_splat(e, e->registers[store->operands[0]->id], a.lanes);
-  if (store->dtype == FR_BOOL) value = LLVMBuildZExt(e->builder, value, a.whole, "");
   bool are_neighbours = a.lanes == 1 || (store->access.step && fr_is(store->access.step, 1));
   if (are_neighbours && !a.mask) {
     if (a.buffer->is_streamed && a.lanes * fr_dtype_size(store->dtype) >= FR_CACHE_LINE)
@@ -248,10 +249,17 @@ void fr_emit_store(fr_emitter *e, fr_reg store) {
                (LLVMTypeRef[]){a.whole, LLVMTypeOf(target)}, 2, arguments, 4);
 }
 
+void fr_emit_store(fr_emitter *e, fr_reg store) {
+  LLVMValueRef value = fr_splat(e, e->registers[store->operands[0]->id], store->lanes);
+  if (store->dtype == FR_BOOL)
+    value = LLVMBuildZExt(e->builder, value, fr_stored_type(e, FR_BOOL, store->lanes), "");
+  (e->machine->gpu ? fr_emit_gpu_store : store_stored)(e, store, value);
+}
+
 void fr_emit_prefetch(fr_emitter *e, fr_reg prefetch) {
   enum { FOR_READING = 0, TO_SECOND_LEVEL = 2, DATA = 1 };
   const fr_buffer *buffer = prefetch->access.buffer;
-  LLVMValueRef pointer = fr_emit_address(e, stored_type(e, buffer->dtype, 1),
+  LLVMValueRef pointer = fr_emit_address(e, fr_stored_type(e, buffer->dtype, 1),
                                          e->buffers[buffer->number], prefetch->expr);
   LLVMValueRef arguments[] = {pointer, fr_i32(e, FOR_READING), fr_i32(e, TO_SECOND_LEVEL),
                               fr_i32(e, DATA)};

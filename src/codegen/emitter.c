@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void add_attribute(fr_emitter *e, const char *name, const char *value) {
+void fr_add_attribute(fr_emitter *e, const char *name, const char *value) {
   unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
   LLVMAttributeRef attribute =
       kind ? LLVMCreateEnumAttribute(e->context, kind, 0)
@@ -12,12 +12,13 @@ static void add_attribute(fr_emitter *e, const char *name, const char *value) {
   LLVMAddAttributeAtIndex(e->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, attribute);
 }
 
-void fr_start_function(fr_emitter *e, const char *name, LLVMTypeRef *parameters, unsigned count) {
+void fr_start_function(fr_emitter *e, const char *name, LLVMTypeRef result, LLVMTypeRef *parameters,
+                       unsigned count) {
   e->function =
-      LLVMAddFunction(e->module, name, LLVMFunctionType(e->i32, parameters, count, false));
-  add_attribute(e, "nounwind", "");
-  add_attribute(e, "no-builtins", "");
-  add_attribute(e, "prefer-vector-width", "512");
+      LLVMAddFunction(e->module, name, LLVMFunctionType(result, parameters, count, false));
+  fr_add_attribute(e, "nounwind", "");
+  fr_add_attribute(e, "no-builtins", "");
+  if (!e->machine->gpu) fr_add_attribute(e, "prefer-vector-width", "512");
   LLVMPositionBuilderAtEnd(e->builder, fr_new_block(e));
   fr_open_scope(e, NULL);
 }

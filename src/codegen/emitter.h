@@ -37,7 +37,9 @@ typedef struct {
 } fr_emitter;
 
 // Adds a function to the module and starts its body.
-void fr_start_function(fr_emitter *e, const char *name, LLVMTypeRef *parameters, unsigned count);
+void fr_start_function(fr_emitter *e, const char *name, LLVMTypeRef result, LLVMTypeRef *parameters,
+                       unsigned count);
+void fr_add_attribute(fr_emitter *e, const char *name, const char *value);
 LLVMBasicBlockRef fr_new_block(fr_emitter *e);
 void fr_open_scope(fr_emitter *e, LLVMBasicBlockRef lead_in);
 static inline void fr_close_scope(fr_emitter *e) { e->scopes.count--; }
@@ -69,9 +71,17 @@ LLVMValueRef fr_word_at(fr_emitter *e, LLVMValueRef words, int64_t index);
 
 // ---- expr.c
 
-// Gives a symbol or a variable its value, an i64 or a vector of them, in the present scope.
+// What a formula is computed in: i64, or on a GPU i32 if its bounds allow.
+LLVMTypeRef fr_formula_width(const fr_emitter *e, fr_expr x);
+// Gives a symbol or a variable its value, an integer or a vector of them, in the present scope.
 void fr_bind(fr_emitter *e, fr_expr leaf, LLVMValueRef value);
+// An i64, or a vector of them.
 LLVMValueRef fr_emit_expr(fr_emitter *e, fr_expr x);
+// The same in an integer type of any width, which keeps the low bits.
+LLVMValueRef fr_emit_expr_as(fr_emitter *e, fr_expr x, LLVMTypeRef type);
+// These two add up to x. The first counts the variables of unrolled loops as constants.
+int64_t fr_constant_part(fr_emitter *e, fr_expr x);
+LLVMValueRef fr_emit_varying_part(fr_emitter *e, fr_expr x, LLVMTypeRef type);
 // base + x elements of `type`; a vector of pointers if x differs between lanes.
 LLVMValueRef fr_emit_address(fr_emitter *e, LLVMTypeRef type, LLVMValueRef base, fr_expr x);
 // x >= 0
@@ -79,6 +89,10 @@ LLVMValueRef fr_emit_test(fr_emitter *e, fr_expr x);
 
 // ---- access.c
 
+// A bool is stored as a byte.
+LLVMTypeRef fr_stored_type(const fr_emitter *e, fr_dtype dtype, int lanes);
+// Says of a load that its memory does not change while the kernel runs.
+void fr_mark_invariant(fr_emitter *e, LLVMValueRef load);
 // Which lanes are in range and meet the condition, or NULL if all are sure to.
 LLVMValueRef fr_emit_mask(fr_emitter *e, const fr_condition *condition, int lanes);
 LLVMValueRef fr_emit_load(fr_emitter *e, fr_reg load);

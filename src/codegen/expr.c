@@ -1,6 +1,7 @@
 // expr.c: formulas to LLVM values. It only reads expressions, so threads may share them.
 #include "base/integer.h"
 #include "codegen/emitter.h"
+#include "codegen/widths.h"
 
 typedef struct {
   LLVMValueRef value;
@@ -14,8 +15,19 @@ static placed remember(fr_emitter *e, fr_expr x, LLVMValueRef value, int depth) 
   return entry;
 }
 
+LLVMTypeRef fr_formula_width(const fr_emitter *e, fr_expr x) {
+  return e->machine->gpu && fr_is_narrow(x) ? e->i32 : e->i64;
+}
+
+// The value of `x` in another width.
+static LLVMValueRef resized(fr_emitter *e, fr_expr x, LLVMValueRef value, LLVMTypeRef width) {
+  int lanes = fr_lanes_of(value);
+  LLVMTypeRef type = lanes > 1 ? LLVMVectorType(width, (unsigned)lanes) : width;
+  return LLVMBuildIntCast2(e->builder, value, type, x->low < 0, "");
+}
+
 void fr_bind(fr_emitter *e, fr_expr leaf, LLVMValueRef value) {
-  remember(e, leaf, value, e->scopes.count - 1);
+  remember(e, leaf, resized(e, leaf, value, fr_formula_width(e, leaf)), e->scopes.count - 1);
 }
 
 // An emitter that builds at the present end of the scope at `depth`.
@@ -28,8 +40,12 @@ static fr_emitter at_depth(const fr_emitter *e, int depth) {
   return there;
 }
 
+static LLVMTypeRef width_of(LLVMValueRef value) {
+  return fr_lanes_of(value) > 1 ? LLVMGetElementType(LLVMTypeOf(value)) : LLVMTypeOf(value);
+}
+
 static LLVMValueRef like(fr_emitter *e, LLVMValueRef model, int64_t value) {
-  return fr_splat(e, fr_i64(e, value), fr_lanes_of(model));
+  return fr_splat(e, LLVMConstInt(width_of(model), (uint64_t)value, true), fr_lanes_of(model));
 }
 
 static LLVMValueRef extreme(fr_emitter *e, const char *name, LLVMValueRef a, LLVMValueRef b) {
@@ -38,12 +54,13 @@ static LLVMValueRef extreme(fr_emitter *e, const char *name, LLVMValueRef a, LLV
 
 // floor(a / b) = ~(~a / b) for a < 0, so an unsigned division does for both signs.
 static LLVMValueRef divide(fr_emitter *e, fr_expr x, LLVMValueRef a, LLVMValueRef b) {
-  b = extreme(e, "llvm.smax", b, like(e, b, 1)); // LLVM folds this for a constant
+  if (!fr_is_constant(x->b)) b = extreme(e, "llvm.smax", b, like(e, b, 1));
   LLVMValueRef quotient;
   if (x->a->low >= 0) {
     quotient = LLVMBuildUDiv(e->builder, a, b, "");
   } else {
-    LLVMValueRef sign = LLVMBuildAShr(e->builder, a, like(e, a, 63), "");
+    LLVMValueRef sign =
+        LLVMBuildAShr(e->builder, a, like(e, a, LLVMGetIntTypeWidth(width_of(a)) - 1), "");
     quotient = LLVMBuildUDiv(e->builder, LLVMBuildXor(e->builder, a, sign, ""), b, "");
     quotient = LLVMBuildXor(e->builder, quotient, sign, "");
   }
@@ -52,8 +69,12 @@ static LLVMValueRef divide(fr_emitter *e, fr_expr x, LLVMValueRef a, LLVMValueRe
 }
 
 static LLVMValueRef combine(fr_emitter *e, fr_expr x, LLVMValueRef a, LLVMValueRef b) {
-  a = fr_splat(e, a, fr_lanes_of(b));
-  b = fr_splat(e, b, fr_lanes_of(a));
+  fr_expr second = x->b ? x->b : x->a;
+  LLVMTypeRef width = fr_formula_width(e, x->kind == FR_EXPR_PRODUCT ? x
+                                          : fr_is_narrow(x->a)       ? second
+                                                                     : x->a);
+  a = fr_splat(e, resized(e, x->a, a, width), fr_lanes_of(b));
+  b = fr_splat(e, resized(e, second, b, width), fr_lanes_of(a));
   switch (x->kind) {
   case FR_EXPR_PRODUCT: return LLVMBuildMul(e->builder, a, b, "");
   case FR_EXPR_MIN: return extreme(e, "llvm.smin", a, b);
@@ -79,35 +100,63 @@ static LLVMValueRef advance(fr_emitter *e, LLVMTypeRef type, LLVMValueRef total,
 // grouping of those that a loop does not change, which took over a third of LLVM's time for no
 // gain.
 static LLVMValueRef sealed(fr_emitter *e, LLVMValueRef pointer) {
-  if (e->machine->gpu || fr_lanes_of(pointer) > 1) return pointer;
+  if (fr_lanes_of(pointer) > 1) return pointer;
   return fr_simple_intrinsic(e, "llvm.strip.invariant.group", &pointer, 1);
 }
 
-// Adds the terms of `x` but `skipped` to `total`: the outer ones first, and scalars before vectors.
-static placed add_terms(fr_emitter *e, LLVMTypeRef type, LLVMValueRef total, fr_expr x,
-                        fr_expr skipped) {
+static placed *evaluate_factors(fr_emitter *e, fr_expr x, fr_expr skipped) {
   placed *factors = FR_NEW(e->arena, placed, x->term_count);
+  for (int i = 0; i < x->term_count; i++)
+    if (x->terms[i].factor != skipped) factors[i] = evaluate(e, x->terms[i].factor);
+  return factors;
+}
+
+static int64_t add_constants(fr_expr x, const placed *factors) {
+  int64_t sum = x->constant;
+  for (int i = 0; i < x->term_count; i++)
+    if (LLVMIsAConstantInt(factors[i].value))
+      sum = fr_wrapping_add(sum, fr_wrapping_mul(x->terms[i].coefficient,
+                                                 LLVMConstIntGetSExtValue(factors[i].value)));
+  return sum;
+}
+
+int64_t fr_constant_part(fr_emitter *e, fr_expr x) {
+  return add_constants(x, evaluate_factors(e, x, NULL));
+}
+
+// What the terms of a formula are added to, and how.
+typedef struct {
+  LLVMTypeRef width;
+  LLVMTypeRef element; // with a pointer to start from
+  LLVMValueRef start;  // or NULL
+  fr_expr skipped;
+  bool omits_constant;
+} summation;
+
+// Adds the outer terms first, scalars before vectors, and all that is constant last.
+static placed add_terms(fr_emitter *e, fr_expr x, summation how) {
+  const placed *factors = evaluate_factors(e, x, how.skipped);
   int deepest = 0;
-  for (int i = 0; i < x->term_count; i++) {
-    if (x->terms[i].factor == skipped) continue;
-    factors[i] = evaluate(e, x->terms[i].factor);
-    deepest = (int)fr_max64(deepest, factors[i].depth);
-  }
+  for (int i = 0; i < x->term_count; i++) deepest = (int)fr_max64(deepest, factors[i].depth);
+  LLVMValueRef total = how.start;
   for (int turn = 0; turn < 2 * (deepest + 1); turn++) {
     fr_emitter there = at_depth(e, turn / 2);
     for (int i = 0; i < x->term_count; i++) {
       LLVMValueRef factor = factors[i].value;
       if (!factor || 2 * factors[i].depth + (fr_lanes_of(factor) > 1) != turn) continue;
+      if (LLVMIsAConstantInt(factor)) continue;
+      factor = resized(&there, x->terms[i].factor, factor, how.width);
       if (x->terms[i].coefficient != 1)
         factor =
             LLVMBuildMul(there.builder, factor, like(&there, factor, x->terms[i].coefficient), "");
-      total = total ? advance(&there, type, total, factor) : factor;
+      total = total ? advance(&there, how.element, total, factor) : factor;
     }
-    if (type && turn == 2 * deepest - 1) total = sealed(&there, total);
+    if (how.element && turn == 2 * deepest - 1) total = sealed(&there, total);
   }
+  int64_t number = how.omits_constant ? 0 : add_constants(x, factors);
   fr_emitter there = at_depth(e, deepest);
-  LLVMValueRef constant = fr_i64(e, x->constant);
-  total = !total ? constant : x->constant ? advance(&there, type, total, constant) : total;
+  LLVMValueRef constant = LLVMConstInt(how.width, (uint64_t)number, true);
+  total = !total ? constant : number ? advance(&there, how.element, total, constant) : total;
   return (placed){.value = total, .depth = deepest};
 }
 
@@ -122,32 +171,41 @@ static placed evaluate(fr_emitter *e, fr_expr x) {
         .value = LLVMBuildLoad2(e->builder, e->i64, fr_word_at(e, e->slot_array, *slot), "")};
   }
   if (x->kind == FR_EXPR_SUM) {
-    placed sum = add_terms(e, NULL, NULL, x, NULL);
+    placed sum = add_terms(e, x, (summation){.width = fr_formula_width(e, x)});
     return remember(e, x, sum.value, sum.depth);
   }
   placed a = evaluate(e, x->a);
-  if (x->kind == FR_EXPR_WITHIN) return a;
-  placed b = x->b ? evaluate(e, x->b) : a;
+  placed b = x->b && x->kind != FR_EXPR_WITHIN ? evaluate(e, x->b) : a;
   int depth = (int)fr_max64(a.depth, b.depth);
   fr_emitter there = at_depth(e, depth);
-  return remember(e, x, combine(&there, x, a.value, b.value), depth);
+  LLVMValueRef value = x->kind == FR_EXPR_WITHIN ? a.value : combine(&there, x, a.value, b.value);
+  return remember(e, x, resized(&there, x, value, fr_formula_width(e, x)), depth);
 }
 
-LLVMValueRef fr_emit_expr(fr_emitter *e, fr_expr x) { return evaluate(e, x).value; }
+LLVMValueRef fr_emit_expr_as(fr_emitter *e, fr_expr x, LLVMTypeRef type) {
+  return resized(e, x, evaluate(e, x).value, type);
+}
+
+LLVMValueRef fr_emit_expr(fr_emitter *e, fr_expr x) { return fr_emit_expr_as(e, x, e->i64); }
+
+LLVMValueRef fr_emit_varying_part(fr_emitter *e, fr_expr x, LLVMTypeRef type) {
+  return add_terms(e, x, (summation){type, .omits_constant = true}).value;
+}
 
 LLVMValueRef fr_emit_address(fr_emitter *e, LLVMTypeRef type, LLVMValueRef base, fr_expr x) {
-  return add_terms(e, type, base, x, NULL).value;
+  return add_terms(e, x, (summation){e->i64, type, .start = base}).value;
 }
 
 // u + c lane >= 0 is compared in 32 bits, with u clamped so that the answer stays the same.
 LLVMValueRef fr_emit_test(fr_emitter *e, fr_expr x) {
   enum { FAR = 1 << 30, STEEPEST = 1 << 20 };
-  for (int i = 0; e->lanes && e->lanes->lanes > 1 && i < x->term_count; i++) {
+  bool has_vectors = e->lanes && e->lanes->lanes > 1 && !e->machine->gpu;
+  for (int i = 0; has_vectors && i < x->term_count; i++) {
     fr_term term = x->terms[i];
     if (term.factor != e->lanes->expr || term.coefficient > STEEPEST ||
         term.coefficient < -STEEPEST)
       continue;
-    LLVMValueRef rest = add_terms(e, NULL, NULL, x, term.factor).value;
+    LLVMValueRef rest = add_terms(e, x, (summation){e->i64, .skipped = term.factor}).value;
     if (fr_lanes_of(rest) > 1) break;
     rest = extreme(e, "llvm.smin", extreme(e, "llvm.smax", rest, fr_i64(e, -FAR)), fr_i64(e, FAR));
     int lanes = e->lanes->lanes;
@@ -155,6 +213,6 @@ LLVMValueRef fr_emit_test(fr_emitter *e, fr_expr x) {
                          fr_splat(e, LLVMBuildTrunc(e->builder, rest, e->i32, ""), lanes),
                          fr_steps(e, e->i32, lanes, -1, -term.coefficient), "");
   }
-  LLVMValueRef value = fr_emit_expr(e, x);
+  LLVMValueRef value = evaluate(e, x).value;
   return LLVMBuildICmp(e->builder, LLVMIntSGE, value, like(e, value, 0), "");
 }

@@ -126,7 +126,8 @@ static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
 // Every failure leaves by one block, and its status goes through memory. LLVM would gather it in
 // one phi, at a cost that grows with the cube of the number of calls.
 static void start_host_function(fr_emitter *e, const char *name) {
-  fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->pointer, e->pointer}, PARAMETER_COUNT);
+  fr_start_function(e, name, e->i32, (LLVMTypeRef[]){e->pointer, e->pointer, e->pointer},
+                    PARAMETER_COUNT);
   e->slot_array = LLVMGetParam(e->function, SLOTS);
   e->status = LLVMBuildAlloca(e->builder, e->i32, "");
   e->failure = fr_new_block(e);

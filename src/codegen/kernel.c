@@ -1,5 +1,6 @@
-// kernel.c: a kernel's loops and registers to an LLVM function of type fr_kernel_code.
+// kernel.c: a kernel's loops and registers to an LLVM function: an fr_kernel_code, or a GPU's.
 #include "codegen/emitter.h"
+#include "codegen/gpu/gpu.h"
 
 static void emit_block(fr_emitter *e, const fr_block *block);
 
@@ -22,7 +23,9 @@ static LLVMBasicBlockRef enter(fr_emitter *e, LLVMValueRef condition) {
 
 static LLVMBasicBlockRef enter_unless_empty(fr_emitter *e, fr_expr extent) {
   if (extent->low > 0) return enter(e, NULL);
-  return enter(e, LLVMBuildICmp(e->builder, LLVMIntSGT, fr_emit_expr(e, extent), fr_i64(e, 0), ""));
+  LLVMTypeRef width = fr_formula_width(e, extent);
+  return enter(e, LLVMBuildICmp(e->builder, LLVMIntSGT, fr_emit_expr_as(e, extent, width),
+                                LLVMConstNull(width), ""));
 }
 
 static void leave(fr_emitter *e, LLVMBasicBlockRef after) {
@@ -32,20 +35,30 @@ static void leave(fr_emitter *e, LLVMBasicBlockRef after) {
 }
 
 static void emit_loop(fr_emitter *e, fr_reg loop) {
-  LLVMValueRef extent = fr_emit_expr(e, loop->expr->a), zero = fr_i64(e, 0);
+  LLVMTypeRef width = fr_formula_width(e, loop->expr->a);
+  LLVMValueRef extent = fr_emit_expr_as(e, loop->expr->a, width), zero = LLVMConstNull(width);
   LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder);
   LLVMBasicBlockRef after = enter_unless_empty(e, loop->expr->a),
                     head = LLVMGetInsertBlock(e->builder);
-  LLVMValueRef counter = LLVMBuildPhi(e->builder, e->i64, loop->expr->name);
+  LLVMValueRef counter = LLVMBuildPhi(e->builder, width, loop->expr->name);
   LLVMAddIncoming(counter, &zero, &before, 1);
   fr_bind(e, loop->expr, counter);
   emit_block(e, &loop->body);
-  LLVMValueRef next = LLVMBuildNSWAdd(e->builder, counter, fr_i64(e, 1), "");
+  LLVMValueRef next = LLVMBuildNSWAdd(e->builder, counter, LLVMConstInt(width, 1, false), "");
   LLVMBasicBlockRef tail = LLVMGetInsertBlock(e->builder);
   LLVMAddIncoming(counter, &next, &tail, 1);
   LLVMBuildCondBr(e->builder, LLVMBuildICmp(e->builder, LLVMIntNE, next, extent, ""), head, after);
   fr_close_scope(e);
   LLVMPositionBuilderAtEnd(e->builder, after);
+}
+
+static void emit_unrolled(fr_emitter *e, fr_reg loop) {
+  for (int64_t step = 0; step < loop->expr->a->constant; step++) {
+    LLVMBasicBlockRef after = enter(e, NULL);
+    fr_bind(e, loop->expr, fr_i64(e, step));
+    emit_block(e, &loop->body);
+    leave(e, after);
+  }
 }
 
 static void emit_lanes(fr_emitter *e, fr_reg lanes) {
@@ -60,6 +73,11 @@ static void emit_lanes(fr_emitter *e, fr_reg lanes) {
 
 static void emit_check(fr_emitter *e, fr_reg check) {
   LLVMBasicBlockRef after = enter(e, fr_any(e, operand(e, check, 0)));
+  if (e->machine->gpu) {
+    fr_record_fault(e, check->fault);
+    leave(e, after);
+    return;
+  }
   LLVMBuildRet(e->builder, fr_i32(e, check->fault + 1));
   fr_close_scope(e);
   LLVMPositionBuilderAtEnd(e->builder, after);
@@ -94,6 +112,7 @@ static LLVMValueRef emit_value(fr_emitter *e, fr_reg instruction) {
     return LLVMBuildLoad2(e->builder, fr_llvm_type(e, instruction->dtype, instruction->lanes),
                           operand(e, instruction, 0), "");
   case FR_DO_CELL: return emit_cell(e, instruction);
+  case FR_DO_SHUFFLE: return fr_emit_shuffle(e, instruction);
   default: return fr_emit_operation(e, instruction);
   }
 }
@@ -108,13 +127,21 @@ static void emit_instruction(fr_emitter *e, fr_reg instruction) {
   case FR_DO_STORE: fr_emit_store(e, instruction); break;
   case FR_DO_PREFETCH: fr_emit_prefetch(e, instruction); break;
   case FR_DO_CHECK: emit_check(e, instruction); break;
+  case FR_DO_BARRIER: fr_call_vendor(e, "barrier", NULL, 0); break;
+  case FR_DO_MULTIPLY: fr_emit_multiply(e, instruction->product); break;
   case FR_DO_BIND:
     fr_bind(e, instruction->expr, fr_splat(e, operand(e, instruction, 0), instruction->lanes));
     break;
   case FR_DO_TASKS: emit_block(e, &instruction->body); break; // bind_tasks has done the rest
+  case FR_DO_THREADS:
+    fr_bind(e, instruction->expr, fr_call_vendor(e, "thread", NULL, 0));
+    emit_block(e, &instruction->body);
+    break;
   case FR_DO_LOOP: // one of a single step has no variable, and would only tempt LLVM to hoist
     if (fr_is(instruction->expr->a, 1))
       emit_block(e, &instruction->body);
+    else if (instruction->is_unrolled)
+      emit_unrolled(e, instruction);
     else
       emit_loop(e, instruction);
     break;
@@ -138,18 +165,17 @@ static LLVMValueRef bind_tasks(fr_emitter *e, const fr_block *block, LLVMValueRe
   if (!block->count || block->items[0]->kind != FR_DO_TASKS) return task;
   fr_reg loop = block->items[0];
   task = bind_tasks(e, &loop->body, task);
-  LLVMValueRef extent = fr_emit_expr(e, loop->expr->a);
+  LLVMValueRef extent = fr_emit_expr_as(e, loop->expr->a, LLVMTypeOf(task));
   fr_bind(e, loop->expr, LLVMBuildURem(e->builder, task, extent, loop->expr->name));
   return LLVMBuildUDiv(e->builder, task, extent, "");
 }
 
-void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
+// Starts the function, binds its buffers and symbols, and returns the task's number.
+static LLVMValueRef start_cpu_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
   enum { ARGUMENTS, TASK, SCRATCH };
-  fr_start_function(e, name, (LLVMTypeRef[]){e->pointer, e->i64, e->pointer}, 3);
+  fr_start_function(e, name, e->i32, (LLVMTypeRef[]){e->pointer, e->i64, e->pointer}, 3);
   // A register tile, which works through scratch, has no register to spare for a hoisted value.
   e->may_hoist_loads = kernel->scratch_bytes == 0;
-  e->registers = FR_NEW(e->arena, LLVMValueRef, kernel->instruction_count);
-  e->buffers = FR_NEW(e->arena, LLVMValueRef, kernel->buffers.count);
   LLVMValueRef arguments = LLVMGetParam(e->function, ARGUMENTS);
   int next = 0;
   FR_EACH (item, &kernel->buffers) {
@@ -162,8 +188,19 @@ void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
   }
   FR_EACH (symbol, &kernel->symbols)
     fr_bind(e, *symbol, LLVMBuildLoad2(e->builder, e->i64, fr_word_at(e, arguments, next++), ""));
-  bind_tasks(e, &kernel->body, LLVMGetParam(e->function, TASK));
+  return LLVMGetParam(e->function, TASK);
+}
+
+void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
+  e->registers = FR_NEW(e->arena, LLVMValueRef, kernel->instruction_count);
+  e->buffers = FR_NEW(e->arena, LLVMValueRef, kernel->buffers.count);
+  bind_tasks(e, &kernel->body,
+             (kernel->gpu ? fr_start_gpu_kernel : start_cpu_kernel)(e, name, kernel));
   emit_block(e, &kernel->body);
+  if (kernel->gpu) {
+    LLVMBuildRetVoid(e->builder);
+    return;
+  }
   FR_EACH (buffer, &kernel->buffers) // stores that pass the caches by are not otherwise ordered
     if ((*buffer)->is_streamed)
       LLVMBuildFence(e->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");

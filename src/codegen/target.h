@@ -7,7 +7,12 @@
 
 #include <llvm-c/TargetMachine.h>
 
-const char *fr_llvm_triple(const fr_machine *machine);
+typedef struct {
+  const char *back_end, *triple, *processor, *features;
+  const char *passes; // that run before the code generator
+} fr_llvm_target;
+
+fr_llvm_target fr_llvm_target_of(const fr_machine *machine);
 // For one thread at a time. The arena owns it.
 LLVMTargetMachineRef fr_create_llvm_target(fr_arena *arena, const fr_machine *machine);
 

@@ -67,9 +67,10 @@ static fr_status describe_stage(compilation *c) {
              c->plan.tables.strings.bytes + c->plan.tables.kernels.items[i].name);
     fr_print_kernel(&text, c->plan.kernels.items[i]);
   }
+  fr_machine host = fr_controlling_machine(&c->machine);
   if (stage >= LLVM)
-    FR_TRY(fr_list_code(&c->plan, &c->machine, stage == LLVM ? FR_LIST_LLVM : FR_LIST_ASSEMBLY,
-                        &text, c->report));
+    FR_TRY(fr_list_code(&c->plan, &c->machine, &host, fr_host_threads(),
+                        stage == LLVM ? FR_LIST_LLVM : FR_LIST_ASSEMBLY, &text, c->report));
   c->text = fr_text_string(&text);
   return FR_OK;
 }
@@ -89,6 +90,18 @@ static fr_status dump_stage(compilation *c) {
                        c->report);
 }
 
+static fr_status dump_image(const compilation *c) {
+  static const char *const endings[] = {[FR_CUDA] = "ptx", [FR_HIP] = "hsaco", [FR_OPENCL] = "cl"};
+  const char *folder = c->model->settings.dump;
+  const fr_module_tables *tables = fr_module_contents(c->module);
+  if (!folder || tables->device_code.count == 0) return FR_OK;
+  bool ends_in_zero = tables->device != FR_HIP;
+  fr_bytes image = {tables->device_code.items, tables->device_code.count - ends_in_zero};
+  const char *path =
+      fr_format(&c->model->arena, "%s/%s.%s", folder, c->machine.name, endings[tables->device]);
+  return fr_write_file(path, &image, 1, c->report);
+}
+
 static void announce(const compilation *c, const char *step) {
   if (c->model->observer) c->model->observer(c->model->observer_state, c->machine.name, step);
 }
@@ -105,6 +118,7 @@ static fr_status compile(void *state) {
   announce(c, "machine code");
   FR_TRY(fr_build_module(&c->plan, &c->machine, (size_t)c->weights.bytes, &c->module, &weights,
                          c->report));
+  FR_TRY(dump_image(c));
   announce(c, "weights");
   return fr_prepare_weights(c->program, c->is_stored, &c->weights, &c->machine, weights, c->report);
 }

@@ -15,14 +15,19 @@
 
 fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weight_bytes,
                           fr_module **module, void **weights, fr_report *report) {
-  fr_bytes code;
-  FR_TRY(fr_generate_code(plan, machine, fr_host_threads(), &code, report));
+  fr_code code;
+  fr_machine host = fr_controlling_machine(machine);
+  FR_TRY(fr_generate_code(plan, machine, &host, fr_host_threads(), &code, report));
   fr_string_id target = fr_add_string(&plan->tables, machine->name);
+  fr_string_id architecture =
+      machine->gpu && !machine->is_opencl ? fr_add_string(&plan->tables, machine->gpu->name) : 0;
   fr_module_tables tables = fr_finish_tables(&plan->tables);
   tables.target = target;
-  tables.features = fr_features_of(machine);
-  tables.code.items = code.data;
-  tables.code.count = code.size;
+  tables.device = fr_device_of(machine);
+  tables.architecture = architecture;
+  tables.features = fr_features_of(&host);
+  fr_table_set(&tables, FR_SECTION_CODE, code.native);
+  fr_table_set(&tables, FR_SECTION_DEVICE_CODE, code.device);
   tables.weights.count = weight_bytes;
   return fr_module_assemble(&tables, module, weights, report);
 }

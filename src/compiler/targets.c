@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 #include "base/text.h"
+#include "machine/gpu.h"
 #include "runtime/assemble.h"
 
 #include <ferrule/compiler.h>
@@ -43,9 +44,29 @@ fr_machine fr_preparing_machine(const fr_machine *target) {
   return machine;
 }
 
+fr_machine fr_controlling_machine(const fr_machine *target) {
+  return target->gpu ? fr_preparing_machine(target) : *target;
+}
+
+// The best first, for each kind of device. After "opencl:" comes the GPU whose schedules it runs.
+static const char *const gpu_targets[] = {"gfx942",         "gfx1100",      "sm_90",
+                                          "sm_80",          "opencl",       "opencl:gfx942",
+                                          "opencl:gfx1100", "opencl:sm_90", "opencl:sm_80"};
+
+static fr_machine gpu_target(const char *name) {
+  const char *colon = strchr(name, ':');
+  fr_machine machine = fr_gpu_machine(fr_gpu_named(colon ? colon + 1 : name));
+  machine.name = name;
+  machine.is_opencl = colon || machine.gpu->vendor == FR_ANY_VENDOR;
+  return machine;
+}
+
 const char *fr_target_name(size_t index) {
-  if (index == 0) return "host";
-  return fr_machine_at(index - 1) ? fr_machine_at(index - 1)->name : NULL;
+  size_t processors = 0;
+  while (fr_machine_at(processors)) processors++;
+  if (index <= processors) return index ? fr_machine_at(index - 1)->name : "host";
+  index -= 1 + processors;
+  return index < FR_COUNT(gpu_targets) ? gpu_targets[index] : NULL;
 }
 
 static fr_status refuse(fr_arena *arena, const char *name, fr_report *report) {
@@ -64,7 +85,9 @@ static fr_status refuse(fr_arena *arena, const char *name, fr_report *report) {
 static bool find_target(const char *name, fr_machine *machine) {
   for (size_t i = 0; fr_target_name(i); i++) {
     if (strcmp(fr_target_name(i), name) != 0) continue;
-    *machine = i ? *fr_machine_at(i - 1) : fr_this_machine();
+    *machine = i == 0                 ? fr_this_machine()
+               : fr_machine_at(i - 1) ? *fr_machine_at(i - 1)
+                                      : gpu_target(fr_target_name(i));
     return true;
   }
   return false;
@@ -72,6 +95,10 @@ static bool find_target(const char *name, fr_machine *machine) {
 
 static size_t rank_of(const fr_machine *machine) {
   size_t rank = 0;
+  if (machine->gpu) {
+    while (rank < FR_COUNT(gpu_targets) && gpu_targets[rank] != machine->name) rank++;
+    return FR_COUNT(best_first) + 1 + rank;
+  }
   while (rank < FR_COUNT(best_first) && best_first[rank] != machine->extensions) rank++;
   return rank;
 }
@@ -80,7 +107,7 @@ static size_t rank_of(const fr_machine *machine) {
 static bool add_target(fr_targets *targets, const fr_machine *machine) {
   int at = 0;
   for (; at < targets->count && rank_of(&targets->items[at]) <= rank_of(machine); at++)
-    if (targets->items[at].extensions == machine->extensions) return true;
+    if (rank_of(&targets->items[at]) == rank_of(machine)) return true;
   if (targets->count == FR_MOST_VARIANTS) return false;
   for (int i = targets->count++; i > at; i--) targets->items[i] = targets->items[i - 1];
   targets->items[at] = *machine;

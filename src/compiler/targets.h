@@ -22,6 +22,10 @@ uint64_t fr_features_of(const fr_machine *machine);
 // The target for the processor that this runs on.
 fr_machine fr_this_machine(void);
 
+// What runs a target's host programs: itself, or for a GPU the plainest target of the architecture
+// that compiles.
+fr_machine fr_controlling_machine(const fr_machine *target);
+
 // What prepares the weights for `target`: the schedules of the plainest target of its architecture,
 // in instructions that run here. So the weights do not depend on the machine that compiles.
 fr_machine fr_preparing_machine(const fr_machine *target);

@@ -22,6 +22,7 @@ typedef struct {
   // If set, FR_F16 or FR_BF16: operands of f32 products may be rounded to it, where that is faster.
   fr_dtype precision;
   const struct fr_gpu *gpu; // NULL for a CPU
+  bool is_opencl;           // that GPU's schedules are written as OpenCL C
 } fr_machine;
 
 enum { FR_CACHE_LINE = 64 };

@@ -165,9 +165,6 @@ def test_bad_usage(ferrule, folder, line, words):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("run model.onnx --device=opencl", "opencl"),
-        ("bench model.frl --device=cuda", "cuda"),
-        ("test . --device=hip", "hip"),
         ("run model.frl --input=@complex.npy", "'<c8' is not supported"),
         ("run model.frl --input=2xcf64", "cf64 is not supported"),
         ("compile model.onnx -o /dev/full", "No space left"),

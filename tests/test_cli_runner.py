@@ -61,7 +61,6 @@ def test_it_refuses_what_needs_the_compiler(runner, line, words):
     assert words in process.stderr
 
 
-def test_it_cannot_load_a_library(build_folder):
-    symbols = subprocess.check_output(["nm", "--dynamic", build_folder / "ferrule-run"], text=True)
-    assert " pthread_create" in symbols
-    assert "dlopen" not in symbols
+def test_it_cannot_load_the_compiler(build_folder):
+    assert b"libferrule.so" in (build_folder / "ferrule").read_bytes()
+    assert b"libferrule.so" not in (build_folder / "ferrule-run").read_bytes()

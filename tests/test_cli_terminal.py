@@ -71,7 +71,7 @@ COMPLETIONS = [
     ("run --tr", set()),
     ("compile --target=aa", {"aarch64", "aarch64+i8mm"}),
     ("inspect --stage as", {"asm"}),
-    ("run --device=", {"cpu", "reference"}),
+    ("run --device=", {"cpu", "cuda", "hip", "opencl", "reference"}),
     ("completion z", {"zsh"}),
 ]
 

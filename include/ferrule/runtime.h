@@ -13,6 +13,43 @@ extern "C" {
 // This library's release, such as "0.1.0". The text is static.
 FR_API const char *fr_version(void);
 
+// ---- Devices ----
+// An fr_device is a GPU, or whatever else an OpenCL driver offers; NULL stands for the CPU and the
+// host's memory. It lives as long as the process, and any thread may use it. A process that was
+// forked after a driver had started gets FR_DEVICE from all that needs that driver.
+
+// Owned by its device. Later releases may add fields at the end.
+typedef struct fr_device_info {
+  fr_device_kind kind;
+  int32_t index;       // among those of its kind, as the vendor counts; OpenCL's GPUs come first
+  const char *name;    // such as "cuda:0"
+  const char *product; // as the driver calls it; may be empty
+  const char *target;  // to compile for, such as "sm_90"; the compiler may not have it
+} fr_device_info;
+
+// "cpu", "cuda", "hip" or "opencl", or NULL for a value that is no kind. The text is static.
+FR_API const char *fr_device_kind_name(fr_device_kind kind);
+// Reads a device's name, which is its kind's, then ":" and an index unless that is 0. It loads no
+// driver.
+FR_API fr_status fr_device_parse(const char *name, fr_device_kind *kind, int32_t *index,
+                                 fr_report *report);
+// Loads the driver if need be, and gives the device, which for "cpu" is NULL. A missing driver or
+// device is FR_DEVICE.
+FR_API fr_status fr_device_find(const char *name, const fr_device **device, fr_report *report);
+// Accepts NULL, and never gives it.
+FR_API const fr_device_info *fr_device_describe(const fr_device *device);
+
+// Memory on a device, which the caller owns. With CUDA and HIP this is the vendor's own kind of
+// pointer, and a tensor may as well lie in memory from the vendor's allocator. With OpenCL it is
+// Ferrule's name for a buffer. Adding bytes to either gives a place inside it.
+FR_API fr_status fr_device_allocate(const fr_device *device, size_t bytes, void **data,
+                                    fr_report *report);
+// Frees what fr_device_allocate gave. Accepts NULL for `data`.
+FR_API void fr_device_free(const fr_device *device, void *data);
+// Copies the elements of `from` to the data of `to`, whose type and shape are not read, and waits
+// for that. Each is on the host or on the one device, and they do not overlap.
+FR_API fr_status fr_tensor_copy(const fr_tensor *to, const fr_tensor *from, fr_report *report);
+
 // ---- Modules ----
 
 // Code and weights. It never changes, so any number of threads and contexts may share one.
@@ -31,6 +68,10 @@ FR_API fr_status fr_module_load_memory(const void *bytes, size_t size, const cha
 // Reads all of a loaded module's weights and compares them with their stored checksum. Other
 // threads may be calling the module meanwhile.
 FR_API fr_status fr_module_verify(const fr_module *module, fr_report *report);
+// A module may hold code for several devices. This changes `*module` to the part of it that suits
+// one, with the records of that code. All parts are one module, which is destroyed once, through
+// any of them. FR_UNSUPPORTED, and no change, if it has no code for the device.
+FR_API fr_status fr_module_select(fr_module **module, const fr_device *device, fr_report *report);
 // Frees the module and its records. Destroy its contexts first, and let no other thread use it.
 // Accepts NULL.
 FR_API void fr_module_destroy(fr_module *module);
@@ -44,7 +85,8 @@ typedef struct fr_module_info {
   size_t function_count, kernel_count, launch_count;
   uint64_t weight_bytes, code_bytes;
   size_t state_count;
-  uint64_t state_bytes; // in each context
+  uint64_t state_bytes;  // in each context
+  fr_device_kind device; // that the target is for
 } fr_module_info;
 
 typedef struct fr_function_info {
@@ -84,7 +126,7 @@ typedef struct fr_launch_info {
 // The counts that bound the numbers below. Never NULL.
 FR_API const fr_module_info *fr_module_describe(const fr_module *module);
 // Every target that the module holds code for, the best first. All other records are those of the
-// one that was picked: the first that this processor can run.
+// one that was picked: the first that this processor can run, or a GPU's if it has none for a CPU.
 FR_API const char *fr_module_target(const fr_module *module, size_t index);
 // A function, by the number that fr_call takes.
 FR_API const fr_function_info *fr_module_function(const fr_module *module, size_t function);
@@ -106,11 +148,12 @@ FR_API fr_status fr_module_find_function(const fr_module *module, const char *na
 // ---- Contexts and calls ----
 
 // The memory and threads that calls use. For one thread at a time. After a fork between calls, the
-// child may use and destroy it, and its calls run on one thread.
+// child may use and destroy it, and its calls run on one thread; one on a GPU it may only destroy.
 typedef struct fr_context fr_context;
 
 // Gives memory for result number `index`, once its size is known, or NULL to fail the call. It runs
 // on the calling thread, at most once for each result. The memory stays yours, after a failure too.
+// It is on the device that the result asks for.
 typedef void *fr_result_allocator(void *state, size_t index, size_t bytes);
 
 // Zero it and set `size`: later releases add fields, for which zero is the default.
@@ -119,17 +162,29 @@ typedef struct fr_context_options {
   int32_t threads; // the caller's among them; 0 for as many as the process can keep busy
   fr_result_allocator *allocate_result; // stands in for the context's memory
   void *allocator_state;
+  // Where calls run. With NULL, that is the CPU, or if the module's `device` is another, the first
+  // GPU of a kind that it has code for.
+  const fr_device *device;
+  // A CUstream or hipStream_t of that device for calls to run on, which outlives the context. With
+  // NULL the context makes its own, which waits for the work already in the default stream.
+  void *stream;
 } fr_context_options;
 
 // Starts the threads. `options` may be NULL. The caller owns `*context`, which is NULL on failure,
 // and keeps the module alive for as long. A module that this processor cannot run is
-// FR_UNSUPPORTED, with the missing feature named.
+// FR_UNSUPPORTED, with the missing feature named. The first context on a GPU loads the module's
+// code and weights there, where they stay for all contexts until the module is destroyed.
 FR_API fr_status fr_context_create(const fr_module *module, const fr_context_options *options,
                                    fr_context **context, fr_report *report);
 // Stops the threads and frees the results that the context holds. Accepts NULL.
 FR_API void fr_context_destroy(fr_context *context);
 // How many threads a call uses, the caller's among them.
 FR_API int32_t fr_context_threads(const fr_context *context);
+// Where calls run; NULL for the CPU.
+FR_API const fr_device *fr_context_device(const fr_context *context);
+// The part of the module that runs there, as fr_module_select gives it. Profiles count its
+// launches.
+FR_API const fr_module *fr_context_module(const fr_context *context);
 
 // Calls function number `function`. No data need be aligned. Inputs are only read, but for those
 // whose port `is_mutable`, which are updated in place and overlap no other input.
@@ -138,6 +193,10 @@ FR_API int32_t fr_context_threads(const fr_context *context);
 // context's memory. It lives until the next call, and may be an input of that call. Any other is
 // written to `data`, which holds `bytes` and overlaps no input or other result. Either way its type
 // and shape are filled in, and the shape lives until the next call.
+//
+// On a GPU, each input and result is on the host, and is copied, or has the context's device as its
+// `device`. Such a one is used where it lies if it starts on a multiple of 64 bytes. The call
+// returns when the GPU has finished it.
 //
 // After a failure `results` is as it was, what its data holds is unspecified, and the context is
 // still usable. A compiled call at sizes seen before allocates nothing.
@@ -154,7 +213,7 @@ FR_API fr_status fr_call(fr_context *context, size_t function, const fr_tensor *
 // reset with 0.
 FR_API void fr_context_reset(fr_context *context, uint64_t seed);
 // The tensor that fr_module_state describes, or NULL past the end. It lives as long as the context,
-// and between calls you may read and write its data.
+// and between calls you may read and write its data, which is on the context's device.
 FR_API const fr_tensor *fr_context_state(const fr_context *context, size_t index);
 
 // ---- Profiles ----
@@ -166,7 +225,8 @@ typedef struct fr_launch_profile {
   double flops, bytes; // by the compiler's count; bytes are those of its operands and results
 } fr_launch_profile;
 
-// Starts timing every launch, from totals of zero, or stops and keeps the totals.
+// Starts timing every launch, from totals of zero, or stops and keeps the totals. A GPU's
+// launches are timed by its own clock, and meanwhile each is waited for.
 FR_API void fr_context_set_profiling(fr_context *context, bool on);
 // The totals of launch number `launch`, or NULL past the end. The context owns and updates them.
 FR_API const fr_launch_profile *fr_context_profile(const fr_context *context, size_t launch);

@@ -1,4 +1,5 @@
 // bench.c: the bench command. It warms up, times whole calls, and can rank the kernels.
+#include "cli/device.h"
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -114,6 +115,10 @@ static void print_json(const cli_call *call, const timing *t, const kernel_total
          "\"flops\": %.0f",
          t->median * 1e3, t->least * 1e3, t->most * 1e3, t->runs,
          (int)fr_context_threads(call->context), t->flops);
+  const fr_device *device = fr_context_device(call->context);
+  if (device)
+    printf(", \"device\": \"%s\", \"product\": %s", fr_device_describe(device)->name,
+           cli_quoted(arena, fr_device_describe(device)->product));
   if (kernels) {
     double all = seconds_in(kernels);
     printf(", \"kernels\": [");
@@ -130,9 +135,14 @@ static void print_json(const cli_call *call, const timing *t, const kernel_total
 static void print_text(const cli_call *call, const timing *t, const kernel_total *kernels) {
   fr_arena *arena = call->request->arena;
   int threads = fr_context_threads(call->context);
-  printf("%s: median %.4g ms, min %.4g ms, max %.4g ms (%d run%s, %d thread%s)",
+  const fr_device_info *device = fr_device_describe(fr_context_device(call->context));
+  const char *place =
+      device->kind == FR_CPU
+          ? fr_format(arena, "%d thread%s", threads, threads == 1 ? "" : "s")
+          : fr_format(arena, "%s, %s", device->name, cli_plain(arena, device->product, SIZE_MAX));
+  printf("%s: median %.4g ms, min %.4g ms, max %.4g ms (%d run%s, %s)",
          cli_plain(arena, call->signature->name, SIZE_MAX), t->median * 1e3, t->least * 1e3,
-         t->most * 1e3, t->runs, t->runs == 1 ? "" : "s", threads, threads == 1 ? "" : "s");
+         t->most * 1e3, t->runs, t->runs == 1 ? "" : "s", place);
   if (t->flops > 0) printf(", %.1f GFLOP/s", ratio(t->flops, t->median) * 1e-9);
   printf("\n");
   if (!kernels) return;
@@ -155,14 +165,16 @@ fr_status cli_bench(cli_request *request) {
   FR_TRY(cli_open_module(request, request->operands.items[0], random ? CLI_BIT(CLI_SIZE) : 0,
                          &program));
   FR_TRY(cli_create_context(request, program->module, &context));
-  FR_TRY(cli_call_prepare(request, program->module, context, &call));
+  FR_TRY(cli_call_prepare(request, context, &call));
   if (!program->compiler) FR_TRY(cli_check_sizes_are_used(&call));
   if (random) FR_TRY(cli_make_random_inputs(&call));
+  FR_TRY(cli_stay_on_device(&call));
   FR_TRY(warm_up(&call, &result));
   fr_context_set_profiling(context, profile);
   FR_TRY(cli_end_progress(measure(&call, &result)));
   const kernel_total *kernels = profile ? rank_kernels(&call, result.runs) : NULL;
   if (cli_value(request, CLI_TRACE)) FR_TRY(cli_write_trace(&call, result.runs));
   (cli_value(request, CLI_JSON) ? print_json : print_text)(&call, &result, kernels);
+  FR_TRY(cli_fetch_results(&call));
   return cli_call_deliver(&call);
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cli/arguments.h"
 #include "cli/compare.h"
+#include "cli/device.h"
 #include "cli/output.h"
 #include "tensorio/npy.h"
 
@@ -20,6 +21,7 @@ fr_status cli_create_context(cli_request *request, const fr_module *module, fr_c
   const char *threads = cli_value(request, CLI_THREADS);
   fr_context_options options = {.size = sizeof options};
   if (threads) options.threads = (int32_t)strtol(threads, NULL, 10);
+  FR_TRY(cli_find_device(request, &options.device));
   FR_TRY(fr_context_create(module, &options, context, request->report));
   fr_arena_defer(request->arena, cli_release_context, *context);
   return FR_OK;
@@ -50,8 +52,8 @@ void cli_call_reset(const cli_call *call) {
   fr_context_reset(call->context, seed ? strtoull(seed, NULL, 10) : 0);
 }
 
-fr_status cli_call_prepare(cli_request *request, const fr_module *module, fr_context *context,
-                           cli_call *call) {
+fr_status cli_call_prepare(cli_request *request, fr_context *context, cli_call *call) {
+  const fr_module *module = fr_context_module(context);
   *call = (cli_call){.request = request, .module = module, .context = context};
   FR_TRY(fr_module_find_function(module, cli_value(request, CLI_FUNCTION), &call->function,
                                  request->report));

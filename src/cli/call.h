@@ -20,8 +20,7 @@ void cli_release_context(void *context);
 fr_status cli_create_context(cli_request *request, const fr_module *module, fr_context **context);
 
 // Picks the function, and reads the inputs and the expected results.
-fr_status cli_call_prepare(cli_request *request, const fr_module *module, fr_context *context,
-                           cli_call *call);
+fr_status cli_call_prepare(cli_request *request, fr_context *context, cli_call *call);
 // Gives the context its first state, as cli_call_prepare has done once.
 void cli_call_reset(const cli_call *call);
 fr_status cli_call_run(const cli_call *call);

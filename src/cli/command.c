@@ -17,7 +17,8 @@ static const char *target_name(size_t index) {
 }
 
 static const char *device_name(size_t index) {
-  return index == 0 ? "cpu" : index == 1 && cli_has_compiler ? "reference" : NULL;
+  if (index == FR_OPENCL + 1 && cli_has_compiler) return "reference";
+  return fr_device_kind_name((fr_device_kind)index);
 }
 
 const cli_flag cli_flags[CLI_FLAG_COUNT] = {
@@ -35,7 +36,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
                   .help = "absolute tolerance (default 1e-4; 1e-3 for f16; 1e-2 for bf16)"},
     [CLI_RTOL] = {"rtol", CLI_AMOUNT, "X",
                   .help = "relative tolerance (default 1e-5; 1e-3 for f16; 0 for bf16)"},
-    [CLI_DEVICE] = {"device", CLI_TEXT, "NAME", .help = "where to run (default: cpu)",
+    [CLI_DEVICE] = {"device", CLI_TEXT, "NAME",
+                    .help = "where to run (default: the target's, or cpu)",
                     .suggestion = device_name},
     [CLI_THREADS] = {"threads", CLI_COUNT, "N",
                      .help = "how many threads (default: as many as this process can keep busy)"},
@@ -52,7 +54,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
     [CLI_FINITE] = {"finite", CLI_SWITCH, NULL,
                     .help = "also name the first op that yields NaN or infinity"},
     [CLI_TARGET] = {"target", CLI_TEXT, "NAME",
-                    .help = "the processor (default: host), or a list for the runtime to pick from",
+                    .help =
+                        "the processor or GPU (default: host, or the device's), or a list of them",
                     .suggestion = target_name},
     [CLI_PRECISION] = {"precision", CLI_TEXT, "TYPE",
                        .help = "f32 (default), or f16 or bf16 to let products round to it"},
@@ -126,7 +129,7 @@ static const cli_command model_commands[] = {
      .usage = "MODEL",
      .summary = "Name the first op whose compiled code differs from the reference",
      .details = BENCH_DETAILS,
-     .flags = DEBUG_FLAGS | CLI_BIT(CLI_FINITE),
+     .flags = DEBUG_FLAGS | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_FINITE),
      .run = cli_verify},
     {.name = "reduce",
      .usage = "MODEL -o DIR",

@@ -1,5 +1,6 @@
 // debug.c: the verify and reduce commands.
 #include "base/text.h"
+#include "cli/device.h"
 #include "cli/fault.h"
 #include "cli/open.h"
 #include "cli/output.h"
@@ -30,7 +31,7 @@ static fr_status open_call(cli_request *request, cli_program **opened, cli_call 
                            &(fr_context_options){sizeof(fr_context_options), .threads = 1},
                            &context, request->report));
   fr_arena_defer(request->arena, cli_release_context, context);
-  FR_TRY(cli_call_prepare(request, program->module, context, call));
+  FR_TRY(cli_call_prepare(request, context, call));
   return cli_value(request, CLI_INPUT) ? FR_OK : cli_make_random_inputs(call);
 }
 
@@ -38,6 +39,8 @@ fr_status cli_verify(cli_request *request) {
   cli_program *program;
   cli_call call = {0};
   const fr_verdict *verdict;
+  if (cli_wants_reference(request))
+    return CLI_REFUSE(request, "verify compares a device with the reference, so name another");
   FR_TRY(open_call(request, &program, &call));
   cli_show_progress("verifying %s", program->name);
   FR_TRY(cli_end_progress(program->compiler->model_verify(

@@ -2,26 +2,12 @@
 #include "cli/open.h"
 
 #include "base/file.h"
+#include "cli/device.h"
 #include "cli/fault.h"
 #include "cli/progress.h"
 
 #include <string.h>
 #include <sys/stat.h>
-
-static bool device_is(const cli_request *request, const char *name) {
-  const char *device = cli_value(request, CLI_DEVICE);
-  return strcmp(device ? device : "cpu", name) == 0;
-}
-
-fr_status cli_check_device(const cli_request *request) {
-  if (device_is(request, "cpu") || device_is(request, "reference")) return FR_OK;
-  bool gpu =
-      device_is(request, "opencl") || device_is(request, "cuda") || device_is(request, "hip");
-  return fr_fail(request->report, gpu ? FR_DEVICE : FR_INVALID, cli_name,
-                 "%s '%.40s'\n  hint: use --device=cpu or --device=reference",
-                 gpu ? "this release cannot use the device" : "there is no device called",
-                 cli_value(request, CLI_DEVICE));
-}
 
 static void release_program(void *resource) {
   cli_program *program = resource;
@@ -51,7 +37,7 @@ static fr_status refuse_flags_for_models(const cli_request *request, const char 
     if ((CLI_COMPILER_FLAGS & ~tolerated & CLI_BIT(id)) && request->values[id].count)
       return fr_fail(request->report, FR_INVALID, name,
                      "--%s needs a model, and this module is already compiled", cli_flags[id].name);
-  if (!device_is(request, "reference")) return FR_OK;
+  if (!cli_wants_reference(request)) return FR_OK;
   return fr_fail(request->report, FR_INVALID, name,
                  "--device=reference needs a model, and this module is already compiled");
 }
@@ -95,6 +81,7 @@ static fr_status read_model(cli_request *request, cli_program *program, fr_bytes
   fr_options *options;
   const cli_compiler *compiler = program->compiler = cli_load_compiler(report);
   if (!compiler) return FR_UNSUPPORTED;
+  FR_TRY(cli_imply_target(request));
   FR_TRY(gather_options(request, compiler, &options));
   if (!stream.data) return compiler->model_open(program->name, options, &program->model, report);
   return compiler->model_open_memory(stream.data, stream.size, program->name, options,
@@ -131,7 +118,7 @@ static void show_step(void *program, const char *target, const char *step) {
 
 fr_status cli_make_module(cli_request *request, cli_program *program) {
   if (program->module) return FR_OK;
-  if (device_is(request, "reference"))
+  if (cli_wants_reference(request))
     return program->compiler->model_interpret(program->model, &program->module, request->report);
   program->compiler->model_observe(program->model, show_step, program);
   FR_TRY(cli_end_progress(
@@ -144,5 +131,6 @@ fr_status cli_make_module(cli_request *request, cli_program *program) {
 fr_status cli_open_module(cli_request *request, const char *path, cli_flag_set tolerated,
                           cli_program **program) {
   FR_TRY(cli_open(request, path, tolerated, program));
-  return cli_make_module(request, *program);
+  FR_TRY(cli_make_module(request, *program));
+  return cli_select_code(request, &(*program)->module);
 }

@@ -24,7 +24,4 @@ fr_status cli_open_module(cli_request *request, const char *path, cli_flag_set t
 // Compiles the program's model, or wraps it for the interpreter, if it has no module yet.
 fr_status cli_make_module(cli_request *request, cli_program *program);
 
-// Refuses a --device that does not exist, or that this release cannot use.
-fr_status cli_check_device(const cli_request *request);
-
 #endif

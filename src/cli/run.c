@@ -11,7 +11,7 @@ fr_status cli_run(cli_request *request) {
   cli_call call;
   FR_TRY(cli_open_module(request, request->operands.items[0], 0, &program));
   FR_TRY(cli_create_context(request, program->module, &context));
-  FR_TRY(cli_call_prepare(request, program->module, context, &call));
+  FR_TRY(cli_call_prepare(request, context, &call));
   cli_show_progress("running %s", program->name);
   FR_TRY(cli_end_progress(cli_call_run(&call)));
   FR_TRY(cli_call_deliver(&call));

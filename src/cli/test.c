@@ -1,6 +1,6 @@
-// test.c: the test command. Each case runs in a process of its own, so even a crash fails only one.
+// test.c: the test command. Cases run in child processes, so even a crash fails only one.
 #include "cli/arguments.h"
-#include "cli/call.h"
+#include "cli/device.h"
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -70,8 +71,7 @@ static fr_status find_cases(const cli_request *request, const char *root, test_c
 }
 
 // A flag file's flags come after those of the command line. It cannot change the module or context.
-static fr_status run_flag_file(cli_request *outer, const fr_module *module, fr_context *context,
-                               const char *path) {
+static fr_status run_flag_file(cli_request *outer, fr_context *context, const char *path) {
   static const cli_command one_run = {.name = "test",
                                       .flags = CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) |
                                                CLI_BIT(CLI_EXPECTED_OUTPUT) | CLI_BIT(CLI_ATOL) |
@@ -83,7 +83,7 @@ static fr_status run_flag_file(cli_request *outer, const fr_module *module, fr_c
     request.values[id].capacity = request.values[id].count; // so that adding to it makes a copy
   cli_call call;
   FR_TRY(cli_read_flag_file(&request, path));
-  FR_TRY(cli_call_prepare(&request, module, context, &call));
+  FR_TRY(cli_call_prepare(&request, context, &call));
   if ((size_t)call.expected.count != call.signature->result_count)
     return fr_fail(request.report, FR_INVALID, path, "there is no --expected_output");
   cli_show_progress("running %s", path);
@@ -95,7 +95,18 @@ static fr_status run_flag_file(cli_request *outer, const fr_module *module, fr_c
 typedef struct {
   cli_request request;
   const test_case *test;
+  bool used_gpu, lacks_device;
 } trial;
+
+// A GPU that fails is the case's failure, and one that is not there is nobody's.
+static fr_status create_context(trial *job, const fr_module *module, fr_context **context) {
+  fr_device_kind kind = fr_module_describe(module)->device;
+  fr_status status = cli_create_context(&job->request, module, context);
+  job->used_gpu = kind != FR_CPU;
+  job->lacks_device = status == FR_DEVICE && fr_device_find(fr_device_kind_name(kind),
+                                                            &(const fr_device *){0}, NULL) != FR_OK;
+  return status;
+}
 
 static fr_status run_case(void *argument) {
   cli_request *request = &((trial *)argument)->request;
@@ -108,10 +119,10 @@ static fr_status run_case(void *argument) {
   cli_program *program;
   fr_context *context;
   FR_TRY(cli_open_module(request, test->models.items[0], 0, &program));
-  FR_TRY(cli_create_context(request, program->module, &context));
+  FR_TRY(create_context(argument, program->module, &context));
   fr_status outcome = FR_OK;
   FR_EACH (path, &test->flag_files) {
-    fr_status status = run_flag_file(request, program->module, context, *path);
+    fr_status status = run_flag_file(request, context, *path);
     if (status == FR_OK) continue;
     fr_remark(request->report, FR_NOTE, *path, "this run failed");
     outcome = status;
@@ -119,45 +130,73 @@ static fr_status run_case(void *argument) {
   return outcome;
 }
 
-static _Noreturn void run_case_and_exit(const cli_request *request, const test_case *test) {
-  fr_arena arena = {0};
-  trial job = {*request, test};
-  job.request.arena = &arena;
-  job.request.folder = test->folder;
-  fr_report_clear(request->report);
-  int exit_status =
-      cli_conclude(&job.request, fr_arena_run(&arena, run_case, &job, request->report));
-  fr_arena_free(&arena);
-  exit(exit_status);
-}
+// In memory that the children share with their parent.
+typedef struct {
+  int next; // the case that is running, or is to run
+  bool lacks_device;
+} tally;
 
-static fr_status try_case(const cli_request *request, const test_case *test, bool *passed) {
-  (void)fflush(stdout); // or the child would print it again
-  int status = 0;
-  pid_t child = fork();
-  if (child == 0) run_case_and_exit(request, test);
-  if (child < 0 || waitpid(child, &status, 0) != child)
-    return fr_fail(request->report, FR_NO_MEMORY, test->folder, "cannot run a process: %s",
-                   strerror(errno));
-  *passed = status == 0;
-  printf("%s %s", *passed ? "pass" : "FAIL", cli_plain(request->arena, test->folder, SIZE_MAX));
+static void print_outcome(const cli_request *request, const test_case *test, int status) {
+  printf("%s %s", status ? "FAIL" : "pass", cli_plain(request->arena, test->folder, SIZE_MAX));
   if (WIFSIGNALED(status)) printf(" (%s)", strsignal(WTERMSIG(status)));
   printf("\n");
-  return FR_OK;
+  (void)fflush(stdout); // or a child would print it again
 }
+
+// The exit status is that of the last case. A GPU's driver is slow to start, so its process goes on
+// for as long as cases pass.
+static int run_cases(const cli_request *request, const test_cases *cases, tally *shared) {
+  for (;; shared->next++) {
+    fr_arena arena = {0};
+    trial job = {*request, .test = cases->items[shared->next]};
+    job.request.arena = &arena;
+    job.request.folder = job.test->folder;
+    int exit_status =
+        cli_conclude(&job.request, fr_arena_run(&arena, run_case, &job, request->report));
+    fr_arena_free(&arena);
+    shared->lacks_device = job.lacks_device;
+    if (exit_status || !job.used_gpu || shared->next + 1 == cases->count) return exit_status;
+    print_outcome(request, job.test, 0);
+  }
+}
+
+// Without cases, the child only looks for the device: a driver that the parent had started would be
+// of no use to any child.
+static fr_status run_child(const cli_request *request, const test_cases *cases, tally *shared,
+                           int *status) {
+  pid_t child = fork();
+  if (child == 0) {
+    fr_report_clear(request->report);
+    exit(cases ? run_cases(request, cases, shared)
+               : cli_conclude(request, cli_find_device(request, &(const fr_device *){0})));
+  }
+  if (child > 0 && waitpid(child, status, 0) == child) return FR_OK;
+  return fr_fail(request->report, FR_NO_MEMORY, cli_name, "cannot run a process: %s",
+                 strerror(errno));
+}
+
+static void release_tally(void *shared) { munmap(shared, sizeof(tally)); }
 
 fr_status cli_test(cli_request *request) {
   test_cases cases = {0};
+  int failures = 0, status = 0;
   (void)signal(SIGCHLD, SIG_DFL); // if it were ignored, a child's status would be lost
   FR_TRY(cli_check_device(request));
+  if (cli_value(request, CLI_DEVICE)) FR_TRY(run_child(request, NULL, NULL, &status));
+  if (status != 0) return FR_DEVICE; // the child has said why
   // Once, for all the children.
   if (cli_has_compiler && !cli_load_compiler(request->report)) return FR_UNSUPPORTED;
   FR_EACH (root, &request->operands) FR_TRY(find_cases(request, *root, &cases));
-  int failures = 0;
-  FR_EACH (test, &cases) {
-    bool passed = false;
-    FR_TRY(try_case(request, *test, &passed));
-    failures += !passed;
+  tally *shared =
+      mmap(NULL, sizeof(tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED)
+    return fr_fail(request->report, FR_NO_MEMORY, cli_name, "out of memory");
+  fr_arena_defer(request->arena, release_tally, shared);
+  for (; shared->next < cases.count; shared->next++) {
+    FR_TRY(run_child(request, &cases, shared, &status));
+    if (shared->lacks_device) return FR_DEVICE;
+    print_outcome(request, cases.items[shared->next], status);
+    failures += status != 0;
   }
   printf("%d passed, %d failed\n", cases.count - failures, failures);
   request->differs = failures > 0;

@@ -86,13 +86,11 @@ typedef struct {
   fr_string_id name;
   uint32_t buffer_count;  // its first arguments are buffers, and the rest are sizes
   uint64_t code_offset;   // of its fr_kernel_code in `code`, or of its image in `device_code`
-  uint64_t scratch_bytes; // for each thread of a CPU, or each workgroup of a GPU
-  // The rest is zero for a CPU.
+  uint64_t scratch_bytes; // for each thread of a CPU
+  // The rest is for a GPU.
   uint64_t image_bytes;
   fr_string_id entry;      // its symbol in the image
   uint32_t workgroup_size; // in work-items, along the first axis
-  uint32_t shared_bytes;   // dynamic shared memory; what the image declares does not count
-  uint32_t unused;
 } fr_kernel_record;
 
 // One use of a kernel. It starts when the launch before it has ended.
@@ -127,21 +125,14 @@ typedef uint32_t fr_kernel_code(const int64_t *arguments, int64_t task, void *sc
 //   each size                  i64                 long
 //   status                     a global pointer    global uint *
 //   first_fault                i32                 uint
-//   scratch, if it has any     a global pointer    global char *
 //
-// Buffers may share a base. The weights, the arena, the state, and each input, result and block
-// start on FR_BUFFER_ALIGNMENT, so a buffer is as well aligned as its operand's offset is. Scratch
-// holds `scratch_bytes` for each task, one after another. `shared_bytes` is zero for OpenCL.
+// Buffers may share a base, and each starts on a multiple of 16 bytes. Shared memory is declared in
+// the image.
 //
 // The u32 at `status` is 0 until a check fails. Where fr_kernel_code would return k, a work-item
-// stores first_fault + k there. It then keeps in bounds, and still meets its workgroup's barriers.
-// Every kernel starts with
-//
-//   if (*status - 1 < first_fault) return;   // unsigned
-//
-// which holds only if an earlier launch failed, and so is the same for all work-items. That relies
-// on faults being numbered in the order of launches, and on the host reading the status in `read`,
-// which each turn of a loop calls.
+// changes it atomically from 0 to first_fault + k, so the first failure stays. The host reads it
+// when it next waits. Until then later launches run too: a kernel keeps in bounds whatever its
+// buffers hold.
 
 typedef struct fr_call_state fr_call_state;
 

@@ -20,6 +20,9 @@ typedef struct {
 
 static fr_status plan_region(walk *w, const fr_region *region);
 
+// Where each of a kernel's buffers must start, in bytes.
+static int alignment_of(const fr_planner *p) { return p->machine->gpu ? FR_GPU_ALIGNMENT : 1; }
+
 static fr_storage allocate(fr_planner *p, fr_value value) {
   fr_storage storage = fr_new_temporary(p, value->dtype, &value->shape);
   fr_reserve(p, storage, value->dtype, &value->shape);
@@ -59,7 +62,9 @@ static fr_status plan_concat(walk *w, fr_value node) {
     start = fr_plus(start, piece->shape.dim[node->is.axis]);
     if (own && own->concat == node && own->piece == i) continue;
     // The part of the start that is a number stays out of the kernel, which many can then share.
-    fr_expr number = fr_int(p->pool, fr_size_if_known(slot.start));
+    int64_t known = fr_size_if_known(slot.start);
+    int64_t step = fr_max64(alignment_of(p) / (int64_t)fr_dtype_size(node->dtype), 1);
+    fr_expr number = fr_int(p->pool, known - known % step);
     slot.layout.offset = fr_minus(slot.start, number);
     FR_TRY(fr_launch(p, (fr_job){piece, .layout = slot.layout}, storage_in(p, slot.host, number),
                      node));
@@ -284,7 +289,8 @@ static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
 }
 
 static fr_status plan_region(walk *w, const fr_region *region) {
-  if (region->parent) fr_find_slots(w->p->arena, region, w->p->is_stored, &w->slots);
+  if (region->parent)
+    fr_find_slots(w->p->arena, region, w->p->is_stored, alignment_of(w->p), &w->slots);
   FR_EACH (node, &region->nodes)
     FR_TRY(plan_node(w, node, region->nodes.items + region->nodes.count));
   return FR_OK;
@@ -347,7 +353,7 @@ static fr_status plan_function(fr_planner p, const fr_program *program,
     fr_keep(&p, body->parameters.items[i], parameter_storage(&p, function, i));
   walk w = {&p, &body->results, .is_delivered = FR_NEW(p.arena, bool, body->results.count)};
   match_results(&w, fr_output_count(function));
-  fr_find_slots(p.arena, body, p.is_stored, &w.slots);
+  fr_find_slots(p.arena, body, p.is_stored, alignment_of(&p), &w.slots);
   fr_find_updates(program, function, p.is_stored, &w.slots, &w.homes, &w.in_place);
   FR_TRY(plan_region(&w, body));
   for (int i = 0; i < fr_output_count(function); i++)

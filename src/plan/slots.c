@@ -45,7 +45,8 @@ static bool is_computed_freely(fr_value x, const bool *is_stored, const fr_map *
          x->op != FR_SCATTER && !fr_map_get_pointer(leaving, x);
 }
 
-void fr_find_slots(fr_arena *arena, const fr_region *region, const bool *is_stored, fr_map *slots) {
+void fr_find_slots(fr_arena *arena, const fr_region *region, const bool *is_stored, int alignment,
+                   fr_map *slots) {
   fr_map leaving = {0}; // these have places of their own
   FR_EACH (result, &region->results) {
     fr_map_put_pointer(arena, &leaving, *result, *result);
@@ -64,7 +65,9 @@ void fr_find_slots(fr_arena *arena, const fr_region *region, const bool *is_stor
       bool fits = fr_proves(NULL, fr_minus(concat->shape.dim[concat->is.axis], start));
       if (fits && x->region == region && is_computed_freely(x, is_stored, &leaving) &&
           !fr_map_get_pointer(slots, x) && fr_has_symbols_of(&x->shape, &slot.host->shape) &&
-          fr_is_constant(slot.start) && restate(&slot.layout, piece, x))
+          fr_is_constant(slot.start) &&
+          slot.start->constant * (int64_t)fr_dtype_size(x->dtype) % alignment == 0 &&
+          restate(&slot.layout, piece, x))
         fr_map_put_pointer(arena, slots, x, FR_COPY(arena, fr_slot, &slot, 1));
     }
   }

@@ -16,7 +16,9 @@ typedef struct {
 } fr_slot;
 
 // Adds an fr_slot * to `slots` for each such value of a region, but not of the regions inside it.
-void fr_find_slots(fr_arena *arena, const fr_region *region, const bool *is_stored, fr_map *slots);
+// Each starts on a multiple of `alignment` bytes.
+void fr_find_slots(fr_arena *arena, const fr_region *region, const bool *is_stored, int alignment,
+                   fr_map *slots);
 // The place of a piece that starts at `start` along the axis, for a value of the piece's own shape.
 fr_slot fr_slot_in(const fr_map *slots, fr_value concat, fr_expr start);
 

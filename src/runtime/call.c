@@ -54,6 +54,10 @@ static fr_status expect_results(const fr_call_state *call, size_t count) {
       if (offered->reserved[field])
         return fr_fail(call->report, FR_INVALID, call->name,
                        "result %zu has a reserved field that is not zero", i);
+    if (offered->device && offered->device != call->context->device)
+      return fr_fail(call->report, FR_INVALID, call->name,
+                     "result %zu is wanted on the device %s, and the call runs on %s", i,
+                     offered->device->name, fr_device_name(call->context->device));
     store->callers = offered->data && offered->data != store->lent;
     store->tensor = (fr_tensor){0};
   }

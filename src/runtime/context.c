@@ -35,6 +35,7 @@ static needs needs_of(const fr_module_tables *tables) {
 typedef struct {
   fr_context *context;
   int threads;
+  void *stream;
   fr_report *report;
 } creation;
 
@@ -51,8 +52,15 @@ static fr_status equip(void *argument) {
   context->block_count = most.blocks;
   context->results = FR_NEW(arena, fr_result_store, most.results);
   context->result_count = most.results;
-  for (size_t i = 0; i < most.results; i++)
-    context->results[i].shape = FR_NEW(arena, int64_t, most.rank);
+  for (size_t i = 0; i < most.results; i++) {
+    fr_result_store *store = &context->results[i];
+    store->shape = FR_NEW(arena, int64_t, most.rank);
+    store->memory[1][0].device = store->memory[1][1].device = context->device;
+  }
+  context->temporaries.device = context->state.device = context->device;
+  for (size_t i = 0; i < most.blocks; i++) context->blocks[i].device = context->device;
+  if (context->device)
+    FR_TRY(fr_offload_create(context, job->stream, most.inputs, most.arguments, job->report));
   FR_TRY(fr_context_create_state(context, job->report));
   return fr_thread_pool_create(job->threads, most.scratch_bytes, &context->pool, job->report);
 }
@@ -74,9 +82,21 @@ static fr_status read_options(const fr_context_options *given, fr_context_option
 }
 
 static int choose_threads(const fr_module *module, int wanted) {
-  if (module->interpreter) return 1;
+  if (module->interpreter || module->tables.device != FR_CPU) return 1;
   int threads = wanted ? wanted : fr_host_threads();
   return threads < FR_MOST_THREADS ? threads : FR_MOST_THREADS;
+}
+
+static fr_status choose_device(const fr_module **module, fr_context_options *options,
+                               fr_report *report) {
+  if (!options->device) FR_TRY(fr_module_default_device(*module, &options->device, report));
+  if (!options->device)
+    return options->stream ? fr_fail(report, FR_INVALID, "", "a CPU takes no stream") : FR_OK;
+  FR_TRY(fr_device_check_process(options->device, report));
+  fr_module *variant = (*module)->first;
+  FR_TRY(fr_module_select(&variant, options->device, report));
+  *module = variant;
+  return FR_OK;
 }
 
 fr_status fr_context_create(const fr_module *module, const fr_context_options *options,
@@ -86,15 +106,18 @@ fr_status fr_context_create(const fr_module *module, const fr_context_options *o
     return fr_fail(report, FR_INVALID, "", "fr_context_create was given NULL");
   fr_context_options chosen = {0};
   FR_TRY(read_options(options, &chosen, report));
+  FR_TRY(choose_device(&module, &chosen, report));
   const char *missing = fr_host_missing_feature(module->tables.features);
   if (missing)
     return fr_fail(report, FR_UNSUPPORTED, module->file,
                    "the code is for %s, and this machine lacks %s\n"
                    "  hint: compile the model here, or with a --target that this machine has",
                    module->info.target, missing);
-  creation job = {calloc(1, sizeof(fr_context)), choose_threads(module, chosen.threads), report};
+  creation job = {calloc(1, sizeof(fr_context)), choose_threads(module, chosen.threads),
+                  chosen.stream, report};
   if (!job.context) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
   job.context->module = module;
+  job.context->device = chosen.device;
   job.context->allocate_result = chosen.allocate_result;
   job.context->allocator_state = chosen.allocator_state;
   fr_status status = fr_arena_run(&job.context->arena, equip, &job, report);
@@ -108,18 +131,21 @@ fr_status fr_context_create(const fr_module *module, const fr_context_options *o
 void fr_context_destroy(fr_context *context) {
   if (!context) return;
   fr_thread_pool_destroy(context->pool);
+  fr_offload_destroy(context);
   fr_pages_release(&context->temporaries);
   fr_pages_release(&context->state);
   for (size_t i = 0; i < context->block_count; i++) fr_pages_release(&context->blocks[i]);
-  for (size_t i = 0; i < context->result_count; i++) {
-    fr_pages_release(&context->results[i].memory[0]);
-    fr_pages_release(&context->results[i].memory[1]);
-  }
+  for (size_t i = 0; i < context->result_count; i++)
+    for (int k = 0; k < 4; k++) fr_pages_release(&context->results[i].memory[k / 2][k % 2]);
   fr_arena_free(&context->arena);
   free(context);
 }
 
 int32_t fr_context_threads(const fr_context *context) { return fr_thread_pool_size(context->pool); }
+
+const fr_device *fr_context_device(const fr_context *context) { return context->device; }
+
+const fr_module *fr_context_module(const fr_context *context) { return context->module; }
 
 void fr_context_set_profiling(fr_context *context, bool on) {
   context->profiling = on;

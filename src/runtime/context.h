@@ -2,12 +2,13 @@
 #ifndef FR_RUNTIME_CONTEXT_H
 #define FR_RUNTIME_CONTEXT_H
 
-#include "runtime/module.h"
+#include "runtime/offload.h"
 #include "runtime/thread_pool.h"
 
 // What a context keeps for result number i of whichever function is called.
 typedef struct {
-  fr_pages memory[2]; // the second is for when an input lies in the first
+  // On the host and on the device. The second of each is for when an input lies in the first.
+  fr_pages memory[2][2];
   int64_t *shape;
   const void *lent; // the last address of its own memory that it handed out
   bool callers;     // whether the call in progress writes it to the caller's memory
@@ -23,6 +24,8 @@ struct fr_context {
   const fr_module *module;
   fr_arena arena; // holds the arrays
   fr_thread_pool *pool;
+  const fr_device *device;              // NULL for the CPU
+  fr_offload *offload;                  // likewise
   fr_result_allocator *allocate_result; // or NULL
   void *allocator_state;
   fr_pages temporaries; // behind FR_SLOT_ARENA
@@ -53,6 +56,8 @@ struct fr_call_state {
   fr_report *report;
 };
 
+static inline int64_t fr_handle_of(const void *data) { return (int64_t)(intptr_t)data; }
+
 // Gives a new context its state. It allocates from the context's arena.
 fr_status fr_context_create_state(fr_context *context, fr_report *report);
 
@@ -64,6 +69,10 @@ fr_status fr_call_check_overlaps(const fr_call_state *call);
 
 // Finds memory for a result whose shape is in its store, and fills the store's tensor.
 fr_status fr_call_place_result(const fr_call_state *call, uint32_t index);
+
+// Grows memory that the context's kernels use. `what` it is for goes into the message.
+fr_status fr_call_reserve(const fr_call_state *call, fr_pages *pages, uint64_t bytes,
+                          const char *what);
 
 // Runs the function's host program.
 fr_status fr_call_run_code(fr_call_state *call);

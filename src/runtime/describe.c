@@ -54,7 +54,8 @@ void fr_module_build_descriptions(fr_module *module) {
       .kernel_count = tables->kernels.count,
       .launch_count = tables->launches.count,
       .weight_bytes = tables->weights.count,
-      .code_bytes = tables->code.count,
+      .code_bytes = tables->code.count + tables->device_code.count,
+      .device = tables->device,
   };
   module->functions = FR_NEW(&module->arena, fr_function_info, tables->functions.count);
   for (size_t i = 0; i < tables->functions.count; i++)

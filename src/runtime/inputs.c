@@ -92,6 +92,9 @@ static fr_status check_data(const fr_call_state *call, size_t index) {
   size_t *bytes = &call->context->input_bytes[index];
   for (size_t i = 0; i < FR_COUNT(input->reserved); i++)
     if (input->reserved[i]) return refuse(call, index, "has a reserved field that is not zero");
+  if (input->device && input->device != call->context->device)
+    return refuse(call, index, "is on the device %s, and the call runs on %s", input->device->name,
+                  fr_device_name(call->context->device));
   if (!fr_tensor_needs(input, bytes))
     return refuse(call, index, "is %s, which no memory holds", fr_spell_tensor_type(input).text);
   if (*bytes > 0 && !input->data) return refuse(call, index, "has no data");

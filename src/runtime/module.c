@@ -51,6 +51,7 @@ fr_status fr_module_create(fr_module_filler *fill, const void *source, fr_module
   creation job = {calloc(1, sizeof(fr_module)), fill, source, report};
   if (!job.module) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
   job.module->first = job.module;
+  pthread_mutex_init(&job.module->residents_lock, NULL);
   fr_status status = fr_arena_run(&job.module->arena, build, &job, report);
   if (status == FR_OK)
     *module = job.module;
@@ -62,6 +63,7 @@ fr_status fr_module_create(fr_module_filler *fill, const void *source, fr_module
 void fr_module_destroy(fr_module *module) {
   for (fr_module *variant = module ? module->first : NULL, *next; variant; variant = next) {
     next = variant->next;
+    fr_module_leave_devices(variant);
     fr_pages_release(&variant->code);
     fr_pages_release(&variant->weights);
     fr_arena_free(&variant->arena);

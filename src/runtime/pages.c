@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "module/format.h"
+#include "runtime/driver.h"
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
@@ -28,7 +29,7 @@ static bool map_anonymous(fr_pages *pages, size_t bytes, int protection) {
   unsigned char *start = mmap(NULL, size + slack, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return false;
   size_t lead = slack ? -(uintptr_t)start % slack : 0;
-  *pages = (fr_pages){start + lead, size};
+  *pages = (fr_pages){start + lead, .size = size};
   if (lead) munmap(start, lead);
   if (slack) {
     munmap(pages->data + size, slack - lead);
@@ -37,11 +38,22 @@ static bool map_anonymous(fr_pages *pages, size_t bytes, int protection) {
   return true;
 }
 
+static bool allocate_on_device(fr_pages *pages, uint64_t bytes) {
+  void *data;
+  if (bytes > PTRDIFF_MAX || fr_device_allocate(pages->device, bytes, &data, NULL) != FR_OK)
+    return false;
+  pages->data = data;
+  pages->size = bytes;
+  return true;
+}
+
 bool fr_pages_reserve(fr_pages *pages, uint64_t bytes) {
   if (pages->data && bytes <= pages->size) return true;
   // Room to spare costs nothing until it is touched, and sizes that creep up then seldom move.
   size_t roomy = pages->size + pages->size / 2;
   fr_pages_release(pages);
+  if (pages->device)
+    return (roomy > bytes && allocate_on_device(pages, roomy)) || allocate_on_device(pages, bytes);
   if (bytes > machine_bytes()) return false;
   return (roomy > bytes && map_anonymous(pages, roomy, PROT_READ | PROT_WRITE)) ||
          map_anonymous(pages, bytes, PROT_READ | PROT_WRITE);
@@ -77,6 +89,9 @@ bool fr_pages_make_executable(const fr_pages *pages) {
 }
 
 void fr_pages_release(fr_pages *pages) {
-  if (pages->data) munmap(pages->data, pages->size);
-  *pages = (fr_pages){0};
+  if (pages->device)
+    fr_device_free(pages->device, pages->data);
+  else if (pages->data)
+    munmap(pages->data, pages->size);
+  *pages = (fr_pages){.device = pages->device};
 }

@@ -1,7 +1,8 @@
-// pages.h: memory straight from the system, on huge pages when it is large.
+// pages.h: memory straight from the system, on huge pages when it is large, or from a device.
 #ifndef FR_RUNTIME_PAGES_H
 #define FR_RUNTIME_PAGES_H
 
+#include <ferrule/tensor.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,10 +11,11 @@
 typedef struct {
   unsigned char *data;
   size_t size;
+  const fr_device *device; // if set, fr_pages_reserve takes that device's memory
 } fr_pages;
 
 // Makes `pages` hold at least `bytes`, at an address that is never NULL. Growing replaces the
-// contents by zeros; after a failure they hold nothing.
+// contents by zeros, or on a device by anything; after a failure they hold nothing.
 bool fr_pages_reserve(fr_pages *pages, uint64_t bytes);
 
 // The same for the few areas that kernels work in all the time, which are worth a huge page that

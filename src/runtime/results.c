@@ -3,6 +3,7 @@
 #include "base/tensor.h"
 #include "runtime/context.h"
 
+// No two devices' addresses coincide, nor a device's and the host's.
 static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
   uintptr_t a_start = (uintptr_t)a, b_start = (uintptr_t)b;
   return a_bytes && b_bytes && a_start < b_start + b_bytes && b_start < a_start + a_bytes;
@@ -67,8 +68,8 @@ static fr_status use_own_memory(const fr_call_state *call, uint32_t index, fr_te
     return result->data ? FR_OK : no_room(call, index, result);
   }
   fr_result_store *store = &context->results[index];
-  for (size_t i = 0; i < FR_COUNT(store->memory); i++) {
-    fr_pages *memory = &store->memory[i];
+  for (size_t i = 0; i < FR_COUNT(*store->memory); i++) {
+    fr_pages *memory = &store->memory[result->device != NULL][i];
     if (input_in(call, memory->data, memory->size) >= 0) continue;
     if (!fr_pages_reserve(memory, result->bytes)) return no_room(call, index, result);
     result->data = memory->data;
@@ -83,7 +84,10 @@ fr_status fr_call_place_result(const fr_call_state *call, uint32_t index) {
   const fr_port_info *port =
       &call->module->ports[function->first_port + function->input_count + index];
   fr_result_store *store = &call->context->results[index];
-  fr_tensor result = {.dtype = port->dtype, .rank = port->rank, .shape = store->shape};
+  fr_tensor result = {.dtype = port->dtype,
+                      .rank = port->rank,
+                      .shape = store->shape,
+                      .device = call->offered[index].device};
   for (int axis = 0; axis < result.rank; axis++)
     if (result.shape[axis] < 0)
       return fr_fail(call->report, FR_INVALID, call->name, "these inputs would make result %u %s",

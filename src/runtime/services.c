@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static int64_t handle_of(const void *data) { return (int64_t)(intptr_t)data; }
-
 static int64_t value_of(const fr_context *context, fr_operand operand) {
   return fr_wrapping_add(context->slots[operand.slot], operand.offset);
 }
@@ -48,33 +46,65 @@ static void trace_launch(const fr_context *context, size_t launch) {
   }
 }
 
-static fr_status run_launch(const fr_call_state *call, const fr_launch_record *launch) {
+// Returns once every launch has ended, and reports a check that failed in one.
+static fr_status catch_up(const fr_call_state *call) {
+  uint32_t fault = 0;
+  if (call->context->offload) FR_TRY(fr_offload_wait(call->context->offload, &fault, call->report));
+  if (fault > call->module->tables.faults.count) return out_of_range(call, "fault");
+  return fault ? report_fault(call, fault - 1, NULL, 0) : FR_OK;
+}
+
+static fr_status launch_on_cpu(const fr_call_state *call, const fr_launch_record *launch,
+                               double *seconds) {
   const fr_module_tables *tables = &call->module->tables;
+  fr_context *context = call->context;
+  void *code = call->module->code.data + tables->kernels.items[launch->kernel].code_offset;
+  int64_t start = context->profiling ? fr_host_nanoseconds() : 0;
+  uint32_t fault = fr_thread_pool_run(context->pool, (fr_kernel_code *)code, context->arguments,
+                                      value_of(context, launch->tasks));
+  if (context->profiling) *seconds = (double)(fr_host_nanoseconds() - start) * 1e-9;
+  if (context->tracer) trace_launch(context, (size_t)(launch - tables->launches.items));
+  if (fault > launch->fault_count) return out_of_range(call, "fault");
+  return fault ? report_fault(call, launch->first_fault + fault - 1, NULL, 0) : FR_OK;
+}
+
+// It waits for the launch only if someone is looking.
+static fr_status launch_on_gpu(const fr_call_state *call, const fr_launch_record *launch,
+                               double *seconds) {
+  const fr_context *context = call->context;
+  int64_t tasks = value_of(context, launch->tasks);
+  bool is_timed = context->profiling || context->tracer;
+  FR_TRY(fr_offload_launch(call, launch, tasks, is_timed ? seconds : NULL));
+  if (context->tracer && tasks > 0) {
+    int64_t end = fr_host_nanoseconds();
+    fr_trace_event event = {(size_t)(launch - call->module->tables.launches.items), 0, tasks,
+                            end - (int64_t)(*seconds * 1e9), end};
+    context->tracer(context->tracer_state, &event);
+  }
+  return context->watcher ? catch_up(call) : FR_OK;
+}
+
+static fr_status run_launch(const fr_call_state *call, size_t number) {
+  const fr_module_tables *tables = &call->module->tables;
+  const fr_launch_record *launch = &tables->launches.items[number];
   fr_context *context = call->context;
   for (uint32_t i = 0; i < launch->operand_count; i++)
     context->arguments[i] = value_of(context, tables->operands.items[launch->first_operand + i]);
-  void *code = call->module->code.data + tables->kernels.items[launch->kernel].code_offset;
-  size_t number = (size_t)(launch - tables->launches.items);
-  if (context->watcher) FR_TRY(context->watcher(context->watcher_state, number, false));
-  uint32_t fault = fr_thread_pool_run(context->pool, (fr_kernel_code *)code, context->arguments,
-                                      value_of(context, launch->tasks));
-  if (context->tracer) trace_launch(context, number);
-  if (fault == 0)
-    return context->watcher ? context->watcher(context->watcher_state, number, true) : FR_OK;
-  if (fault > launch->fault_count) return out_of_range(call, "fault");
-  return report_fault(call, launch->first_fault + fault - 1, NULL, 0);
-}
-
-static fr_status time_launch(const fr_call_state *call, const fr_launch_record *launch) {
-  fr_context *context = call->context;
-  fr_launch_profile *totals = &context->profile[launch - call->module->tables.launches.items];
-  int64_t start = fr_host_nanoseconds();
-  FR_TRY(run_launch(call, launch));
-  totals->seconds += (double)(fr_host_nanoseconds() - start) * 1e-9;
-  totals->count++;
-  totals->flops += (double)value_of(context, launch->flops);
-  totals->bytes += (double)value_of(context, launch->bytes);
-  return FR_OK;
+  if (context->watcher) {
+    FR_TRY(catch_up(call));
+    FR_TRY(context->watcher(context->watcher_state, number, false));
+  }
+  double seconds = 0;
+  FR_TRY(context->offload ? launch_on_gpu(call, launch, &seconds)
+                          : launch_on_cpu(call, launch, &seconds));
+  if (context->profiling) {
+    fr_launch_profile *totals = &context->profile[number];
+    totals->seconds += seconds;
+    totals->count++;
+    totals->flops += (double)value_of(context, launch->flops);
+    totals->bytes += (double)value_of(context, launch->bytes);
+  }
+  return context->watcher ? context->watcher(context->watcher_state, number, true) : FR_OK;
 }
 
 static uint32_t serve_launch(fr_call_state *call, uint32_t first, uint32_t count) {
@@ -82,19 +112,28 @@ static uint32_t serve_launch(fr_call_state *call, uint32_t first, uint32_t count
   if (first < function->first_launch ||
       (uint64_t)(first - function->first_launch) + count > function->launch_count)
     return out_of_range(call, "launch");
-  for (uint32_t i = 0; i < count; i++) {
-    const fr_launch_record *launch = &call->module->tables.launches.items[first + i];
-    FR_TRY(call->context->profiling ? time_launch(call, launch) : run_launch(call, launch));
-  }
+  for (uint32_t i = 0; i < count; i++) FR_TRY(run_launch(call, first + i));
   return FR_OK;
+}
+
+// Memory that is replaced may still be in use by the queue.
+fr_status fr_call_reserve(const fr_call_state *call, fr_pages *pages, uint64_t bytes,
+                          const char *what) {
+  fr_offload *offload = call->context->offload;
+  if (pages->data && bytes <= pages->size) return FR_OK;
+  if (offload && pages->data)
+    FR_TRY(offload->queue.device->driver->wait(&offload->queue, call->report));
+  bool is_hot = pages == &call->context->temporaries && !offload;
+  if ((is_hot ? fr_pages_reserve_hot : fr_pages_reserve)(pages, bytes)) return FR_OK;
+  return fr_fail(call->report, FR_NO_MEMORY, call->name,
+                 "%s%sout of memory for %" PRIu64 " bytes of %s",
+                 offload ? pages->device->name : "", offload ? " is " : "", bytes, what);
 }
 
 static fr_status reserve_into(const fr_call_state *call, fr_pages *pages, uint64_t bytes,
                               uint32_t slot) {
-  if (!(slot == FR_SLOT_ARENA ? fr_pages_reserve_hot : fr_pages_reserve)(pages, bytes))
-    return fr_fail(call->report, FR_NO_MEMORY, call->name,
-                   "out of memory for %" PRIu64 " bytes of temporaries", bytes);
-  call->context->slots[slot] = handle_of(pages->data);
+  FR_TRY(fr_call_reserve(call, pages, bytes, "temporaries"));
+  call->context->slots[slot] = fr_handle_of(pages->data);
   return FR_OK;
 }
 
@@ -117,22 +156,30 @@ static uint32_t serve_result(fr_call_state *call, uint32_t index, uint32_t slot)
     store->shape[axis] = dim->size < 0 ? call->context->slots[dim->slot] : dim->size;
   }
   FR_TRY(fr_call_place_result(call, index));
-  call->context->slots[slot] = handle_of(store->tensor.data);
+  void *data = store->tensor.data;
+  if (call->context->offload) FR_TRY(fr_offload_result(call, index, &data));
+  call->context->slots[slot] = fr_handle_of(data);
   return FR_OK;
 }
 
 static uint32_t serve_fail(fr_call_state *call, uint32_t fault, int64_t first, int64_t second) {
   if (fault >= call->module->tables.faults.count) return out_of_range(call, "fault");
+  FR_TRY(catch_up(call));
   return report_fault(call, fault, (const int64_t[]){first, second}, 2);
 }
 
 static uint32_t serve_read(fr_call_state *call, int64_t handle, uint32_t bytes, uint32_t slot) {
   if (bytes > sizeof(int64_t) || slot >= call->function->slot_count)
     return out_of_range(call, "slot");
-  int64_t value = 0;
-  memcpy(&value, (const void *)(intptr_t)handle, bytes); // NOLINT(performance-no-int-to-ptr)
-  call->context->slots[slot] = value;
-  return FR_OK;
+  const void *data = (const void *)(intptr_t)handle; // NOLINT(performance-no-int-to-ptr)
+  const fr_offload *offload = call->context->offload;
+  int64_t *value = &call->context->slots[slot];
+  *value = 0;
+  if (offload)
+    FR_TRY(fr_queue_copy(&offload->queue, FR_TO_HOST, value, data, bytes, call->report));
+  else
+    memcpy(value, data, bytes);
+  return catch_up(call);
 }
 
 static const fr_services services = {
@@ -144,19 +191,42 @@ static const fr_services services = {
     .read = serve_read,
 };
 
-fr_status fr_call_run_code(fr_call_state *call) {
+static void begin_on_cpu(const fr_call_state *call) {
   alignas(FR_BUFFER_ALIGNMENT) static const char empty_input[FR_BUFFER_ALIGNMENT];
-  fr_context *context = call->context;
-  int64_t *slots = context->slots;
-  slots[FR_SLOT_ZERO] = 0;
-  slots[FR_SLOT_STATE] = handle_of(context->state.data);
-  slots[FR_SLOT_WEIGHTS] = handle_of(call->module->weights.data);
-  FR_TRY(reserve_into(call, &context->temporaries, call->function->arena_bytes, FR_SLOT_ARENA));
+  const fr_context *context = call->context;
+  context->slots[FR_SLOT_WEIGHTS] = fr_handle_of(call->module->weights.data);
   for (uint32_t i = 0; i < call->function->input_count; i++)
-    slots[FR_SLOT_FIRST_INPUT + i] =
-        handle_of(context->input_bytes[i] ? call->inputs[i].data : empty_input);
+    context->slots[FR_SLOT_FIRST_INPUT + i] =
+        fr_handle_of(context->input_bytes[i] ? call->inputs[i].data : empty_input);
+}
+
+static fr_status run_host_program(fr_call_state *call) {
+  fr_context *context = call->context;
+  context->slots[FR_SLOT_ZERO] = 0;
+  context->slots[FR_SLOT_STATE] = fr_handle_of(context->state.data);
+  FR_TRY(reserve_into(call, &context->temporaries, call->function->arena_bytes, FR_SLOT_ARENA));
   void *code = call->module->code.data + call->function->code_offset;
-  fr_status status = (fr_status)((fr_host_code *)code)(&services, call, slots);
-  fr_thread_pool_rest(context->pool);
+  return (fr_status)((fr_host_code *)code)(&services, call, context->slots);
+}
+
+static fr_status run_on_gpu(fr_call_state *call) {
+  FR_TRY(fr_offload_begin(call));
+  FR_TRY(run_host_program(call));
+  FR_TRY(fr_offload_deliver(call));
+  return catch_up(call);
+}
+
+fr_status fr_call_run_code(fr_call_state *call) {
+  fr_context *context = call->context;
+  if (!context->offload) {
+    begin_on_cpu(call);
+    fr_status status = run_host_program(call);
+    fr_thread_pool_rest(context->pool);
+    return status;
+  }
+  FR_TRY(fr_device_check_process(context->device, call->report));
+  fr_status status = run_on_gpu(call);
+  // The queue may still hold copies from the caller's memory, and a fault of this call's.
+  if (status != FR_OK) (void)fr_offload_wait(context->offload, &(uint32_t){0}, NULL);
   return status;
 }

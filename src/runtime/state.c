@@ -13,19 +13,36 @@ fr_tensor fr_state_tensor(const fr_module *module, size_t index) {
   return tensor;
 }
 
-// Fresh pages are zero already, and cost nothing until they are touched.
-static void initialise(fr_context *context, uint64_t seed, bool is_fresh) {
+// NULL stands for zeros.
+static fr_status fill(const fr_context *context, const fr_tensor *tensor, const void *bytes,
+                      fr_report *report) {
+  const fr_queue *queue = context->offload ? &context->offload->queue : NULL;
+  if (tensor->bytes == 0) return FR_OK;
+  if (queue)
+    return bytes ? fr_queue_copy(queue, FR_TO_DEVICE, tensor->data, bytes, tensor->bytes, report)
+                 : context->device->driver->zero(queue, tensor->data, tensor->bytes, report);
+  if (bytes)
+    memcpy(tensor->data, bytes, tensor->bytes);
+  else
+    memset(tensor->data, 0, tensor->bytes);
+  return FR_OK;
+}
+
+// The host's fresh pages are zero already, and cost nothing until they are touched.
+static fr_status initialise(fr_context *context, uint64_t seed, bool is_zero, fr_report *report) {
   const fr_module_tables *tables = &context->module->tables;
-  for (size_t i = 0; i < tables->states.count; i++) {
+  if (context->device) FR_TRY(fr_device_check_process(context->device, report));
+  fr_status status = FR_OK;
+  for (size_t i = 0; i < tables->states.count && status == FR_OK; i++) {
     const fr_state_record *record = &tables->states.items[i];
-    const fr_tensor *tensor = &context->states[i];
-    if (tables->ports.items[record->port].flags & FR_PORT_SEED)
-      memcpy(tensor->data, &seed, sizeof seed);
-    else if (record->initial >= 0 && tensor->bytes)
-      memcpy(tensor->data, tables->initial_values.items + record->initial, tensor->bytes);
-    else if (!is_fresh)
-      memset(tensor->data, 0, tensor->bytes);
+    const void *bytes =
+        record->initial >= 0 ? tables->initial_values.items + record->initial : NULL;
+    if (tables->ports.items[record->port].flags & FR_PORT_SEED) bytes = &seed;
+    if (bytes || !is_zero) status = fill(context, &context->states[i], bytes, report);
   }
+  if (!context->offload || tables->states.count == 0) return status;
+  fr_status waited = context->device->driver->wait(&context->offload->queue, report);
+  return status == FR_OK ? waited : status;
 }
 
 fr_status fr_context_create_state(fr_context *context, fr_report *report) {
@@ -38,12 +55,15 @@ fr_status fr_context_create_state(fr_context *context, fr_report *report) {
   for (size_t i = 0; i < module->info.state_count; i++) {
     context->states[i] = fr_state_tensor(module, i);
     context->states[i].data = context->state.data + module->tables.states.items[i].offset;
+    context->states[i].device = context->device;
   }
-  initialise(context, 0, true);
-  return FR_OK;
+  return initialise(context, 0, !context->device, report);
 }
 
-void fr_context_reset(fr_context *context, uint64_t seed) { initialise(context, seed, false); }
+void fr_context_reset(fr_context *context, uint64_t seed) {
+  fr_status status = initialise(context, seed, false, NULL);
+  if (context->offload) context->offload->is_spoilt = status != FR_OK;
+}
 
 const fr_tensor *fr_context_state(const fr_context *context, size_t index) {
   return index < context->module->info.state_count ? &context->states[index] : NULL;

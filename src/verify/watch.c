@@ -14,17 +14,24 @@ static int64_t size_in_slot(fr_expr symbol, void *state) {
 
 static const fr_launch_site *site_of(const fr_watch *w) { return &w->plan->sites.items[w->launch]; }
 
-// A dense copy of the launch's buffer `number`, which holds `x`. Weights never change, so they stay
-// where they are.
+// A dense copy of the launch's buffer `number`, which holds `x`. Weights never change, so on a
+// CPU they stay where they are.
 static const fr_tensor *read_buffer(fr_watch *w, int number, fr_value x, bool is_weight) {
   fr_tensor tensor = fr_tensor_like(&w->arena, &w->around, x);
   fr_layout layout = site_of(w)->layouts[number];
   size_t width = fr_dtype_size(x->dtype), run = width, pitch = 0;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): on a CPU, a buffer's handle is its address.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a buffer's handle is its address.
   char *memory = (char *)(intptr_t)w->context->arguments[number];
   if (layout.offset) memory += fr_evaluate(layout.offset, size_in_slot, w) * (int64_t)width;
   if (layout.pitch) pitch = (size_t)fr_evaluate(layout.pitch, size_in_slot, w) * width;
   for (int k = layout.pitch ? layout.axis : 0; k < tensor.rank; k++) run *= (size_t)tensor.shape[k];
+  if (w->context->device && tensor.bytes) {
+    int64_t span = (int64_t)((tensor.bytes / run - 1) * pitch + run);
+    fr_tensor there = {FR_U8, 1, &span, memory, (size_t)span, .device = w->context->device};
+    fr_tensor here = {.data = FR_NEW(&w->arena, char, span), .bytes = there.bytes};
+    if (w->copied == FR_OK) w->copied = fr_tensor_copy(&here, &there, w->report);
+    memory = here.data;
+  }
   tensor.data = is_weight ? memory : FR_NEW(&w->arena, char, tensor.bytes);
   for (size_t i = 0; !is_weight && i * run < tensor.bytes; i++)
     memcpy((char *)tensor.data + i * run, memory + i * pitch, run);
@@ -43,7 +50,7 @@ static fr_status take_operands(void *state) {
   if (group->anchor && group->anchor->op == FR_SCATTER)
     fr_map_put_pointer(&w->arena, &w->around.values, group->anchor->in[0],
                        read_buffer(w, group->leaves.count, group->anchor, false));
-  return FR_OK;
+  return w->copied;
 }
 
 // The first member that has a kind of special value which none of its operands has.
@@ -74,7 +81,7 @@ static fr_status judge_result(void *state) {
   fr_watch *w = state;
   const fr_group *group = site_of(w)->group;
   const fr_tensor *found = read_buffer(w, group->leaves.count, group->job.value, false);
-  if (!found->bytes) return FR_OK;
+  if (!found->bytes || w->copied != FR_OK) return w->copied;
   fr_excerpt excerpt = fr_excerpt_of(&w->arena, &w->around, &group->job.value, 1);
   fr_judgement judged = fr_judge_excerpt(&w->arena, &excerpt, found);
   w->launches++;

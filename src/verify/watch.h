@@ -23,6 +23,7 @@ typedef struct {
   fr_value special; // the op that yields NaN or infinity, or NULL if the launch differs
 
   const fr_context *context;
+  fr_status copied; // of the copies from the context's device
   fr_report *report;
 } fr_watch;
 

@@ -120,7 +120,7 @@ static void wrong_inputs_are_named(void **state) {
   expect_refusal(f, FR_INVALID, "input 1 (index) has no data");
   f->inputs[0].bytes = 11;
   expect_refusal(f, FR_INVALID, "takes 12 bytes, but its data holds 11");
-  f->inputs[0].reserved[3] = 1;
+  f->inputs[0].reserved[2] = 1;
   expect_refusal(f, FR_INVALID, "reserved field");
   expect_y(f, 41, 12, 23);
 }

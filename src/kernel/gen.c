@@ -223,14 +223,24 @@ void fr_gen_check(fr_gen *g, fr_reg is_bad, const fr_condition *condition, int f
                           .fault = fault});
 }
 
-fr_expr fr_gen_checked_index(fr_gen *g, fr_reg value, fr_expr extent, const fr_condition *condition,
-                             int fault) {
-  fr_reg limit = fr_gen_bitcast(g, fr_gen_index(g, extent), FR_U64);
-  fr_gen_check(g, fr_gen_op(g, FR_LE, limit, fr_gen_bitcast(g, value, FR_U64)), condition, fault);
+static fr_expr bind(fr_gen *g, fr_reg value, fr_expr extent) {
   fr_expr variable = fr_variable(fr_format(g->arena, "at%d", value->id), extent);
   add(g, (fr_instruction){FR_DO_BIND, .operands = {value}, .expr = variable});
   if (value->lanes > 1) FR_PUSH(g->arena, &g->per_lane, variable);
   return variable;
+}
+
+fr_expr fr_gen_checked_index(fr_gen *g, fr_reg value, fr_expr extent, const fr_condition *condition,
+                             int fault) {
+  fr_reg limit = fr_gen_bitcast(g, fr_gen_index(g, extent), FR_U64);
+  fr_gen_check(g, fr_gen_op(g, FR_LE, limit, fr_gen_bitcast(g, value, FR_U64)), condition, fault);
+  return bind(g, value, extent);
+}
+
+fr_expr fr_gen_clamped_index(fr_gen *g, fr_reg value, fr_expr extent) {
+  fr_reg last = fr_gen_bitcast(g, fr_gen_index(g, fr_minus(extent, 1)), FR_U64);
+  fr_reg clamped = fr_gen_op(g, FR_MIN, fr_gen_bitcast(g, value, FR_U64), last);
+  return bind(g, fr_gen_bitcast(g, clamped, FR_I64), extent);
 }
 
 // ---- Finishing

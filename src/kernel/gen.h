@@ -97,6 +97,9 @@ void fr_gen_check(fr_gen *g, fr_reg is_bad, const fr_condition *condition, int f
 fr_expr fr_gen_checked_index(fr_gen *g, fr_reg value, fr_expr extent, const fr_condition *condition,
                              int fault);
 
+// A variable that stands for an i64 register, or for extent - 1 where that is not in [0, extent).
+fr_expr fr_gen_clamped_index(fr_gen *g, fr_reg value, fr_expr extent);
+
 // Whether an expression differs from lane to lane.
 bool fr_gen_varies(const fr_gen *g, fr_expr e);
 // Calls `visit` on each address, condition, extent and other expression that a block evaluates.

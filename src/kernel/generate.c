@@ -43,7 +43,9 @@ const fr_kernel *fr_schedule(fr_expr_pool *pool, const fr_machine *machine, cons
   case FR_CONV:
     (group->anchor->is.panel ? fr_generate_winograd : fr_generate_depthwise)(&reader);
     break;
-  case FR_ATTENTION: fr_generate_attention(&reader); break;
+  case FR_ATTENTION:
+    (group->anchor->is.panel ? fr_generate_attention : fr_generate_attention_in_place)(&reader);
+    break;
   default: fr_generate_rows(&reader); break;
   }
   return fr_gen_finish(&g);

@@ -14,6 +14,8 @@ void fr_generate_matmul(fr_reader *r);
 // The convolutions that lowering leaves: those with a panel, and those without.
 void fr_generate_winograd(fr_reader *r);
 void fr_generate_depthwise(fr_reader *r);
+// Attention with a panel, and without.
 void fr_generate_attention(fr_reader *r);
+void fr_generate_attention_in_place(fr_reader *r);
 
 #endif

@@ -8,9 +8,6 @@
 
 #include <math.h>
 
-// With this many, keys are reused well enough, and rows that are evenly spaced matter more.
-enum { MANY_QUERIES = 64 };
-
 fr_value fr_split_heads(fr_builder *b, fr_value x, fr_expr heads) {
   return fr_move_axis(b, fr_split_axis(b, x, 2, heads), 2, 1);
 }
@@ -58,25 +55,6 @@ fr_value fr_attention_scores(fr_builder *b, const fr_attention_inputs *inputs,
   return fr_fill_where(b, sees_nothing, fr_softmax(b, s, fr_only_axis(3)), 0);
 }
 
-// From [batch, shared * group, queries, n] to [batch, shared, queries * group, n].
-static fr_value group_as_rows(fr_builder *b, fr_value x, fr_expr shared) {
-  return fr_merge_axes(b, fr_move_axis(b, fr_split_axis(b, x, 1, shared), 2, 3), 2, 4);
-}
-
-// Query heads that share a key head become more queries of that head, so its keys are read once.
-static fr_value grouped_attention(fr_builder *b, fr_value operands[FR_ATTENTION_OPERANDS]) {
-  fr_shape scores = operands[FR_QUERY]->shape;
-  fr_expr shared = fr_dim(b, operands[FR_KEY], 1);
-  scores.dim[3] = fr_dim(b, operands[FR_KEY], 2);
-  operands[FR_QUERY] = group_as_rows(b, operands[FR_QUERY], shared);
-  for (int i = FR_BIAS; i <= FR_KEEP; i++)
-    if (operands[i]) operands[i] = group_as_rows(b, fr_broadcast(b, operands[i], &scores), shared);
-  fr_value y = fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO);
-  fr_shape apart = {5, {fr_dim(b, y, 0), shared, scores.dim[2], fr_over(scores.dim[1], shared)}};
-  apart.dim[4] = fr_dim(b, y, 3);
-  return fr_merge_axes(b, fr_move_axis(b, fr_reshape(b, y, &apart), 3, 2), 1, 3);
-}
-
 fr_value fr_multi_head_attention(fr_builder *b, const fr_attention_inputs *inputs) {
   fr_value query = inputs->query;
   if (!fr_need_rank(b, query, 4, 4, "a query with heads")) return b->poison;
@@ -88,13 +66,7 @@ fr_value fr_multi_head_attention(fr_builder *b, const fr_attention_inputs *input
   operands[FR_KEY] = for_each_query_head(b, inputs->key, query);
   operands[FR_SCALE] = scale_of(b, inputs, query->dtype);
   if (inputs->bias) operands[FR_BIAS] = fr_cast(b, inputs->bias, query->dtype);
-  fr_expr shared = fr_dim(b, inputs->key, 1);
-  bool is_grouped = shared != query->shape.dim[1] && shared == fr_dim(b, inputs->value, 1);
-  if (!is_grouped || shared->low < 1 || query->shape.dim[2]->low >= MANY_QUERIES)
-    return fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO);
-  operands[FR_KEY] = inputs->key;
-  operands[FR_VALUE] = fr_cast(b, inputs->value, query->dtype);
-  return grouped_attention(b, operands);
+  return fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO);
 }
 
 fr_value fr_rotate_pairs(fr_builder *b, fr_value x, fr_value cosines, fr_value sines,

@@ -169,13 +169,22 @@ static bool is_cheap(const fusion *f, fr_value x, int steps) {
          is_cheap(f, x->in[0], steps - 1);
 }
 
+// Whether `x` widens what a scatter has updated, as with a cache that is kept in 16 bits. Storing
+// it would cost the whole of that, however little the scatter changed.
+static bool is_widened_update(fr_value x) {
+  if (x->op != FR_CAST || fr_compute_dtype(x->in[0]->dtype) != x->dtype) return false;
+  do x = x->in[0];
+  while (x->op == FR_VIEW);
+  return x->op == FR_SCATTER;
+}
+
 static bool can_join(const fusion *f, fr_value node, demand wanted) {
   const facts *kernel = &f->of[wanted.kernel->id];
   if (node->op == FR_IOTA || node->op == FR_CONSTANT)
     return node->op == FR_IOTA || is_immediate(node);
   if (node->op == FR_CAST && node->in[0]->op == FR_IOTA && node->shape.rank == 0)
     return true; // a size
-  if (fr_is_widened_copy(node)) return true;
+  if (fr_is_widened_copy(node) || is_widened_update(node)) return true;
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
   if (fr_is_elementwise(node->op) && !wanted.repeats && is_cheap(f, node, LONGEST_REPEATED))
     return true;

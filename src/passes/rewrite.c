@@ -12,6 +12,7 @@ static const fr_pass passes[] = {
     {"fold", NULL},
     {"integers", fr_keep_integers},
     {"attention", fr_recognise_attention},
+    {"heads", fr_group_heads},
     {"functions", fr_recognise_functions},
     {"scales", fr_fold_scales},
     {"hoist", fr_hoist_pieces},
@@ -77,8 +78,9 @@ fr_value fr_rebuild(fr_rewriter *r, fr_value old, const fr_value *operands) {
   return fr_emit(r->b, &node);
 }
 
-// Fills and closes the builder's present region. After a failure, `origin` is that of its cause.
-static const fr_region *rewrite_region(fr_rewriter *r, fr_rule *rule, const fr_region *region) {
+static const fr_region *rewrite_region(fr_rewriter *r, fr_rule *rule, const fr_region *region);
+
+void fr_rewrite_nodes(fr_rewriter *r, fr_rule *rule, const fr_region *region) {
   fr_builder *b = r->b;
   FR_EACH (item, &region->nodes) {
     fr_node old = **item;
@@ -86,21 +88,32 @@ static const fr_region *rewrite_region(fr_rewriter *r, fr_rule *rule, const fr_r
       fr_open_region(b);
       old.is.regions[i] = rewrite_region(r, rule, old.is.regions[i]);
     }
-    if (b->status != FR_OK) return region;
+    if (b->status != FR_OK) return;
     b->origin = old.origin;
     fr_value replacement = rule && old.op < FR_GUARD ? rule(r, *item) : NULL;
     if (!replacement) b->origin = old.origin;
     r->replacements[old.id] = replacement ? replacement : fr_rebuild(r, &old, NULL);
   }
+}
+
+// Fills and closes the builder's present region.
+static const fr_region *rewrite_region(fr_rewriter *r, fr_rule *rule, const fr_region *region) {
+  fr_rewrite_nodes(r, rule, region);
+  if (r->b->status != FR_OK) return region;
   int count = region->results.count;
-  return fr_close_region(b, replace_all(r, region->results.items, count), count);
+  return fr_close_region(r->b, replace_all(r, region->results.items, count), count);
+}
+
+fr_program *fr_program_like(const fr_program *old) {
+  fr_program *program = FR_NEW(old->arena, fr_program, 1);
+  *program = (fr_program){.arena = old->arena, .pool = old->pool, .fold = old->fold};
+  return program;
 }
 
 fr_status fr_run_pass(const fr_pass *pass, const fr_machine *machine, fr_program **program,
                       fr_report *report) {
   const fr_program *old = *program;
-  fr_program *rewritten = FR_NEW(old->arena, fr_program, 1);
-  *rewritten = (fr_program){.arena = old->arena, .pool = old->pool, .fold = old->fold};
+  fr_program *rewritten = fr_program_like(old);
   fr_builder b;
   fr_rewriter r = {&b, machine, old, FR_NEW(old->arena, fr_value, old->node_count),
                    .uses = fr_count_uses(old)};

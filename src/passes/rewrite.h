@@ -28,6 +28,12 @@ void fr_absorb(fr_rewriter *r, fr_value old);
 // A node like `old` but with these operands; NULL stands for the replacements of its own.
 fr_value fr_rebuild(fr_rewriter *r, fr_value old, const fr_value *operands);
 
+// A program without functions, for the new graph.
+fr_program *fr_program_like(const fr_program *old);
+// Rebuilds a region's nodes in the builder's present one, which stays open. After a failure, the
+// builder's `origin` is that of its cause.
+void fr_rewrite_nodes(fr_rewriter *r, fr_rule *rule, const fr_region *region);
+
 // Calls `visit` on each node of a program in order, those of regions before the node that has them.
 void fr_visit_nodes(const fr_program *program, void (*visit)(fr_value node, void *state),
                     void *state);
@@ -35,8 +41,8 @@ void fr_visit_nodes(const fr_program *program, void (*visit)(fr_value node, void
 void fr_survey(fr_rewriter *r, void (*visit)(fr_value node, void *r));
 int *fr_count_uses(const fr_program *program);
 
-fr_rule fr_keep_integers, fr_recognise_attention, fr_recognise_functions, fr_fold_scales,
-    fr_hoist_pieces, fr_choose_winograd, fr_lower_products, fr_sink_views, fr_nest_concats,
-    fr_split_reductions, fr_pack_operands;
+fr_rule fr_keep_integers, fr_recognise_attention, fr_group_heads, fr_recognise_functions,
+    fr_fold_scales, fr_hoist_pieces, fr_choose_winograd, fr_lower_products, fr_sink_views,
+    fr_nest_concats, fr_split_reductions, fr_pack_operands;
 
 #endif

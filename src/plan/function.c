@@ -14,7 +14,7 @@ typedef struct {
   fr_map result_numbers; // a stored value to the int * of the result that it can be written to
   fr_map in_place;       // the scatters that update their first operand's own memory
   fr_map slots;          // see fr_find_slots
-  fr_map homes;          // see fr_find_updates
+  fr_map homes;          // see fr_find_updates and start_at_home
   bool *is_delivered;    // for each result
 } walk;
 
@@ -77,7 +77,10 @@ static fr_storage choose_storage(walk *w, fr_value node) {
   const int *number = fr_map_get_pointer(&w->result_numbers, node);
   const fr_slot *slot = fr_map_get_pointer(&w->slots, node);
   fr_value home = fr_map_get_pointer(&w->homes, node);
-  if (home) return fr_storage_of(p, home);
+  if (home) {
+    fr_reserve(p, fr_storage_of(p, home), home->dtype, &home->shape);
+    return fr_storage_of(p, home);
+  }
   if (fr_map_get_pointer(&w->in_place, node)) return fr_storage_of(p, node->in[0]);
   if (number) return result_storage(w, *number);
   if (!slot) return storage_in(p, node, fr_int(p->pool, 0));
@@ -146,6 +149,24 @@ static void make_homes(fr_planner *p, const fr_value *homes, int count) {
     if (homes[i]) fr_keep(p, homes[i], fr_new_temporary(p, homes[i]->dtype, &homes[i]->shape));
 }
 
+// A branch's own value is computed straight into its home, if that has the same shape.
+// Gives the homes that are left to fill.
+static const fr_value *start_at_home(walk *w, const fr_region *branch, const fr_value *homes) {
+  fr_planner *p = w->p;
+  fr_value *left = FR_COPY(p->arena, fr_value, homes, branch->results.count);
+  for (int i = 0; i < branch->results.count; i++) {
+    fr_value x = branch->results.items[i], home = homes[i];
+    bool is_own = x->region == branch && p->is_stored[x->id] && !x->is_fixed &&
+                  x->op > FR_CONSTANT && x->op < FR_GUARD && x->op != FR_CONCAT;
+    if (!home || !is_own || !fr_same_shape(&x->shape, &home->shape) ||
+        fr_map_get_pointer(&w->homes, x))
+      continue;
+    fr_map_put_pointer(p->arena, &w->homes, x, home);
+    left[i] = NULL;
+  }
+  return left;
+}
+
 static fr_status plan_if(walk *w, const fr_value *node, const fr_value *end) {
   fr_planner *p = w->p;
   int count = (*node)->is.regions[0]->results.count;
@@ -158,8 +179,9 @@ static fr_status plan_if(walk *w, const fr_value *node, const fr_value *end) {
   for (int i = 0; i < 2; i++) {
     const fr_region *branch = (*node)->is.regions[i];
     fr_add_step(p, (fr_step){i ? FR_STEP_ELSE : FR_STEP_IF, .slot = condition});
+    const fr_value *left = start_at_home(w, branch, homes);
     FR_TRY(plan_region(w, branch));
-    FR_TRY(send_home(p, homes, branch->results.items, count, *node));
+    FR_TRY(send_home(p, left, branch->results.items, count, *node));
   }
   fr_add_step(p, (fr_step){.kind = FR_STEP_END});
   return FR_OK;

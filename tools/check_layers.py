@@ -16,6 +16,7 @@ MAY_USE: dict[str, set[str]] = {
     "reference": {"graph"},
     "machine": {"graph"},
     "passes": {"graph", "reference", "machine"},
+    "state": {"graph", "passes"},
     "kernel": {"graph", "machine"},
     "module": set(),
     "plan": {"graph", "kernel", "module"},

@@ -23,6 +23,10 @@ FR_API void fr_options_destroy(fr_options *options);
 //   precision  "f32" (default); or "f16" or "bf16", to which operands of products may be rounded
 //   size       "batch=1" pins the dynamic size of that name; may be repeated
 //   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated
+//   state      "past*" or "past.*=present.*" turns the inputs with such names into state, which
+//              their results replace after each call; may be repeated
+//   capacity   how many positions that state may grow to, by default 4096
+//   state_type "f32" (default); or "f16" or "bf16", in which f32 state that grows is stored
 //   dump       a folder that receives the text of each stage
 //   cache      "on" lets fr_model_compile use the compile cache; "off" (default)
 FR_API fr_status fr_options_set(fr_options *options, const char *name, const char *value,

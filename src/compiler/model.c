@@ -19,8 +19,7 @@ typedef struct {
   fr_report *report;
 } opening;
 
-static fr_status read_model(void *state) {
-  opening *o = state;
+static fr_status read_model(opening *o) {
   fr_model *model = o->model;
   fr_arena *arena = &model->arena;
   model->settings = fr_copy_settings(arena, o->options);
@@ -36,13 +35,19 @@ static fr_status read_model(void *state) {
   return fr_parse_program(model->program, o->bytes, model->name, o->report);
 }
 
+static fr_status make_model(void *state) {
+  opening *o = state;
+  FR_TRY(read_model(o));
+  return fr_make_state(&o->model->program, &o->model->settings.state, o->model->name, o->report);
+}
+
 static fr_status open_model(opening o, fr_model **model) {
   if (model) *model = NULL;
   if (!model || !o.name)
     return fr_fail(o.report, FR_INVALID, "", "a model's name or place is NULL");
   o.model = calloc(1, sizeof(fr_model));
   if (!o.model) return fr_fail(o.report, FR_NO_MEMORY, "", "out of memory");
-  fr_status status = fr_arena_run(&o.model->arena, read_model, &o, o.report);
+  fr_status status = fr_arena_run(&o.model->arena, make_model, &o, o.report);
   if (status == FR_OK)
     *model = o.model;
   else

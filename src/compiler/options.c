@@ -86,6 +86,47 @@ static fr_status set_shape(const change *c) {
   return FR_OK;
 }
 
+static int count_stars(const char *pattern) {
+  int count = 0;
+  for (; pattern && *pattern; pattern++) count += *pattern == '*';
+  return count;
+}
+
+static fr_status set_state(const change *c) {
+  enum { MOST_STARS = 4 };
+  const char *results = NULL, *inputs = split_pin(c, &results);
+  fr_state_pattern pattern = {inputs ? inputs : fr_format(c->arena, "%s", c->value),
+                              results ? fr_format(c->arena, "%s", results) : NULL};
+  int stars = count_stars(pattern.inputs);
+  if (!*pattern.inputs || stars > MOST_STARS || count_stars(results) > stars)
+    return fr_fail(c->report, FR_INVALID, "",
+                   "state '%s' is not of the form past* or past.*=present.*\n"
+                   "  hint: the inputs may have up to %d stars, and the results as many",
+                   c->value, MOST_STARS);
+  FR_PUSH(c->arena, &c->settings->state.patterns, pattern);
+  return FR_OK;
+}
+
+static fr_status set_capacity(const change *c) {
+  const char *rest = c->value;
+  int64_t capacity;
+  if (!read_size(&rest, &capacity) || *rest || capacity < 1 || capacity > INT32_MAX)
+    return fr_fail(c->report, FR_INVALID, "", "capacity '%s' is not a number from 1 to 2^31 - 1",
+                   c->value);
+  c->settings->state.capacity = capacity;
+  return FR_OK;
+}
+
+static fr_status set_state_type(const change *c) {
+  static const fr_dtype types[] = {FR_F32, FR_F16, FR_BF16};
+  for (size_t i = 0; i < FR_COUNT(types); i++) {
+    if (strcmp(c->value, fr_dtype_name(types[i])) != 0) continue;
+    c->settings->state.storage = types[i];
+    return FR_OK;
+  }
+  return fr_fail(c->report, FR_INVALID, "", "state_type is f32, f16 or bf16, not '%s'", c->value);
+}
+
 static fr_status set_dump(const change *c) {
   if (!*c->value) return fr_fail(c->report, FR_INVALID, "", "dump needs the name of a folder");
   c->settings->dump = fr_format(c->arena, "%s", c->value);
@@ -109,8 +150,10 @@ static fr_status apply(void *state) {
   static const struct {
     const char *name;
     fr_status (*set)(const change *);
-  } setters[] = {{"target", set_target}, {"precision", set_precision}, {"size", set_size},
-                 {"shape", set_shape},   {"dump", set_dump},           {"cache", set_cache}};
+  } setters[] = {
+      {"target", set_target},         {"precision", set_precision}, {"size", set_size},
+      {"shape", set_shape},           {"state", set_state},         {"capacity", set_capacity},
+      {"state_type", set_state_type}, {"dump", set_dump},           {"cache", set_cache}};
   const change *c = state;
   for (size_t i = 0; i < FR_COUNT(setters); i++) {
     if (strcmp(setters[i].name, c->name) != 0) continue;
@@ -144,6 +187,11 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
     shape.input = fr_format(arena, "%s", pin->input);
     FR_PUSH(arena, &copy.import.shapes, shape);
   }
+  copy.state = (fr_state_options){.capacity = from->state.capacity, .storage = from->state.storage};
+  FR_EACH (pattern, &from->state.patterns)
+    FR_PUSH(arena, &copy.state.patterns,
+            (fr_state_pattern){fr_format(arena, "%s", pattern->inputs),
+                               pattern->results ? fr_format(arena, "%s", pattern->results) : NULL});
   for (int i = 0; i < copy.targets.count; i++)
     copy.targets.items[i] = fr_at_precision(copy.targets.items[i], copy.precision);
   return copy;

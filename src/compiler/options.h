@@ -4,6 +4,7 @@
 
 #include "compiler/targets.h"
 #include "import/import.h"
+#include "state/state.h"
 
 #include <ferrule/compiler.h>
 
@@ -11,6 +12,7 @@ typedef struct {
   fr_targets targets; // in a copy there is at least one
   fr_dtype precision; // as in fr_machine
   fr_import_options import;
+  fr_state_options state;
   const char *dump; // a folder, or NULL
   bool uses_cache;
   const char *spelled; // every setting so far as text, or NULL

@@ -58,6 +58,12 @@ fr_expr fr_gen_open(fr_gen *g, fr_instruction_kind kind, const char *name, fr_ex
   return fr_is(extent, 1) && lanes == 1 ? fr_int(g->pool, 0) : variable;
 }
 
+fr_expr fr_gen_open_unrolled(fr_gen *g, const char *name, int64_t count) {
+  fr_expr variable = fr_gen_open(g, FR_DO_LOOP, name, fr_int(g->pool, count), 1);
+  g->open.items[g->open.count - 1]->is_unrolled = true;
+  return variable;
+}
+
 fr_expr fr_gen_open_when(fr_gen *g, fr_reg condition) {
   FR_PUSH(g->arena, &g->open, add(g, (fr_instruction){FR_DO_WHEN, .operands = {condition}}));
   return fr_int(g->pool, 0);
@@ -156,6 +162,17 @@ fr_reg fr_gen_across(fr_gen *g, fr_op op, fr_reg x) {
       g, (fr_instruction){FR_DO_ACROSS, .dtype = x->dtype, .lanes = 1, .op = op, .operands = {x}});
 }
 
+fr_reg fr_gen_shuffle(fr_gen *g, fr_reg x, fr_reg lane) {
+  return add(g, (fr_instruction){FR_DO_SHUFFLE, .dtype = x->dtype, .operands = {x, lane}});
+}
+
+void fr_gen_barrier(fr_gen *g) { add(g, (fr_instruction){.kind = FR_DO_BARRIER}); }
+
+void fr_gen_multiply(fr_gen *g, fr_multiplication product) {
+  add(g, (fr_instruction){FR_DO_MULTIPLY,
+                          .product = FR_COPY(g->arena, fr_multiplication, &product, 1)});
+}
+
 fr_reg fr_gen_cell(fr_gen *g, fr_reg initial, int lanes) {
   return add(g, (fr_instruction){FR_DO_CELL, .dtype = initial->dtype,
                                  .lanes = (int)fr_max64(lanes, initial->lanes),
@@ -183,7 +200,7 @@ fr_expr fr_address(const fr_buffer *buffer, const fr_expr *index) {
   return fr_recombine(address->has_within ? fr_rewrite_atoms(address, drop_within, NULL) : address);
 }
 
-static fr_access access_at(fr_gen *g, const fr_buffer *buffer, const fr_expr *index) {
+static fr_access locate(fr_gen *g, const fr_buffer *buffer, const fr_expr *index) {
   fr_access access = {buffer, FR_COPY(g->arena, fr_expr, index, buffer->shape.rank),
                       .address = fr_address(buffer, index)};
   fr_expr step = g->lane ? fr_slope(access.address, g->lane) : NULL;
@@ -192,6 +209,16 @@ static fr_access access_at(fr_gen *g, const fr_buffer *buffer, const fr_expr *in
   if (fr_gen_varies(g, first)) return access;
   access.address = first;
   access.step = step;
+  return access;
+}
+
+static fr_access access_at(fr_gen *g, const fr_buffer *buffer, const fr_expr *index) {
+  fr_access access = locate(g, buffer, index);
+  int64_t size = (int64_t)fr_dtype_size(buffer->dtype);
+  int64_t elements = fr_gcd(FR_GPU_ALIGNMENT / size, access.address->constant);
+  for (int i = 0; i < access.address->term_count; i++)
+    elements = fr_gcd(elements, access.address->terms[i].coefficient);
+  access.alignment = (int)(elements * size);
   return access;
 }
 
@@ -223,7 +250,7 @@ void fr_gen_check(fr_gen *g, fr_reg is_bad, const fr_condition *condition, int f
                           .fault = fault});
 }
 
-static fr_expr bind(fr_gen *g, fr_reg value, fr_expr extent) {
+fr_expr fr_gen_bind(fr_gen *g, fr_reg value, fr_expr extent) {
   fr_expr variable = fr_variable(fr_format(g->arena, "at%d", value->id), extent);
   add(g, (fr_instruction){FR_DO_BIND, .operands = {value}, .expr = variable});
   if (value->lanes > 1) FR_PUSH(g->arena, &g->per_lane, variable);
@@ -233,14 +260,16 @@ static fr_expr bind(fr_gen *g, fr_reg value, fr_expr extent) {
 fr_expr fr_gen_checked_index(fr_gen *g, fr_reg value, fr_expr extent, const fr_condition *condition,
                              int fault) {
   fr_reg limit = fr_gen_bitcast(g, fr_gen_index(g, extent), FR_U64);
-  fr_gen_check(g, fr_gen_op(g, FR_LE, limit, fr_gen_bitcast(g, value, FR_U64)), condition, fault);
-  return bind(g, value, extent);
+  fr_reg is_outside = fr_gen_op(g, FR_LE, limit, fr_gen_bitcast(g, value, FR_U64));
+  fr_gen_check(g, is_outside, condition, fault);
+  if (g->kernel->gpu) value = fr_gen_select(g, is_outside, fr_gen_number(g, FR_I64, 0), value);
+  return fr_gen_bind(g, value, extent);
 }
 
 fr_expr fr_gen_clamped_index(fr_gen *g, fr_reg value, fr_expr extent) {
   fr_reg last = fr_gen_bitcast(g, fr_gen_index(g, fr_minus(extent, 1)), FR_U64);
   fr_reg clamped = fr_gen_op(g, FR_MIN, fr_gen_bitcast(g, value, FR_U64), last);
-  return bind(g, fr_gen_bitcast(g, clamped, FR_I64), extent);
+  return fr_gen_bind(g, fr_gen_bitcast(g, clamped, FR_I64), extent);
 }
 
 // ---- Finishing

@@ -26,6 +26,7 @@ fr_buffer *fr_gen_buffer(fr_gen *g, fr_buffer_role role, fr_dtype dtype, const f
 
 fr_expr fr_gen_open(fr_gen *g, fr_instruction_kind kind, const char *name, fr_expr extent,
                     int lanes);
+fr_expr fr_gen_open_unrolled(fr_gen *g, const char *name, int64_t count);
 fr_expr fr_gen_open_when(fr_gen *g, fr_reg condition);
 // Gives NULL.
 fr_expr fr_gen_close(fr_gen *g);
@@ -36,6 +37,7 @@ fr_expr fr_gen_close(fr_gen *g);
 #define FR_FOR(g, name, extent) FR_BODY (g, name, fr_gen_open(g, FR_DO_LOOP, #name, extent, 1))
 #define FR_PARALLEL(g, name, extent)                                                               \
   FR_BODY (g, name, fr_gen_open(g, FR_DO_TASKS, #name, extent, 1))
+#define FR_UNROLLED(g, name, count) FR_BODY (g, name, fr_gen_open_unrolled(g, #name, count))
 // `extent` is at most `width`.
 #define FR_LANES(g, name, extent, width)                                                           \
   FR_BODY (g, name, fr_gen_open(g, FR_DO_LANES, #name, extent, width))
@@ -76,6 +78,11 @@ fr_reg fr_gen_dot(fr_gen *g, fr_dot dot, fr_reg x, fr_reg y, fr_reg z);
 // A binary fr_gen_op over every lane, in range or not; FR_OR on bool is "any".
 fr_reg fr_gen_across(fr_gen *g, fr_op op, fr_reg x);
 
+// A GPU's collective instructions.
+fr_reg fr_gen_shuffle(fr_gen *g, fr_reg x, fr_reg lane);
+void fr_gen_barrier(fr_gen *g);
+void fr_gen_multiply(fr_gen *g, fr_multiplication product);
+
 // A register that can change, with `lanes` lanes or as many as `initial` has, whichever is more.
 fr_reg fr_gen_cell(fr_gen *g, fr_reg initial, int lanes);
 fr_reg fr_gen_get(fr_gen *g, fr_reg cell);
@@ -94,8 +101,11 @@ fr_expr fr_address(const fr_buffer *buffer, const fr_expr *index);
 // Ends the task with `fault` if `is_bad` is true in a lane where `condition` holds.
 void fr_gen_check(fr_gen *g, fr_reg is_bad, const fr_condition *condition, int fault);
 // Checks that an i64 register is in [0, extent), and gives a variable that stands for it.
+// On a GPU, where the thread goes on, it stands for 0 if the check fails.
 fr_expr fr_gen_checked_index(fr_gen *g, fr_reg value, fr_expr extent, const fr_condition *condition,
                              int fault);
+// A variable for an i64 register that is known to be in [0, extent).
+fr_expr fr_gen_bind(fr_gen *g, fr_reg value, fr_expr extent);
 
 // A variable that stands for an i64 register, or for extent - 1 where that is not in [0, extent).
 fr_expr fr_gen_clamped_index(fr_gen *g, fr_reg value, fr_expr extent);

@@ -110,3 +110,43 @@ fr_domain fr_make_domain(const fr_reader *r, const fr_shape *shape, fr_axes redu
       replace_loops(pool, &d, k, 2, &(fr_shape){1, {fr_times(d.loops.dim[k], d.loops.dim[k + 1])}});
   return d;
 }
+
+// ---- Rows
+
+static fr_buffer *declare_by_loops(fr_reader *r, const fr_rows *rows, const fr_buffer *whole) {
+  const fr_shape *loops = &rows->domain.loops;
+  fr_shape shape = *loops;
+  fr_expr origin[FR_MAX_RANK], address = rows->domain.accesses.items[0];
+  for (int k = 0; k < shape.rank; k++) {
+    origin[k] = fr_int(r->g->pool, 0);
+    if (fr_has_axis(rows->domain.reduced, k) && !rows->writes_rows)
+      shape.dim[k] = fr_int(r->g->pool, 1);
+  }
+  fr_buffer *out = fr_gen_buffer(r->g, FR_BUFFER_OUTPUT, r->group->job.value->dtype, &shape);
+  for (int k = 0; k < shape.rank; k++)
+    out->stride[k] = fr_slope(address, fr_axis(k, loops->dim[k]));
+  out->offset = fr_at_index(address, origin);
+  out->capacity = whole->capacity;
+  out->gap = whole->gap;
+  return out;
+}
+
+fr_rows fr_find_rows(fr_reader *r) {
+  fr_value root = r->group->job.value;
+  const fr_values *reductions = &r->group->reductions;
+  const fr_shape *shape = reductions->count ? &reductions->items[0]->in[0]->shape : &root->shape;
+  fr_rows rows = {.reduced_axes = reductions->count ? reductions->items[0]->is.axes : 0,
+                  .writes_rows = fr_same_shape(shape, &root->shape)};
+  fr_exprs accesses = {0};
+  fr_expr index[FR_MAX_RANK], result_index[FR_MAX_RANK];
+  fr_buffer whole = {.shape = root->shape, .offset = fr_int(r->g->pool, 0)};
+  fr_lay_out(&whole, r->group->job.layout);
+  fr_identity_index(shape, index);
+  fr_identity_index(&root->shape, result_index);
+  FR_PUSH(r->g->arena, &accesses, fr_address(&whole, result_index));
+  fr_probe(r, root, result_index, &accesses);
+  FR_EACH (reduction, reductions) fr_probe(r, (*reduction)->in[0], index, &accesses);
+  rows.domain = fr_make_domain(r, shape, rows.reduced_axes, accesses);
+  rows.out = declare_by_loops(r, &rows, &whole);
+  return rows;
+}

@@ -46,4 +46,15 @@ typedef struct {
 fr_domain fr_make_domain(const fr_reader *r, const fr_shape *shape, fr_axes reduced,
                          fr_exprs accesses);
 
+// The loops of a group without an anchor. A row is the set of elements that reduce together.
+typedef struct {
+  fr_domain domain;     // its first access is the result's
+  fr_axes reduced_axes; // of the tensor, not of the loops
+  bool writes_rows;     // else one element for each row
+  fr_buffer *out;       // has the loops for axes, so that each store names its element plainly
+} fr_rows;
+
+// Declares the result too.
+fr_rows fr_find_rows(fr_reader *r);
+
 #endif

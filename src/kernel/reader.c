@@ -137,6 +137,9 @@ static fr_reg compute(reading *s, fr_value x, const fr_expr *index, const fr_con
   case FR_VIEW:
   case FR_GATHER:
     follow_map(s, x, index, where, source);
+    // A GPU's thread goes on from a failed check with an index of 0, which an empty axis lacks.
+    for (int k = 0; g->kernel->gpu && k < x->in[0]->shape.rank; k++)
+      if (!x->is.map[k]) where = and_also(s, where, fr_minus(x->in[0]->shape.dim[k], 1));
     return element(s, x->in[0], source, where);
   case FR_PAD: return padded(s, x, index, where);
   case FR_COPY: return element(s, x->in[0], index, where);

@@ -47,47 +47,15 @@ static void current_index(const rows *s, fr_expr *index) {
 
 // ---- Loops and the result's buffer
 
-static fr_expr result_address(const rows *s, const fr_expr *index, fr_buffer *whole) {
-  *whole = (fr_buffer){.shape = s->root->shape, .offset = fr_int(s->g->pool, 0)};
-  fr_lay_out(whole, s->r->group->job.layout);
-  return fr_address(whole, index);
-}
-
-// The result's buffer has the loops for axes, so that each store names its element plainly.
-static void declare_result(rows *s, fr_expr address, const fr_buffer *whole) {
-  fr_shape shape = s->domain.loops;
-  fr_expr origin[FR_MAX_RANK];
-  for (int k = 0; k < shape.rank; k++) {
-    origin[k] = fr_int(s->g->pool, 0);
-    if (is_reduced(s, k) && !s->writes_rows) shape.dim[k] = fr_int(s->g->pool, 1);
-  }
-  fr_buffer *out = fr_gen_buffer(s->g, FR_BUFFER_OUTPUT, s->root->dtype, &shape);
-  for (int k = 0; k < shape.rank; k++)
-    out->stride[k] = fr_slope(address, fr_axis(k, s->domain.loops.dim[k]));
-  out->offset = fr_at_index(address, origin);
-  out->capacity = whole->capacity;
-  out->gap = whole->gap;
-  out->is_streamed = !s->r->group->job.layout.pitch && shape.rank > 0 &&
-                     shape.dim[shape.rank - 1]->low >= SHORTEST_STREAMED &&
-                     out->capacity->low >= STREAMED_BYTES / (int64_t)fr_dtype_size(out->dtype);
-  s->out = out;
-}
-
 static void find_loops(rows *s) {
-  const fr_values *reductions = &s->r->group->reductions;
-  const fr_shape *shape = reductions->count ? &reductions->items[0]->in[0]->shape : &s->root->shape;
-  s->reduced_axes = reductions->count ? reductions->items[0]->is.axes : 0;
-  s->writes_rows = fr_same_shape(shape, &s->root->shape);
-  fr_exprs accesses = {0};
-  fr_expr index[FR_MAX_RANK], result_index[FR_MAX_RANK];
-  fr_buffer whole;
-  fr_identity_index(shape, index);
-  fr_identity_index(&s->root->shape, result_index);
-  FR_PUSH(s->g->arena, &accesses, result_address(s, result_index, &whole));
-  fr_probe(s->r, s->root, result_index, &accesses);
-  FR_EACH (reduction, reductions) fr_probe(s->r, (*reduction)->in[0], index, &accesses);
-  s->domain = fr_make_domain(s->r, shape, s->reduced_axes, accesses);
-  declare_result(s, s->domain.accesses.items[0], &whole);
+  fr_rows found = fr_find_rows(s->r);
+  s->domain = found.domain;
+  s->reduced_axes = found.reduced_axes;
+  s->writes_rows = found.writes_rows;
+  fr_buffer *out = s->out = found.out;
+  out->is_streamed = !s->r->group->job.layout.pitch && out->shape.rank > 0 &&
+                     out->shape.dim[out->shape.rank - 1]->low >= SHORTEST_STREAMED &&
+                     out->capacity->low >= STREAMED_BYTES / (int64_t)fr_dtype_size(out->dtype);
 }
 
 // The innermost loop is the contiguous one; but a few taps of a window would leave lanes idle.

@@ -95,6 +95,16 @@ const fr_matrix_unit *fr_matrix_unit_for(const fr_gpu *gpu, fr_dtype operand) {
   return NULL;
 }
 
+const fr_matrix_unit *fr_unit_for_product(const fr_machine *machine, fr_dtype dtype,
+                                          const int64_t sizes[3]) {
+  enum { LEAST_NARROWED = 16 };
+  const fr_matrix_unit *unit = fr_matrix_unit_for(machine->gpu, dtype);
+  if (unit || fr_compute_dtype(dtype) != FR_F32) return unit;
+  for (int i = 0; i < 3; i++)
+    if (sizes[i] < LEAST_NARROWED) return NULL;
+  return fr_matrix_unit_for(machine->gpu, machine->precision);
+}
+
 static void add_steps(fr_position *position, const fr_position *steps, int number) {
   for (; number; number >>= 1, steps++) {
     position->row += (number & 1) * steps->row;

@@ -55,5 +55,9 @@ const fr_gpu *fr_gpu_named(const char *name);
 fr_machine fr_gpu_machine(const fr_gpu *gpu);
 // The unit that multiplies operands of this type, or NULL.
 const fr_matrix_unit *fr_matrix_unit_for(const fr_gpu *gpu, fr_dtype operand);
+// The unit for a product of `dtype` whose three sizes are at most these, or NULL. It narrows the
+// operands only if the machine's precision allows that, and the sizes can fill it.
+const fr_matrix_unit *fr_unit_for_product(const fr_machine *machine, fr_dtype dtype,
+                                          const int64_t sizes[3]);
 
 #endif

@@ -72,7 +72,7 @@ static int largest_weight(fr_rewriter *r, fr_value conv) {
 }
 
 fr_value fr_choose_winograd(fr_rewriter *r, fr_value old) {
-  if (old->op != FR_CONV || !may_be_transformed(old)) return NULL;
+  if (old->op != FR_CONV || r->machine->gpu || !may_be_transformed(old)) return NULL;
   fr_builder *b = r->b;
   fr_winograd conv = fr_measure_winograd(old);
   int bound = largest_weight(r, old);

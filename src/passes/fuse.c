@@ -16,6 +16,7 @@ typedef struct {
   bool is_shared;  // by several kernels, or at several indices
   bool repeats;    // some element is read many times
   bool is_aligned; // each index is the kernel's own, or 0 where the size is 1
+  bool is_staged;  // only by products that copy it into tiles, where padding costs little
   // If it is read only through slices: how many, and what part of it they come to. Otherwise 0.
   int slices;
   double part;
@@ -53,6 +54,19 @@ static void survey(fr_value node, void *state) {
   }
 }
 
+// A product without panels is a GPU's, which copies its operands into tiles.
+static bool stages(fr_value product) {
+  return (product->op == FR_MATMUL || product->op == FR_ATTENTION) && !product->is.panel;
+}
+
+// Whether `x` widens an operand of such a product, which had better read the narrow one.
+static bool is_widened_operand(const fusion *f, fr_value x) {
+  if (x->op != FR_CAST || fr_dtype_size(x->in[0]->dtype) >= fr_dtype_size(x->dtype)) return false;
+  FR_EACH (user, &f->of[x->id].users)
+    if (stages(*user) && ((*user)->in[0] == x || (*user)->in[1] == x)) return true;
+  return false;
+}
+
 // ---- Epilogues
 
 // The earliest user of any member that comes after the last member, or NULL.
@@ -70,7 +84,8 @@ static void claim_epilogue(fusion *f, fr_value anchor) {
   while (count < LONGEST_EPILOGUE) {
     fr_value next = next_user(f, members, count);
     if (!next || !fr_is_elementwise(next->op) || f->of[next->id].is_in_epilogue ||
-        next->region != anchor->region || next->is_fixed != anchor->is_fixed)
+        next->region != anchor->region || next->is_fixed != anchor->is_fixed ||
+        is_widened_operand(f, next))
       break;
     for (int i = 0; i < next->input_count; i++)
       for (int j = 0; j < count; j++) open_uses -= next->in[i] == members[j];
@@ -99,6 +114,7 @@ static void add_demand(fusion *f, fr_value x, demand more) {
   }
   wanted->is_shared |= more.is_shared || wanted->kernel != more.kernel || !is_same_index;
   wanted->repeats |= more.repeats;
+  wanted->is_staged &= more.is_staged;
   wanted->is_aligned &= more.is_aligned;
 }
 
@@ -131,6 +147,7 @@ static void pass_on(fusion *f, fr_value node, demand wanted) {
     }
     more.repeats |= is_matrix || (node->op == FR_VIEW && view_repeats(node)) ||
                     (node->op == FR_GATHER && i == 0) || (node->op == FR_PAD && i == 1);
+    more.is_staged |= is_matrix && stages(node);
     more.is_shared |= is_matrix || node->op >= FR_GUARD;
     if (!fr_is_elementwise(node->op)) {
       more.part = node->op == FR_VIEW && !wanted.is_shared ? part_read(node) : 1;
@@ -184,7 +201,9 @@ static bool can_join(const fusion *f, fr_value node, demand wanted) {
     return node->op == FR_IOTA || is_immediate(node);
   if (node->op == FR_CAST && node->in[0]->op == FR_IOTA && node->shape.rank == 0)
     return true; // a size
-  if (fr_is_widened_copy(node) || is_widened_update(node)) return true;
+  if (fr_is_widened_copy(node) || is_widened_update(node) || is_widened_operand(f, node))
+    return true;
+  if (node->op == FR_PAD && wanted.is_staged && !node->is_fixed) return true;
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
   if (fr_is_elementwise(node->op) && !wanted.repeats && is_cheap(f, node, LONGEST_REPEATED))
     return true;

@@ -14,7 +14,15 @@ typedef struct {
   fr_value input, weights;
   fr_value zero; // to pad with
   fr_dot dot;
+  const fr_machine *machine;
 } lowering;
+
+// Bytes for a GPU's matrix unit are widened only here, where fusion leaves that to the kernel.
+static fr_value multiply(const lowering *l, fr_value x, fr_value y) {
+  fr_dtype dtype = l->dot ? x->dtype : l->conv->dtype;
+  x = fr_cast(l->b, x, dtype);
+  return fr_dot_matmul(l->b, x, fr_cast(l->b, y, dtype), l->dot);
+}
 
 static fr_expr group_outputs(const lowering *l) {
   return fr_over(l->conv->shape.dim[l->spatial + 1], l->conv->is.conv->groups);
@@ -74,7 +82,7 @@ static fr_value with_padding_apart(const lowering *l) {
 }
 
 static fr_value lower_depthwise(const lowering *l) {
-  if (suits_patches(l)) return with_padding_apart(l);
+  if (!l->machine->gpu && suits_patches(l)) return with_padding_apart(l);
   fr_builder *b = l->b;
   fr_dtype wide = fr_compute_dtype(l->conv->dtype);
   fr_value x = fr_copy(b, fr_cast(b, l->input, wide));
@@ -118,31 +126,33 @@ static fr_value lower_dense(const lowering *l) {
   }
   patches = fr_reshape(b, patches, &(fr_shape){3, {groups, rows, depth}});
   fr_value matrices = fr_reshape(b, weights, &(fr_shape){3, {depth, groups, outputs}});
-  fr_value product = fr_dot_matmul(b, patches, fr_move_axis(b, matrices, 1, 0), l->dot);
+  fr_value product = multiply(l, patches, fr_move_axis(b, matrices, 1, 0));
   return fr_reshape(b, fr_move_axis(b, product, 0, 1), &l->conv->shape);
 }
 
 // [batch..., m, k] x broadcast([k, n]) = [batch m, k] x [k, n]: taller tiles, and one pass over the
 // right operand.
-static fr_value lower_matmul(fr_builder *b, fr_value x, fr_value y, fr_dot dot) {
+static fr_value lower_matmul(const lowering *l) {
+  fr_builder *b = l->b;
+  fr_value x = l->input, y = l->weights;
   int batch_rank = x->shape.rank - 2;
   fr_shape single = y->shape, rows = x->shape, result = x->shape;
   for (int k = 0; k < batch_rank; k++) single.dim[k] = fr_size(b, 1);
   if (b->status != FR_OK || (fr_varying_axes(y) & (fr_only_axis(batch_rank) - 1)) ||
       !fr_can_narrow(y, &single))
-    return fr_dot_matmul(b, x, y, dot);
+    return multiply(l, x, y);
   rows.rank--;
   fr_expr depth = fr_dim(b, y, -2), columns = fr_dim(b, y, -1);
   result.dim[batch_rank + 1] = columns;
   x = fr_reshape(b, x, &(fr_shape){2, {fr_shape_count(b->pool, &rows), depth}});
   y = fr_reshape(b, fr_narrow(b, y, &single), &(fr_shape){2, {depth, columns}});
-  return fr_reshape(b, fr_dot_matmul(b, x, y, dot), &result);
+  return fr_reshape(b, multiply(l, x, y), &result);
 }
 
 // Whether the outputs would leave most lanes idle, as those of a last layer that makes a picture
 // do. Each pixel of the input then gets a product for every tap, so there must not be many more of
 // those than results, nor many more products than it has channels.
-static bool has_few_outputs(const lowering *l, const fr_machine *machine) {
+static bool has_few_outputs(const lowering *l) {
   enum { FEWEST_INPUTS = 32, MOST_PIXELS_A_RESULT = 2, MOST_PRODUCTS_A_CHANNEL = 8 };
   if (!l->weights->is_fixed || l->dot || l->conv->is.conv->groups > 1 || l->conv->dtype != FR_F32)
     return false;
@@ -156,7 +166,8 @@ static bool has_few_outputs(const lowering *l, const fr_machine *machine) {
     pixels_a_result *= (double)fr_likely(l->input->shape.dim[1 + k]) /
                        (double)fr_max64(fr_likely(l->conv->shape.dim[1 + k]), 1);
   }
-  return taps > 1 && inputs >= FEWEST_INPUTS && outputs <= fr_vector_lanes(machine, FR_F32) / 2 &&
+  return taps > 1 && inputs >= FEWEST_INPUTS &&
+         outputs <= fr_vector_lanes(l->machine, FR_F32) / 2 &&
          pixels_a_result <= MOST_PIXELS_A_RESULT &&
          taps * outputs / inputs <= MOST_PRODUCTS_A_CHANNEL;
 }
@@ -187,22 +198,35 @@ static fr_value lower_by_taps(const lowering *l) {
   return fr_reshape(b, sums, &l->conv->shape);
 }
 
+static fr_value lower(const lowering *l) {
+  if (l->conv->op == FR_MATMUL) return lower_matmul(l);
+  if (l->conv->is.conv->groups > 1 && !l->dot && fr_is(l->weights->shape.dim[l->spatial], 1))
+    return lower_depthwise(l);
+  return has_few_outputs(l) ? lower_by_taps(l) : lower_dense(l);
+}
+
+// The sum of the left operand's terms of each result, which is its product with a column of ones.
+static fr_value sum_of_left(lowering l) {
+  fr_node product = *l.conv;
+  fr_shape column = l.weights->shape;
+  column.dim[column.rank - 1] = product.shape.dim[column.rank - 1] = fr_size(l.b, 1);
+  l.weights = fr_broadcast(l.b, fr_integer(l.b, l.weights->dtype, 1), &column);
+  l.conv = &product;
+  return lower(&l);
+}
+
 fr_value fr_lower_products(fr_rewriter *r, fr_value old) {
   if ((old->op != FR_MATMUL && old->op != FR_CONV) || old->is.panel) return NULL;
   fr_builder *b = r->b;
   fr_words words;
-  if (!fr_pack_words(r, old, &words) && !fr_pack_bf16(r, old, &words))
+  if (r->machine->gpu ? !fr_sign_bytes(r, old, &words)
+                      : !fr_pack_words(r, old, &words) && !fr_pack_bf16(r, old, &words))
     words = (fr_words){old->is.dot, fr_new(r, old->in[0]), fr_new(r, old->in[1]),
                        .left_zero = fr_integer(b, old->dtype, 0)};
-  lowering l = {b, old, old->shape.rank - 2, words.left, words.right, words.left_zero, words.dot};
-  fr_value product;
-  if (old->op == FR_MATMUL)
-    product = lower_matmul(b, words.left, words.right, words.dot);
-  else if (old->is.conv->groups > 1 && !words.dot && fr_is(l.weights->shape.dim[l.spatial], 1))
-    product = lower_depthwise(&l);
-  else if (has_few_outputs(&l, r->machine))
-    product = lower_by_taps(&l);
-  else
-    product = lower_dense(&l);
+  lowering l = {b,         old,       old->shape.rank - 2, words.left, words.right, words.left_zero,
+                words.dot, r->machine};
+  fr_value offset = words.right_zero ? fr_mul(b, sum_of_left(l), words.right_zero) : NULL;
+  fr_value product = lower(&l);
+  if (offset) product = fr_sub(b, product, offset);
   return words.correction ? fr_sub(b, product, words.correction) : fr_cast(b, product, old->dtype);
 }

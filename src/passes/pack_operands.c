@@ -126,7 +126,12 @@ fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
   fr_value *operands = FR_NEW(b->arena, fr_value, old->input_count);
   for (int i = 0; i < old->input_count; i++) operands[i] = fr_new(r, old->in[i]);
   node.in = operands;
-  if (old->op == FR_MATMUL && !old->is.panel) {
+  if (r->machine->gpu) {
+    if (old->op == FR_MATMUL && !old->is.panel) {
+      operands[1] = fr_gpu_right_operand(r, old);
+      return fr_emit(b, &node);
+    }
+  } else if (old->op == FR_MATMUL && !old->is.panel) {
     node.is.panel = matmul_panel(r, old);
     operands[0] = with_whole_rows(b, operands[0], fr_dim(b, old, -1));
     operands[1] = pack(b, operands[1], node.is.panel, fr_weight_storage(r, old));

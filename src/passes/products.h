@@ -16,5 +16,11 @@ static inline bool fr_is_widened_copy(fr_value x) {
   return x->op == FR_CAST && x->is_fixed && x->dtype == FR_F32 && x->in[0]->op == FR_COPY &&
          fr_dtype_bits(x->in[0]->dtype) == 16;
 }
+// Whether `x` widens signed bytes, as the operands of a product on a GPU's matrix unit do.
+static inline bool fr_is_widened_bytes(fr_value x) {
+  return x->op == FR_CAST && x->dtype == FR_I32 && x->in[0]->dtype == FR_I8;
+}
+// What replaces the right operand of an old matmul on a GPU.
+fr_value fr_gpu_right_operand(fr_rewriter *r, fr_value matmul);
 
 #endif

@@ -1,6 +1,7 @@
 // quantised.c: keeps the products of a quantised model in integers.
 #include "passes/quantised.h"
 
+#include "machine/gpu.h"
 #include "passes/products.h"
 
 #include <math.h>
@@ -203,5 +204,38 @@ bool fr_pack_words(fr_rewriter *r, fr_value old, fr_words *words) {
   }
   words->left = pack(b, left, last, count);
   words->right = pack(b, right, last - 1, count);
+  return true;
+}
+
+// Unsigned bytes become signed ones by taking 128 from them and from their zero point.
+static fr_quantised as_signed(fr_builder *b, fr_quantised parts) {
+  if (parts.steps->dtype == FR_I8) return parts;
+  fr_value flipped = fr_binary(b, FR_XOR, parts.steps, fr_integer(b, FR_U8, 128));
+  return (fr_quantised){fr_bitcast(b, flipped, FR_I8),
+                        .zero = fr_sub(b, parts.zero, fr_integer(b, FR_I32, 128))};
+}
+
+// The sum of (p - y) (w - z) is that of p w, less y times that of w - z, less z times that of p.
+bool fr_sign_bytes(fr_rewriter *r, fr_value old, fr_words *words) {
+  fr_builder *b = r->b;
+  fr_quantised left, right;
+  if (old->dtype != FR_I32 || old->is.dot || !fr_matrix_unit_for(r->machine->gpu, FR_I8) ||
+      !fr_read_quantised(r, old->in[0], &left) || !fr_read_quantised(r, old->in[1], &right) ||
+      !outside_sum(b, left.zero, ~(fr_axes)0) || !outside_sum(b, right.zero, summed_axes(old, 1)))
+    return false;
+  bool is_symmetric = fr_is_symmetric(right);
+  if (!is_symmetric && old->op == FR_CONV && old->is.conv->groups > 1) return false;
+  left.zero = fr_reshape(b, outside_sum(b, left.zero, ~(fr_axes)0), &(fr_shape){0});
+  right.zero = outside_sum(b, right.zero, summed_axes(old, 1));
+  fr_value sums = fr_reduce(b, centred(b, right), summed_axes(old, 1), FR_COMBINE_ADD);
+  bool is_centred = fr_is_symmetric(left);
+  left = as_signed(b, left);
+  right = as_signed(b, right);
+  *words = (fr_words){FR_DOT_NONE,
+                      left.steps,
+                      right.steps,
+                      fr_cast(b, left.zero, FR_I8),
+                      is_centred ? NULL : fr_mul(b, sums, left.zero),
+                      is_symmetric ? NULL : right.zero};
   return true;
 }

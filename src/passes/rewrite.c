@@ -78,6 +78,18 @@ fr_value fr_rebuild(fr_rewriter *r, fr_value old, const fr_value *operands) {
   return fr_emit(r->b, &node);
 }
 
+// What depends on weights alone is computed on the CPU that compiles, even for a GPU. The widest
+// vectors give panels that suit any.
+static fr_value apply(fr_rewriter *r, fr_rule *rule, fr_value old) {
+  const fr_machine *target = r->machine;
+  if (!target->gpu || !old->is_fixed) return rule(r, old);
+  fr_machine cpu = fr_host_machine(FR_AVX512);
+  r->machine = &cpu;
+  fr_value replacement = rule(r, old);
+  r->machine = target;
+  return replacement;
+}
+
 static const fr_region *rewrite_region(fr_rewriter *r, fr_rule *rule, const fr_region *region);
 
 void fr_rewrite_nodes(fr_rewriter *r, fr_rule *rule, const fr_region *region) {
@@ -90,7 +102,7 @@ void fr_rewrite_nodes(fr_rewriter *r, fr_rule *rule, const fr_region *region) {
     }
     if (b->status != FR_OK) return;
     b->origin = old.origin;
-    fr_value replacement = rule && old.op < FR_GUARD ? rule(r, *item) : NULL;
+    fr_value replacement = rule && old.op < FR_GUARD ? apply(r, rule, *item) : NULL;
     if (!replacement) b->origin = old.origin;
     r->replacements[old.id] = replacement ? replacement : fr_rebuild(r, &old, NULL);
   }

@@ -5,7 +5,7 @@
 // the same way below what follows a product or a reduction, which lets that fuse as an epilogue.
 // Exact, but for the order of sums.
 #include "graph/views.h"
-#include "passes/rewrite.h"
+#include "passes/products.h"
 
 #include <math.h>
 
@@ -201,7 +201,7 @@ static fr_value sink_through_gather(fr_rewriter *r, fr_value old) {
 }
 
 fr_value fr_sink_views(fr_rewriter *r, fr_value old) {
-  if (old->is_fixed) return NULL;
+  if (old->is_fixed || (r->machine->gpu && fr_is_widened_bytes(old))) return NULL;
   if (old->op == FR_COPY && old->shape.rank > 0)
     return has_dense_channels(fr_new(r, old->in[0])) ? fr_new(r, old->in[0]) : NULL;
   if (old->op == FR_GATHER) return sink_through_gather(r, old);

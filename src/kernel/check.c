@@ -2,7 +2,7 @@
 // access against them. Coming out, it sums up what each loop wrote as boxes.
 #include "kernel/check.h"
 
-#include "kernel/boxes.h"
+#include "kernel/check_parts.h"
 
 // The boxes written so far by a body that is being walked, and by those around it.
 typedef struct scope {
@@ -11,13 +11,7 @@ typedef struct scope {
   const struct scope *outer;
 } scope;
 
-typedef struct {
-  fr_arena *arena;
-  const char *flaw; // the first one
-} checker;
-
-FR_PRINTF(3, 4)
-static void flag(checker *c, const fr_buffer *buffer, const char *format, ...) {
+void fr_flag(fr_checker *c, const fr_buffer *buffer, const char *format, ...) {
   if (c->flaw) return;
   va_list arguments;
   va_start(arguments, format);
@@ -46,13 +40,23 @@ static int unbounded_access(prover *proves, const fr_facts *facts, fr_reg instru
   return unbounded_axis(proves, facts, &access->buffer->shape, access->index);
 }
 
-static void check_bounds(checker *c, const fr_facts *facts, fr_reg instruction) {
+void fr_check_access(fr_checker *c, const fr_facts *facts, fr_reg instruction) {
   const fr_access *access = &instruction->access;
   int axis = unbounded_access(fr_proves, facts, instruction);
   if (axis >= 0) axis = unbounded_access(fr_proves_patiently, facts, instruction);
   if (axis >= 0)
-    flag(c, access->buffer, "index %s may be out of bounds for axis %d, of size %s",
-         fr_expr_text(access->index[axis]), axis, fr_expr_text(access->buffer->shape.dim[axis]));
+    fr_flag(c, access->buffer, "index %s may be out of bounds for axis %d, of size %s",
+            fr_expr_text(access->index[axis]), axis, fr_expr_text(access->buffer->shape.dim[axis]));
+  fr_buffer_role role = access->buffer->role;
+  if (instruction->kind == FR_DO_LOAD && role == FR_BUFFER_OUTPUT)
+    fr_flag(c, access->buffer, "an output is read");
+  if (instruction->kind == FR_DO_STORE && role == FR_BUFFER_INPUT)
+    fr_flag(c, access->buffer, "an input is written");
+}
+
+void fr_check_alone(fr_checker *c, const fr_block *block, bool is_top) {
+  if (!is_top || block->count > 1)
+    fr_flag(c, NULL, "there is work outside the parallel loop, which every task would repeat");
 }
 
 static bool was_written(const scope *here, const fr_access *access) {
@@ -63,12 +67,11 @@ static bool was_written(const scope *here, const fr_access *access) {
   return false;
 }
 
-static void check_load(checker *c, const scope *here, fr_reg load) {
+static void check_load(fr_checker *c, const scope *here, fr_reg load) {
   const fr_buffer *buffer = load->access.buffer;
-  check_bounds(c, here->facts, load);
-  if (buffer->role == FR_BUFFER_OUTPUT) flag(c, buffer, "an output is read");
+  fr_check_access(c, here->facts, load);
   if (buffer->role == FR_BUFFER_SCRATCH && !was_written(here, &load->access))
-    flag(c, buffer, "scratch may be read before it is written");
+    fr_flag(c, buffer, "scratch may be read before it is written");
 }
 
 // Lanes that store together must differ along some axis.
@@ -81,23 +84,22 @@ static bool lanes_differ(const fr_access *access, fr_expr lane) {
   return lane->high == 0;
 }
 
-static void check_store(checker *c, scope *here, fr_reg store, fr_expr lane) {
+static void check_store(fr_checker *c, scope *here, fr_reg store, fr_expr lane) {
   const fr_access *access = &store->access;
   fr_buffer_role role = access->buffer->role;
-  check_bounds(c, here->facts, store);
-  if (role == FR_BUFFER_INPUT) flag(c, access->buffer, "an input is written");
+  fr_check_access(c, here->facts, store);
   if (lane && !lanes_differ(access, lane))
-    flag(c, access->buffer, "the lanes of a store may overlap");
+    fr_flag(c, access->buffer, "the lanes of a store may overlap");
   if (role == FR_BUFFER_OUTPUT || (role == FR_BUFFER_SCRATCH && !was_written(here, access)))
     fr_add_box(here->facts, &here->written, fr_box_of_element(access));
 }
 
 // Hands on what a body wrote. Of scratch, what is not sure to be written is forgotten.
-static void leave_body(checker *c, scope *outside, fr_reg loop, fr_box box) {
+static void leave_body(fr_checker *c, scope *outside, fr_reg loop, fr_box box) {
   fr_expr variable = loop->expr;
   bool is_output = box.buffer->role == FR_BUFFER_OUTPUT;
   if (!variable) {
-    if (is_output) flag(c, box.buffer, "an output is written only under a condition");
+    if (is_output) fr_flag(c, box.buffer, "an output is written only under a condition");
     return;
   }
   fr_sweep_result result = fr_sweep_box(outside->facts, &box, variable);
@@ -109,12 +111,12 @@ static void leave_body(checker *c, scope *outside, fr_reg loop, fr_box box) {
     static const char *const problems[] = {[FR_SWEEP_REPEATS] = "write the same elements",
                                            [FR_SWEEP_OVERLAPS] = "write tiles that may overlap",
                                            [FR_SWEEP_SKIPS] = "may leave elements unwritten"};
-    flag(c, box.buffer, "the %s of '%s' %s", loop->kind == FR_DO_TASKS ? "tasks" : "steps",
-         variable->name, problems[result]);
+    fr_flag(c, box.buffer, "the %s of '%s' %s", loop->kind == FR_DO_TASKS ? "tasks" : "steps",
+            variable->name, problems[result]);
   }
 }
 
-static void walk(checker *c, scope *here, const fr_block *block, fr_expr lane, bool is_top) {
+static void walk(fr_checker *c, scope *here, const fr_block *block, fr_expr lane, bool is_top) {
   FR_EACH (item, block) {
     fr_reg instruction = *item;
     if (c->flaw) return;
@@ -122,14 +124,13 @@ static void walk(checker *c, scope *here, const fr_block *block, fr_expr lane, b
     if (instruction->kind == FR_DO_STORE) check_store(c, here, instruction, lane);
     if (instruction->kind < FR_DO_TASKS) continue;
     bool is_tasks = instruction->kind == FR_DO_TASKS;
-    if (is_tasks && (!is_top || block->count > 1))
-      flag(c, NULL, "there is work outside the parallel loop, which every task would repeat");
+    if (is_tasks) fr_check_alone(c, block, is_top);
     scope inside = {.facts = here->facts, .outer = here};
     fr_expr variable = instruction->expr, inner_lane = lane;
     if (variable) inside.facts = fr_assume(inside.facts, fr_minus(variable->a, 1));
     if (variable && instruction->kind == FR_DO_LANES) {
       if (lane || !fr_proves(here->facts, fr_times(fr_minus(variable->a, instruction->lanes), -1)))
-        flag(c, NULL, "'%s' may have more lanes than its vector", variable->name);
+        fr_flag(c, NULL, "'%s' may have more lanes than its vector", variable->name);
       inner_lane = variable;
     }
     walk(c, &inside, &instruction->body, inner_lane, is_tasks);
@@ -139,23 +140,23 @@ static void walk(checker *c, scope *here, const fr_block *block, fr_expr lane, b
 
 // Distinct indices must have distinct addresses, all inside the memory: each axis has to step over
 // everything inside it.
-static void check_layout(checker *c, const fr_facts *facts, const fr_buffer *buffer) {
+static void check_layout(fr_checker *c, const fr_facts *facts, const fr_buffer *buffer) {
   fr_expr reach = fr_int(buffer->capacity->pool, 1);
   // Guards keep those pieces' sizes from being negative, though the kernel does not see them.
   if (buffer->gap && !fr_is_constant(buffer->gap)) facts = fr_assume(facts, buffer->gap);
   for (int k = buffer->shape.rank - 1; k >= 0; k--) {
     if (fr_is(buffer->shape.dim[k], 1)) continue;
     if (!fr_proves(facts, fr_minus(buffer->stride[k], reach)))
-      flag(c, buffer, "the elements of axis %d may overlap in memory", k);
+      fr_flag(c, buffer, "the elements of axis %d may overlap in memory", k);
     reach = fr_plus(reach, fr_times(buffer->stride[k], fr_minus(buffer->shape.dim[k], 1)));
     facts = fr_assume(facts, fr_minus(reach, 1)); // it only grows, which multiplying out hides
   }
   if (!fr_proves(facts, buffer->offset) ||
       !fr_proves(facts, fr_minus(buffer->capacity, fr_plus(buffer->offset, reach))))
-    flag(c, buffer, "the elements may not fit in its memory");
+    fr_flag(c, buffer, "the elements may not fit in its memory");
 }
 
-static void check_coverage(checker *c, const scope *top, const fr_buffer *buffer) {
+static void check_coverage(fr_checker *c, const scope *top, const fr_buffer *buffer) {
   int count = 0;
   FR_EACH (box, &top->written) {
     if (box->buffer != buffer) continue;
@@ -163,16 +164,16 @@ static void check_coverage(checker *c, const scope *top, const fr_buffer *buffer
     for (int k = 0; k < buffer->shape.rank; k++)
       if (!fr_proves(top->facts, fr_times(box->low[k], -1)) ||
           !fr_proves(top->facts, fr_minus(box->high[k], buffer->shape.dim[k])))
-        flag(c, buffer, "axis %d is written from %s to %s, but its size is %s", k,
-             fr_expr_text(box->low[k]), fr_expr_text(box->high[k]),
-             fr_expr_text(buffer->shape.dim[k]));
+        fr_flag(c, buffer, "axis %d is written from %s to %s, but its size is %s", k,
+                fr_expr_text(box->low[k]), fr_expr_text(box->high[k]),
+                fr_expr_text(buffer->shape.dim[k]));
   }
   if (count != 1)
-    flag(c, buffer, count ? "elements are written more than once" : "it is never written");
+    fr_flag(c, buffer, count ? "elements are written more than once" : "it is never written");
 }
 
 static const char *find_flaw(const fr_kernel *kernel) {
-  checker c = {.arena = kernel->tasks->pool->arena};
+  fr_checker c = {.arena = kernel->tasks->pool->arena};
   scope top = {0};
   if (fr_is(kernel->tasks, 0)) return NULL;
   FR_EACH (buffer, &kernel->buffers) {
@@ -180,10 +181,13 @@ static const char *find_flaw(const fr_kernel *kernel) {
     int least_size = (*buffer)->role == FR_BUFFER_OUTPUT;
     for (int k = 0; k < (*buffer)->shape.rank; k++)
       top.facts = fr_assume(top.facts, fr_minus((*buffer)->shape.dim[k], least_size));
-    if ((*buffer)->role == FR_BUFFER_UPDATED && kernel->tasks->high > 1)
-      flag(&c, *buffer, "several tasks update it");
+    if ((*buffer)->role == FR_BUFFER_UPDATED && !kernel->gpu && kernel->tasks->high > 1)
+      fr_flag(&c, *buffer, "several tasks update it");
   }
-  walk(&c, &top, &kernel->body, NULL, true);
+  if (kernel->gpu)
+    fr_check_workgroups(&c, kernel, top.facts, &top.written);
+  else
+    walk(&c, &top, &kernel->body, NULL, true);
   FR_EACH (buffer, &kernel->buffers) {
     if ((*buffer)->role != FR_BUFFER_OUTPUT) continue;
     check_layout(&c, top.facts, *buffer);

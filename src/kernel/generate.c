@@ -2,6 +2,7 @@
 #include "base/report.h"
 #include "kernel/check.h"
 #include "kernel/generators.h"
+#include "kernel/gpu/generators.h"
 #include "machine/winograd.h"
 
 static bool has_member(const fr_group *group, fr_op op) {
@@ -30,24 +31,37 @@ static const char *name_of(const fr_group *group) {
   return group->reductions.count > 1 ? "layer_norm" : "norm";
 }
 
+static void generate_for_cpu(fr_reader *r, fr_value anchor) {
+  switch (anchor ? anchor->op : FR_REDUCE) {
+  case FR_SCAN: fr_generate_scan(r); break;
+  case FR_SCATTER: fr_generate_scatter(r); break;
+  case FR_MATMUL: fr_generate_matmul(r); break;
+  case FR_CONV: (anchor->is.panel ? fr_generate_winograd : fr_generate_depthwise)(r); break;
+  case FR_ATTENTION:
+    (anchor->is.panel ? fr_generate_attention : fr_generate_attention_in_place)(r);
+    break;
+  default: fr_generate_rows(r); break;
+  }
+}
+
+static void generate_for_gpu(fr_reader *r, fr_value anchor) {
+  switch (anchor ? anchor->op : FR_REDUCE) {
+  case FR_SCAN: fr_gpu_scan(r); break;
+  case FR_SCATTER: fr_gpu_scatter(r); break;
+  case FR_MATMUL: fr_gpu_matmul(r); break;
+  case FR_ATTENTION: fr_gpu_attention(r); break;
+  default: fr_gpu_rows(r); break;
+  }
+}
+
 const fr_kernel *fr_schedule(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group,
                              bool is_plain) {
   fr_gen g;
   fr_gen_start(&g, pool, name_of(group));
+  g.kernel->gpu = machine->gpu;
   fr_reader reader = {.g = &g, .machine = machine, .group = group, .is_plain = is_plain};
   fr_declare_leaves(&reader);
-  switch (group->anchor ? group->anchor->op : FR_REDUCE) {
-  case FR_SCAN: fr_generate_scan(&reader); break;
-  case FR_SCATTER: fr_generate_scatter(&reader); break;
-  case FR_MATMUL: fr_generate_matmul(&reader); break;
-  case FR_CONV:
-    (group->anchor->is.panel ? fr_generate_winograd : fr_generate_depthwise)(&reader);
-    break;
-  case FR_ATTENTION:
-    (group->anchor->is.panel ? fr_generate_attention : fr_generate_attention_in_place)(&reader);
-    break;
-  default: fr_generate_rows(&reader); break;
-  }
+  (machine->gpu ? generate_for_gpu : generate_for_cpu)(&reader, group->anchor);
   return fr_gen_finish(&g);
 }
 
@@ -55,6 +69,10 @@ fr_status fr_generate_kernel(fr_expr_pool *pool, const fr_machine *machine, cons
                              const fr_kernel **kernel, fr_report *report) {
   fr_origin origin = (group->anchor ? group->anchor : group->job.value)->origin;
   const char *place = origin.count ? origin.ops[0]->place : "";
+  if (machine->gpu && group->anchor && (group->anchor->is.panel || group->anchor->is.dot))
+    return fr_fail(report, FR_UNSUPPORTED, place,
+                   "%s: operands in panels or in words are for CPUs, and do not suit target %s",
+                   fr_op_name(group->anchor->op), machine->name);
   if (group->anchor && group->anchor->is.panel % fr_vector_lanes(machine, group->anchor->dtype))
     return fr_fail(report, FR_UNSUPPORTED, place, "panels of %d columns do not suit target %s",
                    group->anchor->is.panel, machine->name);

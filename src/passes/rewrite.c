@@ -18,6 +18,7 @@ static const fr_pass passes[] = {
     {"hoist", fr_hoist_pieces},
     {"winograd", fr_choose_winograd},
     {"lower", fr_lower_products},
+    {"thin", fr_thin_products},
     {"layout", fr_sink_views},
     {"concats", fr_nest_concats},
     {"split", fr_split_reductions},

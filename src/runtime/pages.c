@@ -64,6 +64,10 @@ bool fr_pages_reserve_hot(fr_pages *pages, uint64_t bytes) {
   return fr_pages_reserve(pages, rest >= FR_HUGE_PAGE_BYTES / 8 && whole > bytes ? whole : bytes);
 }
 
+bool fr_pages_discard(const fr_pages *pages) {
+  return !pages->device && madvise(pages->data, pages->size, MADV_DONTNEED) == 0;
+}
+
 void fr_pages_fault_in(const fr_pages *pages) {
 #ifdef MADV_POPULATE_READ
   if (madvise(pages->data, pages->size, MADV_POPULATE_READ) == 0) return;

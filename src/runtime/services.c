@@ -137,7 +137,11 @@ static fr_status reserve_into(const fr_call_state *call, fr_pages *pages, uint64
   return FR_OK;
 }
 
+// The host's pages cost nothing until they are touched. So a block starts with room for what grows
+// a little at each call, as the mask over a cache does.
 static uint32_t serve_reserve(fr_call_state *call, uint32_t block, int64_t bytes, uint32_t slot) {
+  enum { LEAST_BLOCK_BYTES = 1 << 20 };
+  if (bytes >= 0 && bytes < LEAST_BLOCK_BYTES && !call->context->device) bytes = LEAST_BLOCK_BYTES;
   if (block >= call->function->block_count || slot >= call->function->slot_count)
     return out_of_range(call, "block");
   return reserve_into(call, &call->context->blocks[block], (uint64_t)bytes, slot);

@@ -16,7 +16,7 @@ fr_tensor fr_state_tensor(const fr_module *module, size_t index) {
 // NULL stands for zeros.
 static fr_status fill(const fr_context *context, const fr_tensor *tensor, const void *bytes,
                       fr_report *report) {
-  const fr_queue *queue = context->offload ? &context->offload->queue : NULL;
+  const fr_queue *queue = context->device ? &context->offload->queue : NULL;
   if (tensor->bytes == 0) return FR_OK;
   if (queue)
     return bytes ? fr_queue_copy(queue, FR_TO_DEVICE, tensor->data, bytes, tensor->bytes, report)
@@ -40,7 +40,7 @@ static fr_status initialise(fr_context *context, uint64_t seed, bool is_zero, fr
     if (tables->ports.items[record->port].flags & FR_PORT_SEED) bytes = &seed;
     if (bytes || !is_zero) status = fill(context, &context->states[i], bytes, report);
   }
-  if (!context->offload || tables->states.count == 0) return status;
+  if (!context->device || tables->states.count == 0) return status;
   fr_status waited = context->device->driver->wait(&context->offload->queue, report);
   return status == FR_OK ? waited : status;
 }
@@ -60,9 +60,12 @@ fr_status fr_context_create_state(fr_context *context, fr_report *report) {
   return initialise(context, 0, !context->device, report);
 }
 
+// Large state is most often a cache, of which clearing would touch all that was never used.
 void fr_context_reset(fr_context *context, uint64_t seed) {
-  fr_status status = initialise(context, seed, false, NULL);
-  if (context->offload) context->offload->is_spoilt = status != FR_OK;
+  enum { LARGE_STATE_BYTES = 16 << 20 };
+  bool is_zero = context->state.size >= LARGE_STATE_BYTES && fr_pages_discard(&context->state);
+  fr_status status = initialise(context, seed, is_zero, NULL);
+  if (context->device) context->offload->is_spoilt = status != FR_OK;
 }
 
 const fr_tensor *fr_context_state(const fr_context *context, size_t index) {

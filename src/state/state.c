@@ -6,6 +6,7 @@
 
 #include "base/report.h"
 #include "passes/rewrite.h"
+#include "state/merge_sizes.h"
 #include "state/pages.h"
 #include "state/structure.h"
 
@@ -15,8 +16,7 @@ enum { USUAL_CAPACITY = 4096, MOST_INPUTS_NAMED = 8 };
 typedef struct {
   fr_expr symbol;
   const fr_state *state;
-  fr_expr growth; // in each call, or NULL for a size that is no length
-  fr_expr next;   // once it is known
+  fr_expr next; // once it is known
 } kept_size;
 
 typedef struct {
@@ -55,19 +55,11 @@ static kept_size *find_size(const conversion *c, fr_expr symbol) {
   return NULL;
 }
 
-static fr_value keep_size(conversion *c, kept_size size) {
-  FR_PUSH(c->r.b->arena, &c->sizes, size);
-  return fr_read_state(c->r.b, size.state);
-}
-
-// Lengths that grow alike are always equal, so they are one, whatever the model calls them.
-static const fr_state *state_of_length(conversion *c, fr_expr growth) {
-  FR_EACH (size, &c->sizes)
-    if (size->growth == growth) return size->state;
-  int number = ++c->length_count;
+static fr_value keep_size(conversion *c, fr_expr symbol, const char *name, fr_expr next) {
   fr_builder *b = c->r.b;
-  const char *name = number > 1 ? fr_format(b->arena, "past length %d", number) : "past length";
-  return zeroed_state(b, name, FR_I64, (fr_shape){0});
+  const fr_state *state = zeroed_state(b, name, FR_I64, (fr_shape){0});
+  FR_PUSH(b->arena, &c->sizes, (kept_size){symbol, state, next});
+  return fr_read_state(b, state);
 }
 
 // Gives the symbol for a tensor's length its value.
@@ -80,9 +72,9 @@ static void recall_length(conversion *c, const carried *t) {
               "input '%s' cannot become state, which starts empty: the model needs its size %s to "
               "be %lld or more",
               t->name, fr_expr_text(length), (long long)length->low);
-  fr_value result = c->old->body->results.items[t->pair.result];
-  fr_expr growth = fr_minus(result->shape.dim[t->pair.axis], length);
-  fr_value kept = keep_size(c, (kept_size){length, state_of_length(c, growth), .growth = growth});
+  int number = ++c->length_count;
+  const char *name = number > 1 ? fr_format(b->arena, "past length %d", number) : "past length";
+  fr_value kept = keep_size(c, length, name, NULL);
   if (is_given_by_caller(c, length)) {
     fr_expr held = fr_read_size(b, kept, 0, FR_MAX_SIZE);
     fr_require(b, fr_equal(held, length), "the state holds {} positions, but an input is for {}",
@@ -103,9 +95,7 @@ static void recall_other_size(conversion *c, const carried *t, fr_expr symbol) {
               t->name, symbol->name, symbol->name);
     return;
   }
-  const char *name = fr_format(b->arena, "past size %s", symbol->name);
-  const fr_state *state = zeroed_state(b, name, FR_I64, (fr_shape){0});
-  fr_value kept = keep_size(c, (kept_size){symbol, state, .next = symbol});
+  fr_value kept = keep_size(c, symbol, fr_format(b->arena, "past size %s", symbol->name), symbol);
   fr_expr held = fr_read_size(b, kept, 0, FR_MAX_SIZE), length = t->input->shape.dim[t->pair.axis];
   fr_require(b, fr_greatest(fr_equal(length, 0), fr_equal(held, symbol)),
              fr_format(b->arena, "the size %s is {}, but was {} so far\n  hint: reset the state",
@@ -277,6 +267,41 @@ static fr_status check_names(const fr_program *program, const char *place, fr_re
   return FR_OK;
 }
 
+// A list for each function.
+static fr_status find_all_pairs(const fr_program *program, const fr_state_options *options,
+                                fr_pairs **pairs, const char *place, fr_report *report) {
+  *pairs = FR_NEW(program->arena, fr_pairs, program->functions.count);
+  FR_EACH (pattern, &options->patterns) {
+    bool is_matched = false;
+    for (int i = 0; i < program->functions.count; i++)
+      FR_TRY(fr_find_pairs(program->arena, &program->functions.items[i], *pattern, &(*pairs)[i],
+                           &is_matched, place, report));
+    if (!is_matched) return refuse_pattern(program, pattern->inputs, place, report);
+  }
+  return FR_OK;
+}
+
+// Exporters often give each tensor's length a symbol of its own. Lengths that start at 0 and grow
+// alike are always equal.
+static void find_equal_lengths(fr_arena *arena, const fr_region *body, const fr_pairs *pairs,
+                               fr_map *merged) {
+  FR_VEC(const fr_pair *) distinct = {0};
+  FR_EACH (pair, pairs) {
+    if (pair->axis < 0) continue;
+    fr_expr length = body->parameters.items[pair->input]->shape.dim[pair->axis], same = NULL;
+    fr_expr next = body->results.items[pair->result]->shape.dim[pair->axis];
+    if (fr_is_constant(length) || length->low > 0 || fr_map_get_pointer(merged, length)) continue;
+    FR_EACH (other, &distinct) {
+      fr_expr theirs = body->parameters.items[(*other)->input]->shape.dim[(*other)->axis];
+      fr_expr their_next = body->results.items[(*other)->result]->shape.dim[(*other)->axis];
+      if (theirs == length || (!same && fr_substitute(next, length, theirs) == their_next))
+        same = theirs;
+    }
+    if (!same) FR_PUSH(arena, &distinct, pair);
+    if (same && same != length) fr_map_put_pointer(arena, merged, length, same);
+  }
+}
+
 fr_status fr_make_state(fr_program **program, const fr_state_options *options, const char *place,
                         fr_report *report) {
   const fr_program *old = *program;
@@ -284,13 +309,14 @@ fr_status fr_make_state(fr_program **program, const fr_state_options *options, c
     if (!options->capacity && !options->storage) return FR_OK;
     return fr_fail(report, FR_INVALID, "", "--capacity and --state_type need --state");
   }
-  fr_pairs *pairs = FR_NEW(old->arena, fr_pairs, old->functions.count);
-  FR_EACH (pattern, &options->patterns) {
-    bool is_matched = false;
-    for (int i = 0; i < old->functions.count; i++)
-      FR_TRY(fr_find_pairs(old->arena, &old->functions.items[i], *pattern, &pairs[i], &is_matched,
-                           place, report));
-    if (!is_matched) return refuse_pattern(old, pattern->inputs, place, report);
+  fr_pairs *pairs;
+  FR_TRY(find_all_pairs(old, options, &pairs, place, report));
+  fr_map merged = {0};
+  for (int i = 0; i < old->functions.count; i++)
+    find_equal_lengths(old->arena, old->functions.items[i].body, &pairs[i], &merged);
+  if (merged.count) {
+    old = fr_merge_sizes(old, &merged);
+    FR_TRY(find_all_pairs(old, options, &pairs, place, report));
   }
   fr_builder b;
   fr_program *converted = fr_program_like(old);

@@ -16,7 +16,7 @@ C_FILES = $(sort $(shell find bench examples include python src tests -name '*.[
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
-.PHONY: install test-wheel aarch64 bench-python
+.PHONY: install test-wheel generation aarch64 bench-python
 
 all: product $(BUILD)/embed
 
@@ -49,6 +49,9 @@ test: all $(SANITIZE_BUILD)/build.ninja
 
 test-wheel:
 	@$(WITH_PYTHON) -m pytest -s tests/wheel_checks.py $(PYTEST_ARGS)
+
+generation: product
+	@$(WITH_PYTHON) -m pytest tests/generation_checks.py $(PYTEST_ARGS)
 
 aarch64: product
 	@python3 -m tools.aarch64 $(CASES)
@@ -91,7 +94,7 @@ zoo: all
 	@$(WITH_PYTHON) -m zoo --models $(MODELS) --routes $(ROUTES) $(ZOO_ARGS)
 
 examples: all
-	@$(WITH_PACKAGE) -m examples.continue_prompt --check
+	@$(WITH_PACKAGE) -m examples.stream_text --check
 	@$(WITH_PACKAGE) -m examples.label_picture --check
 
 clean:

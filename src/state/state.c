@@ -320,7 +320,9 @@ fr_status fr_make_state(fr_program **program, const fr_state_options *options, c
   }
   fr_builder b;
   fr_program *converted = fr_program_like(old);
-  fr_rewriter r = {&b, .old = old, .replacements = FR_NEW(old->arena, fr_value, old->node_count)};
+  fr_machine no_target = {0};
+  fr_rewriter r = {&b, &no_target, old,
+                   .replacements = FR_NEW(old->arena, fr_value, old->node_count)};
   for (int i = 0; i < old->functions.count; i++) {
     fr_builder_start(&b, converted);
     convert((conversion){r, options, .old = &old->functions.items[i]}, &pairs[i]);

@@ -150,6 +150,10 @@ static fr_reg row_value(attention *a, const fr_buffer *values, own_row at) {
   return fr_gen_load(a->g, values, (fr_expr[]){at.tile, at.row});
 }
 
+static void set_row_value(attention *a, const fr_buffer *values, own_row at, fr_reg x) {
+  fr_gen_store(a->g, values, (fr_expr[]){at.tile, at.row}, x);
+}
+
 // Scales and masks a row of products. Gives its greatest score, passing over NaN, which shows in
 // the weights anyway.
 static fr_reg finish_scores(attention *a, const fr_buffer *scores, own_row at, fr_expr first_key) {
@@ -174,14 +178,20 @@ static fr_reg finish_scores(attention *a, const fr_buffer *scores, own_row at, f
   return fr_team_combine(g, fr_row_team(t), FR_COMBINE_MAX, fr_gen_get(g, greatest), NULL);
 }
 
-// Stores a row's weights in their tile, and gives this thread's part of their sum.
-static fr_reg put_weights(attention *a, const fr_buffer *scores, own_row at, fr_reg shift) {
+// While every score is -inf, shifting by 0 gives weights of 0 and not NaN.
+static fr_reg shift_of(attention *a, own_row at) {
+  fr_reg greatest = row_value(a, a->greatest, at), zero = fr_gen_number(a->g, a->dtype, 0);
+  return fr_gen_select(a->g, fr_gen_op_with(a->g, FR_EQ, greatest, -INFINITY), zero, greatest);
+}
+
+// Turns a row of scores into weights, which go to their tile and into this thread's sum of them.
+static void put_weights(attention *a, const fr_buffer *scores, own_row at) {
   fr_gen *g = a->g;
   const fr_tiling *t = &a->scoring;
   const fr_buffer *tile = a->mixed[FR_LEFT];
   int width = (int)fr_min64(fr_own_columns(t), fr_tiling_vector(t));
   const fr_buffer *vector = FR_REGISTERS(g, a->dtype, width);
-  fr_reg total = fr_gen_cell(g, fr_gen_number(g, a->dtype, 0), 1);
+  fr_reg total = fr_gen_cell(g, row_value(a, a->weight, at), 1), shift = shift_of(a, at);
   FR_UNROLLED (g, part, fr_own_columns(t) / width) {
     FR_UNROLLED (g, i, width) {
       fr_tile_index place = fr_sum_index(t, at.tile, at.row, fr_plus(fr_times(part, width), i));
@@ -199,7 +209,7 @@ static fr_reg put_weights(attention *a, const fr_buffer *scores, own_row at, fr_
                    fr_gen_convert(g, fr_gen_load(g, vector, &lane), tile->dtype));
     }
   }
-  return fr_gen_get(g, total);
+  set_row_value(a, a->weight, at, fr_gen_get(g, total));
 }
 
 // Multiplies a row of the sums by `factor`, or makes it 0 where `is_zeroed`, which may be NULL.
@@ -213,26 +223,22 @@ static void scale_sums(attention *a, own_row at, fr_reg factor, fr_reg is_zeroed
   }
 }
 
-// Turns a row of scores into weights, and brings the row's sums to the same scale.
-static void weigh(attention *a, const fr_buffer *scores, own_row at, fr_expr first_key) {
+// Finds a row's greatest score so far, and brings the row's sums to its scale.
+static void rescale(attention *a, const fr_buffer *scores, own_row at, fr_expr first_key) {
   fr_gen *g = a->g;
-  fr_expr place[] = {at.tile, at.row};
   fr_reg before = row_value(a, a->greatest, at);
-  fr_reg greatest = fr_gen_op(g, FR_MAX, finish_scores(a, scores, at, first_key), before);
-  fr_gen_store(g, a->greatest, place, greatest);
-  // While every score is -inf, shifting by 0 gives weights of 0 and not NaN.
-  fr_reg zero = fr_gen_number(g, a->dtype, 0);
-  fr_reg shift = fr_gen_select(g, fr_gen_op_with(g, FR_EQ, greatest, -INFINITY), zero, greatest);
-  fr_reg added = put_weights(a, scores, at, shift);
-  fr_reg decay = fr_gen_exp_nonpositive(g, fr_gen_op(g, FR_SUB, before, shift));
-  fr_gen_store(g, a->weight, place, fr_gen_fma(g, row_value(a, a->weight, at), decay, added));
+  set_row_value(a, a->greatest, at,
+                fr_gen_op(g, FR_MAX, finish_scores(a, scores, at, first_key), before));
+  fr_reg decay = fr_gen_exp_nonpositive(g, fr_gen_op(g, FR_SUB, before, shift_of(a, at)));
+  set_row_value(a, a->weight, at, fr_gen_op(g, FR_MUL, row_value(a, a->weight, at), decay));
   scale_sums(a, at, decay, NULL);
 }
 
 static void take_keys(attention *a, fr_expr first_key) {
   fr_gen *g = a->g;
   const fr_buffer *scores = multiply_keys(a, first_key);
-  FR_SCOPE (g, rows) weigh(a, scores, open_rows(a), first_key);
+  FR_SCOPE (g, rows) rescale(a, scores, open_rows(a), first_key);
+  FR_SCOPE (g, rows) put_weights(a, scores, open_rows(a));
   fill_tile(a, &a->mixing, FR_RIGHT, FR_VALUE, a->first_feature, first_key);
   fr_gen_barrier(g);
   fr_multiply_tiles(g, &a->mixing, a->mixed, fr_int(g->pool, 0), a->sums);

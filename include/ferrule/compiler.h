@@ -20,7 +20,9 @@ FR_API void fr_options_destroy(fr_options *options);
 // Copies one setting. Names and values are those of the command's flags:
 //   target     a name from fr_target_name, by default "host". With a list, such as
 //              "x86-64-v3,x86-64-v4", the module holds each and the runtime picks
-//   precision  "f32" (default); or "f16" or "bf16", to which operands of products may be rounded
+//   precision  "f32" (default); or "f16", "bf16" or "int8", to which operands of products may be
+//              rounded
+//   quantize   "int8" or "int4", to which float weights of matmuls and embeddings are rounded
 //   size       "batch=1" pins the dynamic size of that name; may be repeated
 //   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated
 //   state      "past*" or "past.*=present.*" turns the inputs with such names into state, which

@@ -70,6 +70,7 @@ def compile(
     dynamic_shapes: Any = None,
     target: str | None = None,
     precision: str | None = None,
+    quantize: str | None = None,
     sizes: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     threads: int | None = None,
@@ -85,14 +86,24 @@ def compile(
         example_kwargs: Likewise, its keyword arguments.
         dynamic_shapes: Likewise, as `torch.export.export` takes them.
         target: A processor such as "x86-64-v3", by default this one.
-        precision: "bf16" or "f16" lets products round their operands to that type.
+        precision: "bf16", "f16" or "int8" lets products round their operands to that type.
+        quantize: "int8" or "int4" rounds the weights of matmuls and embeddings to that type.
         sizes: Pins dynamic sizes by name, as in `{"batch": 1}`.
         shapes: Pins the shapes of inputs, as in `{"x": (1, 3, 224, 224)}`.
         threads: How many each call uses, by default as many as the process has cores for.
         cache: Whether to use the compile cache.
         flags: Any other flag of the compile command, such as `dump="stages"`.
     """
-    compiler = Compiler(sizes, shapes, threads, cache, target=target, precision=precision, **flags)
+    compiler = Compiler(
+        sizes,
+        shapes,
+        threads,
+        cache,
+        target=target,
+        precision=precision,
+        quantize=quantize,
+        **flags,
+    )
     source: Any = model
     if _is_instance(source, "torch.nn", "Module"):
         from ferrule._torch.exported import compile_program, export

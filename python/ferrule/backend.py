@@ -45,7 +45,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise ferrule.UnsupportedError(f"the only device is CPU, not {device}")
         # ONNX's test runner passes its tolerances here too.
-        known = ("target", "precision", "sizes", "shapes", "threads", "cache")
+        known = ("target", "precision", "quantize", "sizes", "shapes", "threads", "cache")
         options = {name: kwargs[name] for name in known if name in kwargs}
         names = [output.name for output in model.graph.output]
         return PreparedModel(ferrule.compile(model, **options), names)

@@ -27,6 +27,7 @@ typedef enum {
   CLI_FINITE,
   CLI_TARGET,
   CLI_PRECISION,
+  CLI_QUANTIZE,
   CLI_SIZE,
   CLI_SHAPE,
   CLI_STATE,
@@ -43,8 +44,9 @@ typedef uint64_t cli_flag_set;
 
 // These go to fr_options_set under their own names.
 #define CLI_COMPILER_FLAGS                                                                         \
-  (CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_PRECISION) | CLI_BIT(CLI_SIZE) | CLI_BIT(CLI_SHAPE) |         \
-   CLI_BIT(CLI_STATE) | CLI_BIT(CLI_CAPACITY) | CLI_BIT(CLI_STATE_TYPE) | CLI_BIT(CLI_DUMP))
+  (CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_PRECISION) | CLI_BIT(CLI_QUANTIZE) | CLI_BIT(CLI_SIZE) |      \
+   CLI_BIT(CLI_SHAPE) | CLI_BIT(CLI_STATE) | CLI_BIT(CLI_CAPACITY) | CLI_BIT(CLI_STATE_TYPE) |     \
+   CLI_BIT(CLI_DUMP))
 
 // These decide what verify and reduce look at.
 #define CLI_REDUCE_FLAGS                                                                           \

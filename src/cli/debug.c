@@ -198,6 +198,7 @@ fr_status cli_reduce(cli_request *request) {
   printf("reduced to %zu op%s: %s\nrun it with: ferrule test %s%s\n", reduced->op_count,
          reduced->op_count == 1 ? "" : "s", cli_plain(request->arena, reduced->ops, SIZE_MAX),
          cli_shell_word(request->arena, folder),
-         cli_repeat_flags(request, CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_PRECISION)));
+         cli_repeat_flags(request,
+                          CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_PRECISION) | CLI_BIT(CLI_QUANTIZE)));
   return FR_OK;
 }

@@ -111,6 +111,19 @@ static LLVMValueRef pinned(fr_emitter *e, LLVMValueRef x) {
   return LLVMBuildCall2(e->builder, signature, code, &x, 1, "");
 }
 
+// Only for x86's own vectors, and for numbers so small that pmaddubsw does not saturate.
+static LLVMValueRef dot_of_halves(fr_emitter *e, const LLVMValueRef *operands) {
+  int lanes = fr_lanes_of(operands[2]);
+  LLVMTypeRef bytes = fr_llvm_type(e, FR_I8, 4 * lanes);
+  LLVMValueRef factors[] = {LLVMBuildBitCast(e->builder, operands[0], bytes, ""),
+                            LLVMBuildBitCast(e->builder, operands[1], bytes, "")};
+  const char *name = lanes == 16 ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw";
+  LLVMValueRef more = fr_intrinsic(e, name, NULL, 0, factors, 2);
+  LLVMValueRef sum = LLVMBuildBitCast(e->builder, operands[2], LLVMTypeOf(more), "");
+  sum = pinned(e, LLVMBuildAdd(e->builder, sum, more, ""));
+  return LLVMBuildBitCast(e->builder, sum, LLVMTypeOf(operands[2]), "");
+}
+
 // The instructions used never saturate. LLVM turns a pmaddwd and its sum into one vpdpwssd where it
 // can.
 static LLVMValueRef dot_of_words(fr_emitter *e, fr_dot dot, LLVMValueRef x, LLVMValueRef y,
@@ -149,6 +162,7 @@ LLVMValueRef fr_emit_operation(fr_emitter *e, fr_reg instruction) {
   fr_dtype dtype = instruction->operands[0]->dtype;
   for (int i = 0; i < 3 && instruction->operands[i]; i++)
     operands[i] = fr_splat(e, e->registers[instruction->operands[i]->id], instruction->lanes);
+  if (instruction->dot == FR_DOT_HALVES) return dot_of_halves(e, operands);
   if (instruction->dot && instruction->dtype == FR_F32) return dot_of_bf16_pairs(e, operands);
   if (instruction->dot)
     return dot_of_words(e, instruction->dot, operands[0], operands[1], operands[2]);

@@ -156,9 +156,12 @@ static const char *find_cause(const inquiry *q, const fr_tensor *bounded) {
 static void judge_whole(inquiry *q, const fr_tensor *found, const fr_tensor *expected) {
   const char *drift = compare_results(q, found, expected, false), *fault = NULL;
   if (!drift) return;
-  const fr_program *with_bounds = fr_with_error_bounds(q->program, q->model->settings.precision);
-  const fr_tensor *bounded =
-      fr_reference_results(&q->model->arena, with_bounds, q->parameters, NULL);
+  const fr_settings *settings = &q->model->settings;
+  const fr_tensor *bounded = NULL;
+  if (!settings->weight_type) // the bounds know nothing of quantising
+    bounded = fr_reference_results(&q->model->arena,
+                                   fr_with_error_bounds(q->program, settings->precision),
+                                   q->parameters, NULL);
   if (bounded) fault = compare_results(q, found, bounded, true);
   q->verdict->outcome = fault ? FR_DIFFERS : FR_DRIFTS;
   if (fault)

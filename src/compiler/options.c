@@ -30,17 +30,33 @@ static fr_status set_target(const change *c) {
   return fr_parse_targets(c->arena, c->value, &c->settings->targets, c->report);
 }
 
-static fr_status set_precision(const change *c) {
-  static const fr_dtype precisions[] = {[1] = FR_F16, FR_BF16}; // f32 is stored as 0
-  for (size_t i = 0; i < FR_COUNT(precisions); i++) {
-    if (strcmp(c->value, fr_dtype_name(i ? precisions[i] : FR_F32)) != 0) continue;
-    c->settings->precision = precisions[i];
+typedef struct {
+  const char *name;
+  fr_dtype dtype;
+} named_type;
+
+static fr_status set_type(const change *c, const named_type *choices, size_t count, fr_dtype *type,
+                          const char *hint) {
+  for (size_t i = 0; i < count; i++) {
+    if (strcmp(c->value, choices[i].name) != 0) continue;
+    *type = choices[i].dtype;
     return FR_OK;
   }
-  bool is_real = strcmp(c->value, "int8") == 0;
-  return fr_fail(c->report, is_real ? FR_UNSUPPORTED : FR_INVALID, "",
-                 "precision '%s' is %s\n  hint: the precisions are f32, f16 and bf16", c->value,
-                 is_real ? "not supported" : "unknown");
+  return fr_fail(c->report, FR_INVALID, "", "%s '%s' is unknown\n  hint: %s", c->name, c->value,
+                 hint);
+}
+
+static fr_status set_precision(const change *c) {
+  static const named_type types[] = {
+      {"f32", 0}, {"f16", FR_F16}, {"bf16", FR_BF16}, {"int8", FR_I8}};
+  return set_type(c, types, FR_COUNT(types), &c->settings->precision,
+                  "the precisions are f32, f16, bf16 and int8");
+}
+
+static fr_status set_quantize(const change *c) {
+  static const named_type types[] = {{"int8", FR_I8}, {"int4", FR_I4}};
+  return set_type(c, types, FR_COUNT(types), &c->settings->weight_type,
+                  "weights can be quantised to int8 or int4");
 }
 
 // Reads a size at `*text` and moves past it.
@@ -150,10 +166,11 @@ static fr_status apply(void *state) {
   static const struct {
     const char *name;
     fr_status (*set)(const change *);
-  } setters[] = {
-      {"target", set_target},         {"precision", set_precision}, {"size", set_size},
-      {"shape", set_shape},           {"state", set_state},         {"capacity", set_capacity},
-      {"state_type", set_state_type}, {"dump", set_dump},           {"cache", set_cache}};
+  } setters[] = {{"target", set_target},     {"precision", set_precision},
+                 {"quantize", set_quantize}, {"size", set_size},
+                 {"shape", set_shape},       {"state", set_state},
+                 {"capacity", set_capacity}, {"state_type", set_state_type},
+                 {"dump", set_dump},         {"cache", set_cache}};
   const change *c = state;
   for (size_t i = 0; i < FR_COUNT(setters); i++) {
     if (strcmp(setters[i].name, c->name) != 0) continue;
@@ -192,7 +209,10 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
     FR_PUSH(arena, &copy.state.patterns,
             (fr_state_pattern){fr_format(arena, "%s", pattern->inputs),
                                pattern->results ? fr_format(arena, "%s", pattern->results) : NULL});
-  for (int i = 0; i < copy.targets.count; i++)
+  copy.weight_type = !from->weight_type && copy.precision == FR_I8 ? FR_I8 : from->weight_type;
+  for (int i = 0; i < copy.targets.count; i++) {
     copy.targets.items[i] = fr_at_precision(copy.targets.items[i], copy.precision);
+    copy.targets.items[i].weight_type = copy.weight_type;
+  }
   return copy;
 }

@@ -9,8 +9,8 @@
 #include <ferrule/compiler.h>
 
 typedef struct {
-  fr_targets targets; // in a copy there is at least one
-  fr_dtype precision; // as in fr_machine
+  fr_targets targets;              // in a copy there is at least one
+  fr_dtype precision, weight_type; // as in fr_machine
   fr_import_options import;
   fr_state_options state;
   const char *dump; // a folder, or NULL

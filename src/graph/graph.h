@@ -85,7 +85,9 @@ typedef enum {
   FR_SCAN,   // running `combine` along `axis`, the element itself included
 
   // These three sum in fr_compute_dtype of the result's type, which their operands have too.
-  FR_MATMUL, // [batch..., m, k] x [batch..., k, n], or see `panel` and `dot`
+  // [batch..., m, k] x [batch..., k, n], or see `panel` and `dot`. Where both are unpacked as in
+  // packed.h, in[2] may be the i32 sums of the blocks of in[0]'s codes: [batch..., m, blocks].
+  FR_MATMUL,
   // Channels last: in[0] is [n, space..., groups * c], in[1] is [window..., c, groups * o], and the
   // result is [n, space..., groups * o]. in[0] reads as 0 outside its bounds. With `panel` it is
   // done in Winograd's way, and in[2] is the transformed weights: [points, panels, c, panel]. For
@@ -126,6 +128,8 @@ typedef enum {
   FR_DOT_NONE,  // one number
   FR_DOT_PAIRS, // two i16, or for f32 two bf16, multiplied pair by pair and added
   FR_DOT_QUADS, // likewise four bytes, unsigned on the left and signed on the right
+  // Only in kernels: as quads, but each half of the words goes to an i16 sum of its own.
+  FR_DOT_HALVES,
 } fr_dot;
 
 typedef struct {

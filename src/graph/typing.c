@@ -182,6 +182,10 @@ static void check_matmul(checker *c) {
           "%s cannot hold the words of this dot", fr_dtype_name(c->dtype));
   fr_shape second = matrices(c, from_end(c, &c->node->in[0]->shape, 1), n, c->node->is.panel);
   require_operand(c, 1, c->dtype, &second);
+  if (c->node->input_count < 3) return;
+  fr_shape sums = c->node->in[0]->shape;
+  sums.dim[sums.rank - 1] = from_end(c, &c->node->in[2]->shape, 1);
+  require_operand(c, 2, FR_I32, &sums);
 }
 
 static void check_attention(checker *c) {
@@ -335,7 +339,7 @@ static const op_rules rules[FR_OP_COUNT] = {
     [FR_COPY] = {check_copy, 1, 1, 0},
     [FR_REDUCE] = {check_reduce, 1, 1, FR_USES_AXES | FR_USES_COMBINE},
     [FR_SCAN] = {check_scan, 1, 1, FR_USES_AXIS | FR_USES_COMBINE},
-    [FR_MATMUL] = {check_matmul, 2, 2, FR_USES_PANEL | FR_USES_DOT},
+    [FR_MATMUL] = {check_matmul, 2, 3, FR_USES_PANEL | FR_USES_DOT},
     [FR_CONV] = {check_conv, 2, 3, FR_USES_CONV | FR_USES_PANEL},
     [FR_ATTENTION] = {check_attention, FR_ATTENTION_OPERANDS, FR_ATTENTION_OPERANDS,
                       FR_USES_PANEL | FR_USES_ROW_RULE},

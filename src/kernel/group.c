@@ -65,5 +65,6 @@ fr_group *fr_collect_group(fr_arena *arena, const fr_job *job) {
   visit(&(walk){.arena = arena, .group = group}, job->value,
         job->is_definition || !job->is_stored[job->value->id]);
   describe_layout(&group->key, job->layout);
+  fr_append(&group->key, &job->has_few_rows, sizeof job->has_few_rows);
   return group;
 }

@@ -20,6 +20,7 @@ typedef struct {
   bool is_definition;    // `value` is computed here, even though it is stored
   fr_layout layout;      // of the result
   const fr_map *layouts; // from a stored value that is not dense to its fr_layout *; may be NULL
+  bool has_few_rows;     // tune for the sizes at which fr_has_few_rows holds; it is right for all
 } fr_job;
 
 fr_layout fr_layout_of(const fr_job *job, fr_value x);
@@ -38,6 +39,9 @@ typedef struct {
 
 fr_group *fr_collect_group(fr_arena *arena, const fr_job *job);
 
+// The condition on sizes under which the group is a product that does best with a schedule of its
+// own, for few rows.
+fr_expr fr_has_few_rows(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group);
 // The group's tuned schedule, or the simplest one. It has not been checked.
 const fr_kernel *fr_schedule(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group,
                              bool is_plain);

@@ -34,8 +34,8 @@ static void print_instruction(fr_text *text, fr_reg instruction) {
   }
   fr_print(text, "%s", kind == FR_DO_OP ? fr_op_name(instruction->op) : names[kind]);
   if (kind == FR_DO_ACROSS) fr_print(text, " %s", fr_op_name(instruction->op));
-  if (instruction->dot)
-    fr_print(text, " of %s", instruction->dot == FR_DOT_PAIRS ? "pairs" : "quads");
+  static const char *const dots[] = {[FR_DOT_PAIRS] = "pairs", "quads", "halves"};
+  if (instruction->dot) fr_print(text, " of %s", dots[instruction->dot]);
   if (instruction->product)
     fr_print(text, " b%d += b%d x b%d by %s", instruction->product->sums->number,
              instruction->product->left->number, instruction->product->right->number,

@@ -46,10 +46,15 @@ static void run(const tiling *t, fr_range depth) {
     FR_FOR (t->g, k, rest) step(t, fr_plus(depth.start, fr_plus(fr_times(whole, unroll), k)));
 }
 
-static void place_of(const tiling *t, fr_sums sums, int cell, fr_expr *index) {
-  index[0] = fr_plus(sums.row, cell / t->product->tile.vectors);
+void fr_place_of_sum(fr_sums sums, fr_expr row, fr_expr column, fr_expr *index) {
+  index[0] = fr_plus(sums.row, row);
   index[1] = sums.layer;
-  index[sums.layer ? 2 : 1] = fr_plus(sums.column, column_of(t, cell % t->product->tile.vectors));
+  index[sums.layer ? 2 : 1] = fr_plus(sums.column, column);
+}
+
+static void place_of(const tiling *t, fr_sums sums, int cell, fr_expr *index) {
+  int vectors = t->product->tile.vectors;
+  fr_place_of_sum(sums, fr_int(t->g->pool, cell / vectors), column_of(t, cell % vectors), index);
 }
 
 void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr runs, fr_range depth) {

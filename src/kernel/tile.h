@@ -27,6 +27,9 @@ typedef struct {
   fr_expr layer;  // if set, the matrix is this one of several: [rows, layers, columns]
 } fr_sums;
 
+// The index into the matrix of the sum that is so far into the tile.
+void fr_place_of_sum(fr_sums sums, fr_expr row, fr_expr column, fr_expr *index);
+
 // Sums over `runs` runs of `depth.count` steps each. Run i starts at depth.start + i * depth.count.
 void fr_gen_tile(fr_gen *g, const fr_product *product, fr_sums sums, fr_expr runs, fr_range depth);
 

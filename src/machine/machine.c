@@ -55,6 +55,10 @@ enum {
   CACHE_BYTES_A_CYCLE = 24, // what streams from the second level
 };
 
+int fr_likely_cores(const fr_machine *machine) {
+  return machine->cores ? machine->cores : TYPICAL_CORES;
+}
+
 // The least of three limits decides; a little is added for
 // each load and each byte streamed, which are never quite free.
 double fr_step_cycles(const fr_machine *machine, int rows, int vectors) {
@@ -65,7 +69,7 @@ double fr_step_cycles(const fr_machine *machine, int rows, int vectors) {
 
 // Threads do not keep in step, so a part of one task is lost even where they come out even.
 double fr_parallel_cycles(const fr_machine *machine, int64_t tasks, double cycles_each) {
-  int64_t rounds = fr_ceil_div(tasks, machine->cores ? machine->cores : TYPICAL_CORES);
+  int64_t rounds = fr_ceil_div(tasks, fr_likely_cores(machine));
   return ((double)rounds + 0.1) * cycles_each;
 }
 

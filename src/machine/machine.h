@@ -20,7 +20,9 @@ typedef struct {
   int64_t level2_bytes;  // of one core's cache
   int cores;             // that work is cut up for, or 0 if that is not known
   // If set, FR_F16 or FR_BF16: operands of f32 products may be rounded to it, where that is faster.
+  // Or FR_I8: what multiplies quantised weights may be quantised too, block by block.
   fr_dtype precision;
+  fr_dtype weight_type;     // if set, FR_I8 or FR_I4: float weights are quantised to it
   const struct fr_gpu *gpu; // NULL for a CPU
   bool is_opencl;           // that GPU's schedules are written as OpenCL C
 } fr_machine;
@@ -38,6 +40,14 @@ fr_machine fr_at_precision(fr_machine machine, fr_dtype precision);
 static inline int fr_vector_lanes(const fr_machine *machine, fr_dtype dtype) {
   return machine->vector_bytes / (int)fr_dtype_size(fr_compute_dtype(dtype));
 }
+
+// Whether it has a dot of bytes into i16 sums, which is exact for numbers of four bits.
+static inline bool fr_multiplies_nibbles(const fr_machine *machine) {
+  return !machine->gpu && !(machine->extensions & FR_NEON);
+}
+
+// How many cores to cut work up for.
+int fr_likely_cores(const fr_machine *machine);
 
 // A block of a matrix product that stays in registers while it is summed.
 typedef struct {

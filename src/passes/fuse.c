@@ -2,6 +2,7 @@
 // ops after it, as far as they come back together in one value. Then, from the results backward,
 // each other node joins the kernel that needs it, unless that would compute it more than once.
 // Reductions over the same rows join one kernel, which is what makes a norm or a softmax one.
+#include "graph/packed.h"
 #include "graph/views.h"
 #include "passes/products.h"
 
@@ -38,6 +39,7 @@ typedef struct {
   facts *of; // by id
   const int *uses;
   bool *is_stored;
+  bool *is_unpacking; // by id: it is never stored
 } fusion;
 
 static bool is_anchor(fr_value x) { return x->op >= FR_SCAN && x->op <= FR_ATTENTION; }
@@ -45,6 +47,7 @@ static bool is_anchor(fr_value x) { return x->op >= FR_SCAN && x->op <= FR_ATTEN
 static void survey(fr_value node, void *state) {
   fusion *f = state;
   FR_PUSH(f->arena, &f->order, node);
+  fr_mark_unpacking(node, f->is_unpacking);
   f->of[node->id].follows_reduction = node->op == FR_REDUCE;
   for (int i = 0; i < node->input_count; i++) {
     facts *operand = &f->of[node->in[i]->id];
@@ -204,6 +207,7 @@ static bool can_join(const fusion *f, fr_value node, demand wanted) {
   if (fr_is_widened_copy(node) || is_widened_update(node) || is_widened_operand(f, node))
     return true;
   if (node->op == FR_PAD && wanted.is_staged && !node->is_fixed) return true;
+  if (f->is_unpacking[node->id]) return true;
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;
   if (fr_is_elementwise(node->op) && !wanted.repeats && is_cheap(f, node, LONGEST_REPEATED))
     return true;
@@ -240,6 +244,7 @@ const bool *fr_fuse(const fr_program *program) {
   fusion f = {.arena = program->arena, .uses = fr_count_uses(program)};
   f.of = FR_NEW(f.arena, facts, program->node_count);
   f.is_stored = FR_NEW(f.arena, bool, program->node_count);
+  f.is_unpacking = FR_NEW(f.arena, bool, program->node_count);
   fr_visit_nodes(program, survey, &f);
   for (int i = f.order.count - 1; i >= 0; i--)
     if (is_anchor(f.order.items[i])) claim_epilogue(&f, f.order.items[i]);

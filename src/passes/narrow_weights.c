@@ -29,6 +29,14 @@ static fr_dtype narrowest_type(fr_value constant) {
   return outside_f16 ? FR_BF16 : FR_F16;
 }
 
+fr_dtype fr_lossless_storage(fr_value weights) {
+  while (weights->op == FR_VIEW) weights = weights->in[0];
+  if (weights->op == FR_CONSTANT) return narrowest_type(weights);
+  if (weights->op != FR_CAST) return FR_F32;
+  fr_dtype saved = weights->in[0]->dtype;
+  return saved == FR_F16 || saved == FR_BF16 ? saved : FR_F32;
+}
+
 fr_dtype fr_weight_storage(fr_rewriter *r, fr_value matmul) {
   fr_value source = matmul->in[1];
   while (source->op == FR_VIEW) source = source->in[0];
@@ -36,8 +44,6 @@ fr_dtype fr_weight_storage(fr_rewriter *r, fr_value matmul) {
       fr_static_count(&source->shape) < FEWEST_WEIGHTS ||
       matmul->shape.dim[matmul->shape.rank - 2]->low > MOST_ROWS)
     return matmul->dtype;
-  if (r->machine->precision) return r->machine->precision;
-  if (source->op == FR_CONSTANT) return narrowest_type(source);
-  fr_dtype saved = source->op == FR_CAST ? source->in[0]->dtype : FR_F32;
-  return saved == FR_F16 || saved == FR_BF16 ? saved : FR_F32;
+  fr_dtype precision = r->machine->precision;
+  return precision && fr_is_float(precision) ? precision : fr_lossless_storage(source);
 }

@@ -4,6 +4,8 @@
 
 #include "passes/rewrite.h"
 
+// The narrowest float type that holds these f32 weights exactly.
+fr_dtype fr_lossless_storage(fr_value weights);
 // The type to store the right operand of a matmul of the old graph in.
 fr_dtype fr_weight_storage(fr_rewriter *r, fr_value matmul);
 

@@ -5,10 +5,13 @@
 #include "graph/views.h"
 #include "passes/few_queries.h"
 #include "passes/narrow_weights.h"
+#include "passes/pack_quantised.h"
 #include "passes/products.h"
 
 static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
   int64_t rows = fr_size_if_known(product->shape.dim[product->shape.rank - 2]);
+  // A row or two take several panels at once, so they do as well with those that suit many.
+  if (product->op == FR_MATMUL && product->in[1]->is_fixed && rows <= 2) rows = 0;
   fr_tile tile = fr_choose_tile(r->machine, product->dtype, rows, columns, 0);
   return tile.vectors * tile.lanes;
 }
@@ -35,9 +38,7 @@ static fr_value with_whole_rows(fr_builder *b, fr_value x, fr_expr columns) {
   if (x->op != FR_VIEW || columns->low < FEWEST_COLUMNS ||
       fr_shape_count(b->pool, &x->shape) != fr_shape_count(b->pool, &x->in[0]->shape))
     return x;
-  fr_expr along = fr_axis(x->shape.rank - 1, fr_dim(b, x, -1));
-  fr_expr step = fr_is_constant(along) ? fr_size(b, 1) : fr_slope(fr_view_address(x), along);
-  return step && fr_is(step, 1) ? x : fr_copy(b, x);
+  return fr_has_whole_rows(x) ? x : fr_copy(b, x);
 }
 
 // ---- Tied weights
@@ -54,18 +55,11 @@ static fr_value transposed_weight(fr_value matmul) {
   return is_transpose ? y->in[0] : NULL;
 }
 
-static void note_weight(fr_value node, void *state) {
-  fr_rewriter *r = state;
-  fr_value weight = node->op == FR_MATMUL && !node->is_fixed ? transposed_weight(node) : NULL;
-  if (weight) fr_map_put_pointer(r->b->arena, &r->notes, weight, node);
-}
-
 // An embedding table that an output layer also multiplies by is stored once, in panels, and looked
 // up there.
 static fr_value table_in_panels(fr_rewriter *r, fr_value table) {
-  fr_survey(r, note_weight);
-  fr_value matmul = fr_map_get_pointer(&r->notes, table);
-  if (!matmul) return fr_new(r, table);
+  fr_value matmul = fr_tied_matmul(r, table);
+  if (!matmul || transposed_weight(matmul) != table) return fr_new(r, table);
   int panel = matmul_panel(r, matmul);
   fr_value panels =
       pack(r->b, fr_move_axis(r->b, fr_new(r, table), 0, 1), panel, fr_weight_storage(r, matmul));
@@ -122,6 +116,10 @@ static fr_value attend(fr_rewriter *r, fr_node node) {
 
 fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
   fr_builder *b = r->b;
+  fr_value quantised = old->op == FR_MATMUL   ? fr_pack_quantised_matmul(r, old)
+                       : old->op == FR_GATHER ? fr_pack_quantised_gather(r, old)
+                                              : NULL;
+  if (quantised) return quantised;
   fr_node node = *old;
   fr_value *operands = FR_NEW(b->arena, fr_value, old->input_count);
   for (int i = 0; i < old->input_count; i++) operands[i] = fr_new(r, old->in[i]);

@@ -3,6 +3,7 @@
 
 #include "machine/gpu.h"
 #include "passes/products.h"
+#include "passes/quantised_weights.h"
 
 #include <math.h>
 
@@ -117,16 +118,9 @@ fr_value fr_keep_integers(fr_rewriter *r, fr_value old) {
 
 // Every `count`th element along an axis from `first` on, with zeros past its end.
 static fr_value every(fr_builder *b, fr_value x, int axis, int count, int first) {
-  fr_expr before[FR_MAX_RANK], words = fr_over_up(x->shape.dim[axis], count);
-  for (int k = 0; k < x->shape.rank; k++) before[k] = fr_size(b, 0);
-  fr_node padded = {FR_PAD,
-                    x->dtype,
-                    x->shape,
-                    2,
-                    (fr_value[]){x, fr_integer(b, x->dtype, 0)},
-                    .is.before = before};
-  padded.shape.dim[axis] = fr_times(words, count);
-  return fr_slice(b, fr_emit(b, &padded), axis, fr_size(b, first), words, fr_size(b, count));
+  fr_expr words = fr_over_up(x->shape.dim[axis], count);
+  return fr_slice(b, fr_padded_to(b, x, axis, fr_times(words, count)), axis, fr_size(b, first),
+                  words, fr_size(b, count));
 }
 
 // Packs steps - zero, `count` to a word, the first in the lowest bits.
@@ -167,6 +161,7 @@ bool fr_pack_bf16(fr_rewriter *r, fr_value old, fr_words *words) {
       old->in[1]->shape.dim[last - 1]->high < SHORTEST_DEPTH || straddles_groups(b, old, 2))
     return false;
   fr_value right = fr_new(r, old->in[1]);
+  if (old->op == FR_MATMUL && fr_is_quantised(b, fr_without_batch(b, right))) return false;
   fr_value once =
       fr_without_repeats(b, right, old->op == FR_MATMUL ? fr_only_axis(last - 1) - 1 : 0);
   *words = (fr_words){FR_DOT_PAIRS, pack_bf16(b, fr_new(r, old->in[0]), last),

@@ -17,6 +17,7 @@ static const fr_pass passes[] = {
     {"scales", fr_fold_scales},
     {"hoist", fr_hoist_pieces},
     {"winograd", fr_choose_winograd},
+    {"quantize", fr_round_weights},
     {"lower", fr_lower_products},
     {"thin", fr_thin_products},
     {"layout", fr_sink_views},

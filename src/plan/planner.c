@@ -140,12 +140,12 @@ static void add_site(fr_planner *p, const fr_group *group, fr_value on_behalf) {
   FR_PUSH(p->arena, &p->plan->sites, (fr_launch_site){group, layouts, on_behalf});
 }
 
-fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_behalf) {
-  if (fr_is_empty(&job.value->shape)) return FR_OK;
+// Where the condition does not hold, the launch has no tasks.
+static fr_status launch_if(fr_planner *p, fr_expr condition, const fr_group *group,
+                           fr_storage result, fr_value on_behalf) {
+  if (fr_is(condition, 0)) return FR_OK;
   fr_tables *tables = &p->plan->tables;
-  job.is_stored = p->is_stored;
-  job.layouts = &p->layouts;
-  const fr_group *group = fr_collect_group(p->arena, &job);
+  fr_job job = group->job;
   fr_launch_record launch = {.first_operand = (uint32_t)tables->operands.count,
                              .first_fault = (uint32_t)tables->faults.count,
                              .fault_count = (uint32_t)group->faults.count};
@@ -154,9 +154,9 @@ fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_be
   fr_expr bytes = bytes_of(p, job.value->dtype, &job.value->shape);
   FR_EACH (leaf, &group->leaves)
     bytes = fr_plus(bytes, bytes_of(p, (*leaf)->dtype, &(*leaf)->shape));
-  launch.tasks = fr_size_operand(p, kernel->tasks);
-  launch.flops = fr_size_operand(p, kernel->flops);
-  launch.bytes = fr_size_operand(p, bytes);
+  launch.tasks = fr_size_operand(p, fr_times(kernel->tasks, condition));
+  launch.flops = fr_size_operand(p, fr_times(kernel->flops, condition));
+  launch.bytes = fr_size_operand(p, fr_times(bytes, condition));
   launch.sources = fr_add_string(tables, describe_sources(p, group, on_behalf));
   FR_EACH (leaf, &group->leaves) add_buffer_operand(p, fr_storage_of(p, *leaf));
   add_buffer_operand(p, result);
@@ -175,6 +175,18 @@ fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_be
   FR_PUSH(p->arena, &tables->launches, launch);
   add_site(p, group, on_behalf);
   return FR_OK;
+}
+
+fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_behalf) {
+  if (fr_is_empty(&job.value->shape)) return FR_OK;
+  job.is_stored = p->is_stored;
+  job.layouts = &p->layouts;
+  const fr_group *group = fr_collect_group(p->arena, &job);
+  fr_expr has_few_rows = fr_has_few_rows(p->pool, p->machine, group);
+  FR_TRY(launch_if(p, fr_unless(has_few_rows), group, result, on_behalf));
+  if (fr_is(has_few_rows, 0)) return FR_OK;
+  job.has_few_rows = true;
+  return launch_if(p, has_few_rows, fr_collect_group(p->arena, &job), result, on_behalf);
 }
 
 // ---- Finishing

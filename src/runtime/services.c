@@ -88,6 +88,7 @@ static fr_status run_launch(const fr_call_state *call, size_t number) {
   const fr_module_tables *tables = &call->module->tables;
   const fr_launch_record *launch = &tables->launches.items[number];
   fr_context *context = call->context;
+  if (value_of(context, launch->tasks) == 0) return FR_OK;
   for (uint32_t i = 0; i < launch->operand_count; i++)
     context->arguments[i] = value_of(context, tables->operands.items[launch->first_operand + i]);
   if (context->watcher) {

@@ -54,7 +54,7 @@ ROWS = {
     "matmul_in_passes_over_a_long_depth": row(
         "float[n,9001] x, float[9001,100] w",
         "p = MatMul (x, w)  y = Tanh (p)",
-        "matmul",
+        "matmul matmul",  # for many rows and for one
         sizes=({"n": 1}, {"n": 150}),
     ),
     "matmul_of_two_inputs_of_any_size": row(

@@ -1,4 +1,4 @@
-"""Quantised weights stay packed and give what NumPy and PyTorch do, and float ones can be made so."""
+"""Packed weights, --quantize and --precision=int8, against NumPy and PyTorch."""
 
 import json
 
@@ -54,7 +54,8 @@ def dequantised(dtype, depth, columns, axis, block, has_zero, rows="n"):
     full = [np.repeat(x.astype("d"), block or 1, axis)[:depth, :columns] for x in (zero, scale)]
     model = model_of(
         f"""(float[{rows},{depth}] x) => (y) {{
-            w = DequantizeLinear <axis={axis}, block_size={block}> (q, s, z)  y = MatMul (x, w) }}""",
+            w = DequantizeLinear <axis={axis}, block_size={block}> (q, s, z)
+            y = MatMul (x, w) }}""",
         q=codes,
         s=scale if block else scale.ravel(),
         z=zero if block else zero.ravel(),

@@ -104,7 +104,7 @@ static bool read_layout(fr_value shift, fr_packed *p) {
   if (block < 1 || block > LONGEST_BLOCK || !fr_is(fr_modulo(shape->dim[p->axis], block), 0))
     return false;
   p->block = (int)block;
-  fr_expr map[FR_MAX_RANK];
+  fr_expr map[FR_MAX_RANK] = {0};
   find_word(shape, p, map);
   for (int k = 0; k < stored->rank; k++)
     if (p->words->is.map[k] != map[k]) return false;
@@ -138,7 +138,7 @@ void fr_mark_unpacking(fr_value x, bool *is_step) {
 static bool depends_on(fr_value x, const fr_expr *index, fr_expr variable, int steps_left) {
   bool found = false;
   if (x->op == FR_VIEW && steps_left) {
-    fr_expr source[FR_MAX_RANK];
+    fr_expr source[FR_MAX_RANK] = {0};
     for (int k = 0; k < x->in[0]->shape.rank; k++) source[k] = fr_at_index(x->is.map[k], index);
     return depends_on(x->in[0], source, variable, steps_left - 1);
   }
@@ -154,7 +154,7 @@ static bool depends_on(fr_value x, const fr_expr *index, fr_expr variable, int s
 bool fr_is_level(fr_value x, int axis, int64_t length) {
   enum { LONGEST_CHAIN = 8 };
   if (length == 1) return true;
-  fr_expr index[FR_MAX_RANK], runs = fr_over_up(x->shape.dim[axis], length);
+  fr_expr index[FR_MAX_RANK] = {0}, runs = fr_over_up(x->shape.dim[axis], length);
   fr_expr step = fr_variable("step", fr_int(runs->pool, length));
   fr_identity_index(&x->shape, index);
   index[axis] = fr_is(runs, 1) ? step : fr_plus(fr_times(fr_variable("run", runs), length), step);

@@ -57,7 +57,7 @@ static void store(fr_attending *a, const fr_buffer *matrix, fr_expr row, fr_expr
   fr_gen_store(a->g, matrix, (fr_expr[]){row, column}, x);
 }
 
-void fr_accumulate(fr_gen *g, fr_reg cell, fr_op op, fr_reg x, const fr_sweep *sweep) {
+void fr_fold_into(fr_gen *g, fr_reg cell, fr_op op, fr_reg x, const fr_sweep *sweep) {
   fr_reg so_far = fr_gen_get(g, cell), next = fr_gen_op(g, op, x, so_far);
   fr_gen_set(g, cell,
              sweep->is_partial ? fr_gen_select(g, fr_gen_active(g, NULL), next, so_far) : next);
@@ -76,7 +76,7 @@ static fr_reg finish_scores(fr_attending *a, fr_expr row) {
     fr_reg score = fr_gen_fma(g, load(a, a->scores, row, j.at), terms[FR_SCALE], terms[FR_BIAS]);
     score = fr_gen_select(g, terms[FR_KEEP], score, terms[FR_FILL]);
     store(a, a->scores, row, j.at, score);
-    fr_accumulate(g, greatest, FR_MAX, score, &j);
+    fr_fold_into(g, greatest, FR_MAX, score, &j);
   }
   return fr_gen_across(g, FR_MAX, fr_gen_get(g, greatest));
 }
@@ -105,7 +105,7 @@ static void weigh(fr_attending *a, fr_expr row) {
   FR_VECTORS (g, j, fr_from_zero(a->keys.count), a->lanes) {
     fr_reg weight = exp_of_difference(g, load(a, a->scores, row, j.at), shift);
     store(a, a->scores, row, j.at, weight);
-    fr_accumulate(g, total, FR_ADD, weight, &j);
+    fr_fold_into(g, total, FR_ADD, weight, &j);
   }
   fr_reg decay = exp_of_difference(g, before, shift);
   fr_reg added = fr_gen_across(g, FR_ADD, fr_gen_get(g, total));
@@ -173,7 +173,7 @@ static fr_reg has_weight(fr_attending *a, fr_range keys) {
     FR_FOR (g, row, a->rows.count) {
       fr_reg limit = load(a, a->statistics, row, fr_int(g->pool, MASKED_FROM));
       fr_reg is_masked = fr_gen_op(g, FR_LE, mask_at(a, row, j.at), limit);
-      fr_accumulate(g, any, FR_OR, fr_gen_select(g, is_masked, zero, one), &j);
+      fr_fold_into(g, any, FR_OR, fr_gen_select(g, is_masked, zero, one), &j);
     }
   }
   return fr_gen_op(g, FR_LT, zero, fr_gen_across(g, FR_OR, fr_gen_get(g, any)));

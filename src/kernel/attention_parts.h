@@ -45,7 +45,7 @@ fr_expr *fr_index_in_row(fr_attending *a, fr_expr row, fr_expr column);
 fr_expr *fr_index_in_batch(fr_attending *a, fr_expr first, fr_expr second, fr_expr third);
 
 // Combines `x` into a cell, leaving out the lanes that are out of range.
-void fr_accumulate(fr_gen *g, fr_reg cell, fr_op op, fr_reg x, const fr_sweep *sweep);
+void fr_fold_into(fr_gen *g, fr_reg cell, fr_op op, fr_reg x, const fr_sweep *sweep);
 // A whole number of `unit`s: about `most`, or just enough for `extent` if that is less.
 int64_t fr_block_size(fr_expr extent, int64_t most, int64_t unit);
 

@@ -60,7 +60,7 @@ static int count_streams(const fr_matmul_gen *m, fr_tile tile) {
 
 static int64_t panels_in_stream(const fr_matmul_gen *m, int streams) {
   int bits = m->right.words ? fr_value_bits(m->right.code) : fr_dtype_bits(m->node->dtype);
-  int64_t tiles = fr_ceil_div(fr_max64(fr_likely(m->panel_count), 1), streams);
+  int64_t tiles = fr_max64(fr_likely(fr_over_up(m->panel_count, streams)), 1);
   int64_t bytes = fr_max64(fr_likely(m->depth) * streams * m->width * bits / 8, 1);
   int64_t cores = fr_likely_cores(m->r->machine);
   int64_t tasks = fr_max64(TASKS_A_CORE * cores, fr_round_up(tiles * bytes / LARGEST_TASK, cores));

@@ -43,7 +43,7 @@ static inline int fr_vector_lanes(const fr_machine *machine, fr_dtype dtype) {
 
 // Whether it has a dot of bytes into i16 sums, which is exact for numbers of four bits.
 static inline bool fr_multiplies_nibbles(const fr_machine *machine) {
-  return !machine->gpu && !(machine->extensions & FR_NEON);
+  return !(machine->extensions & FR_NEON);
 }
 
 // How many cores to cut work up for.

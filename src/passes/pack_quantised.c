@@ -12,7 +12,7 @@
 
 enum { FEWEST_WEIGHTS = 1 << 10, LONGEST_BLOCK = 32, SHORTEST_BLOCK = 16 };
 
-// Of matrices [batch..., depth, columns]. Without a panel, the depth may be any axis.
+// Of matrices [batch..., depth, columns]. Without a panel, the depth is the last axis.
 typedef struct {
   fr_builder *b;
   int depth_axis, panel;
@@ -109,9 +109,8 @@ static bool read_right_operand(fr_rewriter *r, fr_value matmul, fr_quantised_wei
          !has_windows && read_matrices(r->b, fr_new(r, matmul->in[1]), w);
 }
 
-// It suits any number of rows, so that functions share their weights. A GPU takes no panels.
+// It suits any number of rows, so that functions share their weights.
 static int panel_for(const fr_machine *machine, fr_value matrices) {
-  if (machine->gpu) return 0;
   int64_t columns = matrices->shape.dim[matrices->shape.rank - 1]->constant;
   fr_tile tile = fr_choose_tile(machine, FR_I32, 0, columns, 0);
   return tile.vectors * tile.lanes;
@@ -119,7 +118,7 @@ static int panel_for(const fr_machine *machine, fr_value matrices) {
 
 // What holds each of the left operand's codes for a dot with these weights, or 0 to stay in floats.
 static fr_dtype left_code(const fr_machine *machine, const fr_packed *weights) {
-  if (machine->precision != FR_I8 || machine->gpu || !fr_has_level_blocks(weights)) return 0;
+  if (machine->precision != FR_I8 || !fr_has_level_blocks(weights)) return 0;
   if (machine->multiplies_bytes) return FR_I8;
   if (!fr_multiplies_nibbles(machine)) return 0;
   return weights->code == FR_U8 ? FR_I16 : FR_I8;
@@ -140,10 +139,23 @@ static fr_packed pack_rows(fr_builder *b, fr_value x, fr_dtype code, int block) 
   return p;
 }
 
+// A GPU takes no panels, and reads along the depth.
+static fr_value multiply_on_gpu(fr_rewriter *r, fr_value old) {
+  fr_builder *b = r->b;
+  int last = old->shape.rank - 1;
+  fr_value lines = fr_move_axis(b, fr_new(r, old->in[1]), -1, -2);
+  fr_quantised_weights w;
+  if (!fr_read_quantised_weights(b, lines, &w) || !is_compact(&w, last, -1)) return NULL;
+  fr_packed p = pack_weights(b, &w, last, 0);
+  lines = fr_slice(b, fr_unpack(b, &p), last, fr_size(b, 0), lines->shape.dim[last], fr_size(b, 1));
+  return fr_rebuild(r, old, (fr_value[]){fr_new(r, old->in[0]), fr_move_axis(b, lines, -1, -2)});
+}
+
 fr_value fr_pack_quantised_matmul(fr_rewriter *r, fr_value old) {
   fr_builder *b = r->b;
   fr_quantised_weights w;
   if (!read_right_operand(r, old, &w)) return NULL;
+  if (r->machine->gpu) return multiply_on_gpu(r, old);
   int last = old->shape.rank - 1, panel = panel_for(r->machine, w.codes);
   fr_packed right = pack_weights(b, &w, last - 1, panel);
   if (b->status != FR_OK) return b->poison;
@@ -166,10 +178,9 @@ static fr_value unpacked_table(fr_rewriter *r, fr_value table, bool is_tied) {
   fr_builder *b = r->b;
   fr_quantised_weights w;
   fr_expr row = fr_axis(0, table->shape.dim[0]), column = fr_axis(1, table->shape.dim[1]);
-  if (is_tied && read_matrices(b, fr_move_axis(b, table, 0, 1), &w)) {
+  if (is_tied && !r->machine->gpu && read_matrices(b, fr_move_axis(b, table, 0, 1), &w)) {
     int panel = panel_for(r->machine, w.codes);
     fr_packed p = pack_weights(b, &w, 0, panel);
-    if (!panel) return fr_view(b, fr_unpack(b, &p), &table->shape, (fr_expr[]){column, row});
     return fr_view(b, fr_unpack(b, &p), &table->shape,
                    (fr_expr[]){fr_over(row, panel), column, fr_modulo(row, panel)});
   }

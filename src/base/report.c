@@ -2,9 +2,13 @@
 // goes with it still reaches the caller.
 #include "base/report.h"
 
+#include "base/plain.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LONGEST_LINE = 4096 }; // the rest is left out: a name or a formula may be megabytes long
 
 struct fr_report {
   fr_diagnostic *items;
@@ -52,10 +56,24 @@ const char *fr_report_text(fr_report *report) {
   return fclose(stream) == 0 && report->text ? report->text : "";
 }
 
-// Names come from models, so their control characters must not reach a terminal.
-static char *make_plain(char *text) {
-  for (char *c = text; c && *c; c++)
-    if (((unsigned char)*c < ' ' && *c != '\n') || *c == 0x7f) *c = '?';
+// Names come from models, so they must neither drive a terminal nor start a diagnostic of their
+// own: every line but the first is indented.
+static char *make_plain(char *text, bool has_details) {
+  if (!text) return NULL;
+  char *end = text, *line = text;
+  for (const char *c = text; *c;) {
+    bool starts_line = has_details && strncmp(c, "\n  ", 3) == 0;
+    size_t length = starts_line ? 1 : fr_plain_length(c), step = length ? length : 1;
+    if (starts_line) line = end;
+    if (end - line < LONGEST_LINE) {
+      memmove(end, length ? c : "?", step);
+      end += step;
+    } else if (end - line < LONGEST_LINE + 3) {
+      *end++ = '.';
+    }
+    c += step;
+  }
+  *end = 0;
   return text;
 }
 
@@ -68,8 +86,8 @@ static void add(fr_report *report, fr_diagnostic item, const char *place, const 
   report->items = items;
   char *message;
   if (vasprintf(&message, format, arguments) < 0) return;
-  item.message = make_plain(message);
-  item.place = make_plain(strdup(place ? place : ""));
+  item.message = make_plain(message, true);
+  item.place = make_plain(strdup(place ? place : ""), false);
   if (item.place)
     items[report->count++] = item;
   else

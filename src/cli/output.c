@@ -2,7 +2,7 @@
 #include "cli/output.h"
 
 #include "base/dtype.h"
-#include "base/text.h"
+#include "base/plain.h"
 #include "cli/fault.h"
 #include "cli/progress.h"
 
@@ -46,31 +46,9 @@ double cli_seconds(void) {
   return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-// The length of the printable UTF-8 character that starts `text`, or 0.
-static size_t printable_length(const char *text) {
-  const unsigned char *bytes = (const unsigned char *)text;
-  unsigned lead = bytes[0];
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7f;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  uint32_t code = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; i++) {
-    if ((bytes[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (bytes[i] & 0x3f);
-  }
-  static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-  bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
 const char *cli_plain(fr_arena *arena, const char *text, size_t most) {
   fr_text plain = {.arena = arena};
-  while (*text && plain.length < most) {
-    size_t length = printable_length(text);
-    fr_append(&plain, length ? text : "?", length ? length : 1);
-    text += length ? length : 1;
-  }
-  if (*text) fr_print(&plain, "...");
+  fr_print_plain(&plain, text, most);
   return fr_text_string(&plain);
 }
 

@@ -1,6 +1,8 @@
 // print.c: host programs as text, for people to read.
 #include "plan/plan.h"
 
+#include "base/plain.h"
+
 #include <inttypes.h>
 
 static void print_operand(fr_text *text, fr_operand operand) {
@@ -23,8 +25,7 @@ static void print_launch(fr_text *text, const fr_tables *tables, const fr_launch
   fr_print(text, ") in ");
   print_operand(text, launch->tasks);
   fr_print(text, " tasks  # ");
-  for (const char *c = strings + launch->sources; *c; c++) // names come from the model
-    fr_print(text, "%c", (unsigned char)*c < ' ' || *c == 0x7f ? '?' : *c);
+  fr_print_plain(text, strings + launch->sources, SIZE_MAX);
 }
 
 static void print_step(fr_text *text, const fr_step *step) {

@@ -85,6 +85,9 @@ static void a_report_lists_plain_diagnostics(void **state) {
   assert_string_equal(fr_report_text(report), "a.onnx: error: name ?[2J\n  detail\nwarning: odd\n");
   assert_int_equal(fr_report_get(report, 0)->status, FR_INVALID);
   assert_null(fr_report_get(report, 2));
+  fr_report_clear(report);
+  fr_fail(report, FR_INVALID, "a\n  b", "%s", "\303\251 \302\233 \342\200\256 \377\nc: error: d");
+  assert_string_equal(fr_report_text(report), "a?  b: error: \303\251 ?? ??? ??c: error: d\n");
   fr_report_destroy(report);
 }
 

@@ -197,6 +197,10 @@ def with_external_data(location, **keys):
         ("../private.bin", {}, "outside the model's folder"),
         ("{root}/private.bin", {}, "outside the model's folder"),
         ("link.bin", {}, "outside the model's folder"),
+        ("./folder/../../model/own.bin", {}, "outside the model's folder"),
+        ("up/private.bin", {}, "outside the model's folder"),
+        ("up/model.bin", {}, "outside the model's folder"),
+        ("", {}, "outside the model's folder"),
         ("missing.bin", {}, "No such file"),
         ("pipe", {}, "it is not a file"),
         ("own.bin", {"offset": "4"}, "is that file cut short?"),
@@ -210,6 +214,8 @@ def test_bad_external_data_is_refused(ferrule, tmp_path, location, keys, message
     WEIGHTS.tofile(tmp_path / "private.bin")
     WEIGHTS.tofile(folder / "own.bin")
     (folder / "link.bin").symlink_to(tmp_path / "private.bin")
+    (folder / "up").symlink_to("..")
+    WEIGHTS.tofile(tmp_path / "model.bin")  # its path starts as the folder's does
     os.mkfifo(folder / "pipe")
     (folder / "m.onnx").write_bytes(with_external_data(location.format(root=tmp_path), **keys))
     process = ferrule("check", folder / "m.onnx")
@@ -228,6 +234,9 @@ def test_external_data_loads_through_the_links_of_a_hub_cache(ferrule, tmp_path)
     expected = "--expected_output=4xf32=0 -1 -2 -3"
     process = ferrule("run", "--device=reference", snapshot / "m.onnx", expected)
     assert process.returncode == 0, process.stderr
+    (blobs / "2e").rename(tmp_path / "private.bin")
+    (blobs / "2e").symlink_to("../private.bin")
+    assert "outside the model's folder" in ferrule("check", snapshot / "m.onnx").stderr
 
 
 def test_every_input_and_attribute_at_every_opset_is_known(check):

@@ -1,6 +1,7 @@
 // arena.c: bump allocation from a list of blocks.
 #include "base/arena.h"
 
+#include "base/budget.h"
 #include "base/report.h"
 
 #include <stdalign.h>
@@ -8,6 +9,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+// AddressSanitizer sees only whole blocks. The fuzzers show it each allocation, with a gap after.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+enum { GAP_BYTES = 0 };
+#endif
 
 enum { BLOCK_BYTES = 64 << 10 };
 
@@ -22,10 +33,13 @@ typedef struct fr_arena_cleanup {
   void *resource;
 } fr_arena_cleanup;
 
-static _Noreturn void exhausted(fr_arena *arena) {
+_Noreturn void fr_arena_give_up(fr_arena *arena, const char *cause) {
+  arena->refusal = cause;
   if (arena->on_exhaustion) longjmp(*arena->on_exhaustion, 1);
   abort();
 }
+
+static _Noreturn void exhausted(fr_arena *arena) { fr_arena_give_up(arena, NULL); }
 
 fr_status fr_arena_run(fr_arena *arena, fr_status (*work)(void *), void *argument,
                        fr_report *report) {
@@ -33,7 +47,8 @@ fr_status fr_arena_run(fr_arena *arena, fr_status (*work)(void *), void *argumen
   jmp_buf *outer = arena->on_exhaustion;
   if (setjmp(here)) {
     arena->on_exhaustion = outer;
-    return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
+    if (!arena->refusal) return fr_fail(report, FR_NO_MEMORY, arena->reading, "out of memory");
+    return fr_fail(report, FR_UNSUPPORTED, arena->reading, "%s", arena->refusal);
   }
   arena->on_exhaustion = &here;
   fr_status status = work(argument);
@@ -50,16 +65,19 @@ static char *add_block(fr_arena *arena, size_t bytes) {
 }
 
 void *fr_allocate(fr_arena *arena, size_t count, size_t size) {
-  size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) exhausted(arena);
-  bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-  if (bytes > BLOCK_BYTES / 4) return add_block(arena, bytes);
+  size_t wanted;
+  if (__builtin_mul_overflow(count, size, &wanted) || wanted > PTRDIFF_MAX / 2) exhausted(arena);
+  size_t bytes = (wanted + GAP_BYTES + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+  fr_spend(arena, bytes);
+  if (bytes > BLOCK_BYTES / 4) return add_block(arena, wanted);
   if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
     arena->next = add_block(arena, BLOCK_BYTES);
     arena->end = arena->next + BLOCK_BYTES;
+    ASAN_POISON_MEMORY_REGION(arena->next, BLOCK_BYTES);
   }
   char *memory = arena->next;
   arena->next += bytes;
+  ASAN_UNPOISON_MEMORY_REGION(memory, wanted);
   return memory;
 }
 

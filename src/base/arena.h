@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define FR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define FR_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
@@ -17,6 +18,11 @@ typedef struct fr_arena {
   struct fr_arena_cleanup *cleanups;
   char *next, *end;
   jmp_buf *on_exhaustion;
+  const char *refusal; // why work is being abandoned, if not for lack of memory
+  // See budget.h.
+  const char *reading; // the name of the file, or NULL
+  uint64_t budget;     // that is left
+  uint64_t leeway;     // what even an empty file may spend, or 0 for the usual
 } fr_arena;
 
 // Runs `work`. If the arena cannot grow meanwhile, `work` is abandoned and this returns
@@ -25,6 +31,9 @@ typedef struct fr_arena {
 // exhaustion aborts.
 fr_status fr_arena_run(fr_arena *arena, fr_status (*work)(void *), void *argument,
                        fr_report *report);
+
+// Abandons that work because the input is past a limit: the call returns FR_UNSUPPORTED.
+_Noreturn void fr_arena_give_up(fr_arena *arena, const char *cause);
 
 // Zeroed memory for `count` items, aligned for any type.
 void *fr_allocate(fr_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));

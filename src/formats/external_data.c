@@ -1,6 +1,7 @@
 // external_data.c: judges a location first by its spelling, then by where its links lead.
 #include "formats/external_data.h"
 
+#include "base/budget.h"
 #include "base/report.h"
 
 #include <errno.h>
@@ -45,7 +46,7 @@ static fr_status refuse(const fr_external_files *files, const char *location, co
                  location, cause);
 }
 
-fr_status fr_map_external(fr_external_files *files, const char *location, fr_bytes *bytes,
+static fr_status map_anew(fr_external_files *files, const char *location, fr_bytes *bytes,
                           fr_report *report) {
   static const char outside[] = "it lies outside the model's folder";
   if (climbs_out(location)) return refuse(files, location, outside, report);
@@ -54,16 +55,23 @@ fr_status fr_map_external(fr_external_files *files, const char *location, fr_byt
   char real[PATH_MAX];
   if (!realpath(fr_format(files->arena, "%s/%s", folder, location), real))
     return refuse(files, location, strerror(errno), report);
+  if (!is_beside_model(files->model_path, folder, real))
+    return refuse(files, location, outside, report);
+  struct stat facts;
+  if (stat(real, &facts) != 0 || !S_ISREG(facts.st_mode))
+    return refuse(files, location, "it is not a file", report);
+  FR_TRY(fr_map_file(files->arena, real, bytes, report));
+  if (!fr_map_get_name(&files->counted, real)) fr_budget_for_weights(files->arena, bytes->size);
+  fr_map_put_name(files->arena, &files->counted, real, files);
+  return FR_OK;
+}
 
+fr_status fr_map_external(fr_external_files *files, const char *location, fr_bytes *bytes,
+                          fr_report *report) {
   fr_bytes *known = fr_map_get_name(&files->mapped, location);
   if (!known) {
-    struct stat facts;
-    if (stat(real, &facts) != 0 || !S_ISREG(facts.st_mode))
-      return refuse(files, location, "it is not a file", report);
-    if (!is_beside_model(files->model_path, folder, real))
-      return refuse(files, location, outside, report);
     known = FR_NEW(files->arena, fr_bytes, 1);
-    FR_TRY(fr_map_file(files->arena, real, known, report));
+    FR_TRY(map_anew(files, location, known, report));
     fr_map_put_name(files->arena, &files->mapped, location, known);
   }
   *bytes = *known;

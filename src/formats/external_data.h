@@ -9,7 +9,8 @@
 typedef struct {
   fr_arena *arena;
   const char *model_path;
-  fr_map mapped; // by location, so that the model alone decides which mapping is which
+  fr_map mapped;  // by location, so that the model alone decides which mapping is which
+  fr_map counted; // real paths: a file adds to the budget once, however many names it has
 } fr_external_files;
 
 // Maps the file at `location`, which is relative to the model's folder, unless it is mapped

@@ -1,4 +1,5 @@
 // builder.c: adding nodes, each once; failures; leaves and guards.
+#include "base/budget.h"
 #include "base/integer.h"
 #include "graph/prove.h"
 #include "graph/simplify.h"
@@ -6,6 +7,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+enum { HEAVIEST_SIZE = 1 << 16 };
 
 void fr_builder_start(fr_builder *b, fr_program *program) {
   fr_node *poison = FR_NEW(program->arena, fr_node, 1);
@@ -32,6 +35,7 @@ void fr_builder_clear(fr_builder *b) {
 }
 
 bool fr_has_failed(fr_builder *b, const fr_value *operands, int count) {
+  fr_spend(b->arena, FR_STEP_COST); // a loop that goes on after a failure allocates nothing
   for (int i = 0; i < count; i++)
     if (operands[i] && operands[i]->op == FR_POISON) fr_reject(b, FR_INVALID, "%s", "");
   return b->status != FR_OK;
@@ -130,6 +134,10 @@ fr_value fr_emit(fr_builder *b, const fr_node *node) {
   if (fr_has_failed(b, node->in, node->input_count)) return b->poison;
   if (is_too_large(&node->shape))
     return fr_reject(b, FR_UNSUPPORTED, "%s has more than 2^48 elements", fr_type_of(b, node));
+  for (int k = 0; k < node->shape.rank; k++)
+    if (node->shape.dim[k]->weight > HEAVIEST_SIZE)
+      return fr_reject(b, FR_UNSUPPORTED, "the formula for a size has more than %d parts",
+                       HEAVIEST_SIZE);
   if (b->is_literal || node->op == FR_PARAMETER || node->op >= FR_IF) return append(b, node, NULL);
   fr_value simpler = fr_simplify(b, node);
   if (simpler) return simpler;

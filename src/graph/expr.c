@@ -1,11 +1,14 @@
 // expr.c: the normal form of expressions: interning, numeric bounds, sums and products.
+#include "base/budget.h"
 #include "base/integer.h"
 #include "graph/intern.h"
 
 #include <ctype.h>
 #include <string.h>
 
-enum { SHORT_SUM = 24, HEAVY = 1 << 24 };
+enum { SHORT_SUM = 24 };
+// Whoever walks a formula takes time for each atom, and stack for each level.
+enum { HEAVY = 1 << 24, DEEPEST = 4096 };
 
 typedef struct {
   int64_t low, high;
@@ -67,6 +70,7 @@ static void inherit(fr_expr_node *e, fr_expr part) {
   e->has_variable |= part->has_variable;
   e->has_within |= part->has_within;
   e->weight = (int)fr_min64((int64_t)e->weight + part->weight, HEAVY);
+  e->depth = (int)fr_max64(e->depth, part->depth + 1);
 }
 
 // Stores a new expression and works out what follows from its parts.
@@ -86,6 +90,10 @@ static fr_expr create(fr_expr_pool *pool, fr_expr_node model) {
     if (e->kind != FR_EXPR_VARIABLE) inherit(e, e->a);
     inherit(e, e->b);
   }
+  if (e->weight == HEAVY || e->depth > DEEPEST)
+    fr_arena_give_up(pool->arena, "the formula for a size or an index grows too large\n"
+                                  "  hint: pin the dynamic sizes with --size or --shape");
+  fr_spend(pool->arena, (uint64_t)e->weight / 4);
   interval bounds = bound(e);
   e->low = bounds.low;
   e->high = bounds.high;
@@ -93,6 +101,7 @@ static fr_expr create(fr_expr_pool *pool, fr_expr_node model) {
 }
 
 static fr_expr intern(fr_expr_pool *pool, fr_expr_node model) {
+  fr_spend(pool->arena, FR_STEP_COST + (uint64_t)model.term_count);
   int64_t short_key[5 + 2 * SHORT_SUM];
   size_t length = 5 + 2 * (size_t)model.term_count;
   int64_t *key = model.term_count <= SHORT_SUM ? short_key : FR_NEW(pool->arena, int64_t, length);

@@ -57,6 +57,7 @@ typedef struct fr_expr_node {
   bool has_variable, has_within;
   enum { FR_UNTRIED, FR_PROVED, FR_UNPROVED } verdict; // of fr_proves without facts, which sets it
   int weight; // how many atoms the formula has when written out
+  int depth;  // how deep its parts are nested
 } fr_expr_node;
 
 fr_expr fr_int(fr_expr_pool *pool, int64_t value);

@@ -1,6 +1,7 @@
 // parse.c: reads the text form's declarations, functions, regions and nodes.
 #include "graph/parser.h"
 
+#include "base/budget.h"
 #include "base/integer.h"
 #include "base/report.h"
 #include "graph/syntax.h"
@@ -321,32 +322,37 @@ bool fr_is_ir_text(fr_bytes text) {
   return accept_heading(&lex);
 }
 
-fr_status fr_parse_program(fr_program *program, fr_bytes text, const char *name,
-                           fr_report *report) {
-  fr_parser p = {.program = program, .arena = program->arena};
-  fr_lexer *lex = &p.lex;
-  fr_lex_start(lex, p.arena, text, name, report);
+static fr_status parse_file(void *state) {
+  fr_parser *p = state;
+  fr_lexer *lex = &p->lex;
   if (!accept_heading(lex)) fr_lex_expected(lex, "the heading 'ferrule ir 1'");
   fr_token start = lex->token;
   int version = (int)fr_lex_integer(lex, 1, INT_MAX);
   if (version > FR_TEXT_VERSION)
-    return fr_fail(report, FR_UNSUPPORTED, fr_lex_place(lex, start),
+    return fr_fail(lex->report, FR_UNSUPPORTED, fr_lex_place(lex, start),
                    "the text is of version %d, but this release reads up to %d", version,
                    FR_TEXT_VERSION);
 
-  for (end_line(lex); !fr_parser_failed(&p) && !fr_lex_accept(lex, "function"); end_line(lex)) {
+  for (end_line(lex); !fr_parser_failed(p) && !fr_lex_accept(lex, "function"); end_line(lex)) {
     if (fr_lex_accept(lex, "source"))
-      parse_source(&p);
+      parse_source(p);
     else if (fr_lex_accept(lex, "symbol"))
-      parse_symbol_range(&p);
+      parse_symbol_range(p);
     else
       fr_lex_expected(lex, "'source', 'symbol' or 'function'");
   }
   do {
-    parse_function(&p);
+    parse_function(p);
     end_line(lex);
   } while (fr_lex_accept(lex, "function"));
   if (lex->token.kind != FR_TOKEN_END) fr_lex_expected(lex, "'function'");
-  if (!fr_parser_failed(&p)) verify(&p);
+  if (!fr_parser_failed(p)) verify(p);
   return lex->status;
+}
+
+fr_status fr_parse_program(fr_program *program, fr_bytes text, const char *name,
+                           fr_report *report) {
+  fr_parser p = {.program = program, .arena = program->arena};
+  fr_lex_start(&p.lex, p.arena, text, name, report);
+  return fr_read_within_budget(p.arena, name, text.size, parse_file, &p, report);
 }

@@ -1,6 +1,7 @@
 // import.c: tells the formats apart, and hands a file to its importer.
 #include "import/import.h"
 
+#include "base/budget.h"
 #include "base/report.h"
 #include "formats/onnx.h"
 #include "import/least_sizes.h"
@@ -43,22 +44,41 @@ static fr_status read_tree(fr_arena *arena, fr_bytes file, const char *name, tre
                  "this is not an ONNX model, a .pt2 archive or MLIR text");
 }
 
-static fr_status import_tree(fr_program *program, tree model, const char *name,
-                             const fr_import_options *options, fr_report *report) {
-  if (model.pt2) return fr_import_pt2(program, model.pt2, name, options, report);
-  if (model.mlir) return fr_import_mlir(program, model.mlir, name, options, report);
-  return fr_import_onnx(program, model.onnx, name, options, report);
+typedef struct {
+  fr_program *program;
+  fr_bytes file;
+  const char *name;
+  fr_import_options options;
+  fr_report *report;
+  tree model;
+} importing;
+
+static fr_status import_tree(const importing *i, fr_program *program, fr_report *report) {
+  if (i->model.pt2) return fr_import_pt2(program, i->model.pt2, i->name, &i->options, report);
+  if (i->model.mlir) return fr_import_mlir(program, i->model.mlir, i->name, &i->options, report);
+  return fr_import_onnx(program, i->model.onnx, i->name, &i->options, report);
+}
+
+static fr_status read_and_import(void *state) {
+  importing *i = state;
+  FR_TRY(read_tree(i->program->arena, i->file, i->name, &i->model, i->report));
+  return import_tree(i, i->program, i->report);
+}
+
+static fr_status import_with_least_sizes(void *state) {
+  importing *i = state;
+  if (!fr_find_least_sizes(i->program, &i->options.least_sizes)) return FR_OK;
+  fr_program *simpler = fr_program_create(i->program->arena, i->program->fold);
+  FR_TRY(import_tree(i, simpler, NULL));
+  *i->program = *simpler;
+  return FR_OK;
 }
 
 fr_status fr_import(fr_program *program, fr_bytes file, const char *name,
                     const fr_import_options *options, fr_report *report) {
-  tree model = {0};
-  FR_TRY(read_tree(program->arena, file, name, &model, report));
-  FR_TRY(import_tree(program, model, name, options, report));
-  fr_import_options informed = *options;
-  if (!fr_find_least_sizes(program, &informed.least_sizes)) return FR_OK;
+  importing i = {program, file, name, *options, .report = report};
+  FR_TRY(fr_read_within_budget(program->arena, name, file.size, read_and_import, &i, report));
   // Knowing more, the builder may reject a branch that never runs. The first import then stands.
-  fr_program *simpler = fr_program_create(program->arena, program->fold);
-  if (import_tree(simpler, model, name, &informed, NULL) == FR_OK) *program = *simpler;
+  (void)fr_read_within_budget(program->arena, name, file.size, import_with_least_sizes, &i, NULL);
   return FR_OK;
 }

@@ -1,5 +1,6 @@
 // describe.c: the public records that say what a module holds.
 #include "base/report.h"
+#include "base/text.h"
 #include "runtime/module.h"
 
 #include <inttypes.h>
@@ -10,20 +11,22 @@ static fr_port_info describe_port(fr_module *module, const fr_port_record *port)
   fr_arena *arena = &module->arena;
   int64_t *shape = FR_NEW(arena, int64_t, port->rank);
   const char **names = FR_NEW(arena, const char *, port->rank);
-  const char *sizes = "";
+  fr_text type = {.arena = arena};
+  fr_print(&type, "%s[", fr_dtype_name((fr_dtype)port->dtype));
   for (uint32_t axis = 0; axis < port->rank; axis++) {
     const fr_dim_record *dim = &module->tables.dims.items[port->first_dim + axis];
     const char *comma = axis ? "," : "";
     shape[axis] = dim->size;
     names[axis] = dim->size < 0 ? fr_module_string(module, dim->name) : "";
     if (dim->size < 0)
-      sizes = fr_format(arena, "%s%s%.80s", sizes, comma, *names[axis] ? names[axis] : "?");
+      fr_print(&type, "%s%.80s", comma, *names[axis] ? names[axis] : "?");
     else
-      sizes = fr_format(arena, "%s%s%" PRId64, sizes, comma, dim->size);
+      fr_print(&type, "%s%" PRId64, comma, dim->size);
   }
+  fr_print(&type, "]");
   return (fr_port_info){
       .name = fr_module_string(module, port->name),
-      .type = fr_format(arena, "%s[%s]", fr_dtype_name((fr_dtype)port->dtype), sizes),
+      .type = type.bytes,
       .dtype = (fr_dtype)port->dtype,
       .rank = (int32_t)port->rank,
       .shape = shape,

@@ -1,6 +1,8 @@
 // function_syntax.c: the custom forms of modules, functions, calls and globals.
 #include "formats/mlir/parser.h"
 
+#include "base/budget.h"
+
 #include <string.h>
 
 static void accept_visibility(fr_mlir_parser *p, fr_mlir_op *op) {
@@ -45,6 +47,7 @@ static const fr_mlir_type *parse_result(fr_mlir_parser *p, const fr_mlir_values 
   const char *name = fr_mlir_parse_name(p, '%');
   if (fr_mlir_accept(p, "#")) fr_mlir_parse_integer(p);
   if (fr_mlir_accept(p, "as")) return fr_mlir_parse_type(p);
+  fr_spend(p->arena, FR_STEP_COST * (uint64_t)inputs->count);
   FR_EACH (input, inputs)
     if (strcmp((*input)->name, name) == 0) return (*input)->type;
   fr_mlir_syntax_error(p, "%%%s is none of the inputs", name);

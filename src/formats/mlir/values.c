@@ -1,6 +1,8 @@
 // values.c: makes values, and ties each use of a name to its definition.
 #include "formats/mlir/parser.h"
 
+#include "base/budget.h"
+
 #include <string.h>
 
 typedef struct fr_mlir_definition {
@@ -89,6 +91,8 @@ bool fr_mlir_at_definition(fr_mlir_parser *p) {
     if (has_names && fr_mlir_accept(p, ":")) fr_mlir_advance(p, fr_mlir_name_length(p, 0));
   } while (has_names && fr_mlir_accept(p, ","));
   bool is_definition = has_names && fr_mlir_peek(p, "=");
+  fr_spend(p->arena,
+           (uint64_t)(p->cursor.at - start.at)); // it may be asked at every line of a list
   p->cursor = start;
   return is_definition;
 }

@@ -2,6 +2,7 @@
 // the tensors are in torch.save files; 2.8 moves them into folders; 2.9 stores each storage raw.
 #include "formats/pt2/archive.h"
 
+#include "base/budget.h"
 #include "base/report.h"
 #include "formats/pt2/pickle.h"
 #include "formats/pt2/zip.h"
@@ -9,6 +10,7 @@
 #include <string.h>
 
 enum { SCHEMA_MAJOR = 8 };
+enum { JSON_COST = 64 }; // for each byte: Jansson's tree is outside the arena, and that much larger
 
 static const fr_pt2_type types[] = {
     {"uint8", "Byte", 0, 1, FR_U8},
@@ -78,16 +80,20 @@ static fr_status damaged(const reader *r, const char *member) {
 
 static void release_json(void *json) { json_decref(json); }
 
+const json_t *fr_parse_json(fr_arena *arena, fr_bytes text, json_error_t *error) {
+  fr_spend(arena, JSON_COST * (uint64_t)text.size);
+  json_t *parsed = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY, error);
+  if (parsed) fr_arena_defer(arena, release_json, parsed);
+  return parsed;
+}
+
 static fr_status read_json(const reader *r, const char *member, const json_t **json) {
   fr_bytes text;
   if (!fr_read_member(r->zip, member, true, &text)) return damaged(r, member);
   json_error_t error;
-  json_t *parsed = json_loadb((const char *)text.data, text.size, 0, &error);
-  if (!parsed)
-    return fr_fail(r->report, FR_INVALID, r->name, "%s is not valid JSON: %s", member, error.text);
-  fr_arena_defer(r->arena, release_json, parsed);
-  *json = parsed;
-  return FR_OK;
+  *json = fr_parse_json(r->arena, text, &error);
+  if (*json) return FR_OK;
+  return fr_fail(r->report, FR_INVALID, r->name, "%s is not valid JSON: %s", member, error.text);
 }
 
 // The name of a member up to `suffix`, in which it ends.

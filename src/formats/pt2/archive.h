@@ -39,6 +39,8 @@ bool fr_looks_like_zip(fr_bytes file);
 fr_status fr_read_pt2(fr_arena *arena, fr_bytes file, const char *name, fr_pt2_archive *archive,
                       fr_report *report);
 
+// Any JSON value, which lasts as long as the arena, or NULL. `error` may be NULL.
+const json_t *fr_parse_json(fr_arena *arena, fr_bytes text, json_error_t *error);
 // Follows keys through nested objects, as in "graph_module.graph". NULL gives NULL, as does a key
 // that is missing.
 const json_t *fr_json_at(const json_t *json, const char *path);

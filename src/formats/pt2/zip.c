@@ -108,6 +108,10 @@ fr_zip *fr_open_zip(fr_arena *arena, fr_bytes file) {
   return NULL;
 }
 
+const char *fr_member_name(const fr_zip *zip, int number) {
+  return number < zip->members.count ? zip->members.items[number]->name : NULL;
+}
+
 const char *fr_find_member(const fr_zip *zip, const char *suffix) {
   FR_EACH (entry, &zip->members) {
     const char *name = (*entry)->name;

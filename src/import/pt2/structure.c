@@ -14,14 +14,11 @@ typedef struct {
   int leaves_used;
 } writer;
 
-static void release_json(void *json) { json_decref(json); }
-
 // The archive holds JSON inside of JSON strings. Gives NULL for a string that is none.
 static const json_t *unpack(fr_arena *arena, const json_t *json) {
   if (!json_is_string(json)) return json;
-  json_t *parsed = json_loads(json_string_value(json), JSON_DECODE_ANY, NULL);
-  if (parsed) fr_arena_defer(arena, release_json, parsed);
-  return parsed;
+  fr_bytes text = {(const unsigned char *)json_string_value(json), json_string_length(json)};
+  return fr_parse_json(arena, text, NULL);
 }
 
 static const char *spell(fr_arena *arena, const json_t *json) {

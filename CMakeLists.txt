@@ -3,6 +3,7 @@ project(ferrule VERSION 0.1.0 LANGUAGES C)
 
 option(FERRULE_COMPILER "Build the compiler, which needs LLVM; OFF leaves the runtime and ferrule-run" ON)
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FERRULE_FUZZ "Build with the sanitizers and for libFuzzer, which needs clang" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,7 +24,11 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()
-if(FERRULE_SANITIZE)
+if(FERRULE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+endif()
+if(FERRULE_SANITIZE OR FERRULE_FUZZ)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
@@ -121,6 +126,8 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 target_link_options(random_graph_test PRIVATE LINKER:--wrap=LLVMCreateTargetMachine)
+
+include(cmake/fuzz.cmake)
 
 # A compiler with faults in it, for the tests of verify and reduce.
 add_library(planted MODULE EXCLUDE_FROM_ALL tests/planted_faults.c

@@ -2,6 +2,8 @@
 
 BUILD ?= build
 SANITIZE_BUILD ?= $(BUILD)-sanitize
+FUZZ_BUILD ?= $(BUILD)-fuzz
+FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
@@ -12,11 +14,12 @@ MAKEFLAGS += --no-print-directory
 WITH_PYTHON = environment=$$(tools/python-env) && "$$environment/bin/python"
 WITH_MLIR_TOOLS = mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$$mlir_tools && $(WITH_PYTHON)
 WITH_PACKAGE = export PYTHONPATH=$(FERRULE_BUILD)/python && $(WITH_PYTHON)
-C_FILES = $(sort $(shell find bench examples include python src tests -name '*.[ch]'))
+C_FILES = $(sort $(shell find bench examples fuzz include python src tests -name '*.[ch]'))
 C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
+.PHONY: fuzz-readers fuzz-damage kept-module
 
 all: product $(BUILD)/embed
 
@@ -33,6 +36,9 @@ $(BUILD)/build.ninja:
 $(SANITIZE_BUILD)/build.ninja:
 	cmake -S . -B $(@D) -G Ninja -DFERRULE_SANITIZE=ON
 
+$(FUZZ_BUILD)/build.ninja:
+	cmake -S . -B $(@D) -G Ninja -DFERRULE_FUZZ=ON -DCMAKE_C_COMPILER=clang-19 -DFERRULE_WERROR=OFF
+
 install: product
 	@cmake --install $(BUILD) --prefix $(PREFIX) --strip
 
@@ -46,6 +52,20 @@ test: all $(SANITIZE_BUILD)/build.ninja
 	@cmake --build $(SANITIZE_BUILD) --parallel $(JOBS) --target unit_tests
 	@cmake --build $(BUILD) --parallel $(JOBS) --target planted
 	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
+
+fuzz-readers: product $(FUZZ_BUILD)/build.ninja
+	@cmake --build $(FUZZ_BUILD) --parallel $(JOBS) --target fuzz_readers
+	@$(WITH_PYTHON) -m fuzz $(READERS) --seconds $(FUZZ_SECONDS) --jobs $(JOBS) \
+		--build $(BUILD) --fuzz-build $(FUZZ_BUILD)
+
+fuzz-damage: product
+	@$(WITH_PYTHON) -m fuzz.damage --build $(BUILD) $(DAMAGE_ARGS)
+
+# Once a format version is released, its module must never be written again.
+FORMAT_VERSION = $(shell sed -n 's/.*FR_FORMAT_VERSION = \([0-9]*\).*/\1/p' src/module/format.h)
+kept-module: product
+	$(BUILD)/ferrule compile tests/old_modules/model.ir --target=x86-64-v3,aarch64 \
+		-o tests/old_modules/format_$(FORMAT_VERSION).frl
 
 test-wheel:
 	@$(WITH_PYTHON) -m pytest -s tests/wheel_checks.py $(PYTEST_ARGS)
@@ -98,4 +118,4 @@ examples: all
 	@$(WITH_PACKAGE) -m examples.label_picture --check
 
 clean:
-	rm -rf $(BUILD) $(SANITIZE_BUILD)
+	rm -rf $(BUILD) $(SANITIZE_BUILD) $(FUZZ_BUILD)

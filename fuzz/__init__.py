@@ -1,0 +1,1 @@
+"""Tries the readers on bad files: with libFuzzer, and through the command."""

@@ -16,7 +16,7 @@ static const struct {
   const char *source; // of the driver
   const fr_driver *driver;
 } kinds[] = {
-    [FR_CPU] = {"cpu"},
+    [FR_CPU] = {.name = "cpu"},
     [FR_CUDA] = {"cuda", "CUDA", "NVIDIA's driver", &fr_cuda_hip_driver},
     [FR_HIP] = {"hip", "HIP", "AMD's ROCm runtime", &fr_cuda_hip_driver},
     [FR_OPENCL] = {"opencl", "OpenCL", "an OpenCL driver, such as Debian's pocl-opencl-icd",

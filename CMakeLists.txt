@@ -69,13 +69,13 @@ function(ferrule_program name file_name source)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file_name})
 endfunction()
 
-ferrule_objects(runtime_objects base module runtime)
+ferrule_objects(runtime_objects base tensorio module runtime)
 ferrule_library(ferrule_runtime $<TARGET_OBJECTS:runtime_objects>)
 add_library(ferrule_runtime_static STATIC $<TARGET_OBJECTS:runtime_objects>)
 target_link_libraries(ferrule_runtime_static PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ferrule_runtime_static PROPERTIES OUTPUT_NAME ferrule_runtime)
 
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/tensorio/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/(compiler_library|no_compiler)\\.c$")
 add_library(command_objects OBJECT ${command_sources})
 ferrule_program(ferrule_run ferrule-run no_compiler.c)
@@ -111,7 +111,7 @@ endif()
 
 # Unit tests reach inside, so they link the objects and not the shared libraries.
 enable_testing()
-file(GLOB test_support CONFIGURE_DEPENDS tests/unit/support/*.c src/tensorio/*.c)
+file(GLOB test_support CONFIGURE_DEPENDS tests/unit/support/*.c)
 add_library(ferrule_internals STATIC EXCLUDE_FROM_ALL ${test_support}
             $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:compiler_objects>)
 add_custom_target(unit_tests)

@@ -12,7 +12,7 @@ MAY_USE: dict[str, set[str]] = {
     "formats": set(),
     "graph": set(),
     "ops": {"graph"},
-    "import": {"formats", "ops", "graph"},
+    "import": {"tensorio", "formats", "ops", "graph"},
     "reference": {"graph"},
     "machine": {"graph"},
     "passes": {"graph", "reference", "machine"},
@@ -21,7 +21,7 @@ MAY_USE: dict[str, set[str]] = {
     "module": set(),
     "plan": {"graph", "kernel", "module"},
     "codegen": {"graph", "kernel", "plan", "machine", "module"},
-    "runtime": {"module"},
+    "runtime": {"tensorio", "module"},
     "verify": {"graph", "reference", "plan", "runtime"},
     "cli": {"tensorio"},
 }
@@ -31,6 +31,7 @@ MAY_USE["compiler"] = set(MAY_USE) - {"cli"}
 PUBLIC_HEADERS = {
     "ferrule/status.h": "base",
     "ferrule/tensor.h": "base",
+    "ferrule/parameters.h": "tensorio",
     "ferrule/runtime.h": "runtime",
     "ferrule/compiler.h": "compiler",
 }

@@ -29,10 +29,18 @@ FR_API void fr_options_destroy(fr_options *options);
 //              their results replace after each call; may be repeated
 //   capacity   how many positions that state may grow to, by default 4096
 //   state_type "f32" (default); or "f16" or "bf16", in which f32 state that grows is stored
-//   dump       a folder that receives the text of each stage
-//   cache      "on" lets fr_model_compile use the compile cache; "off" (default)
+//   parameters "[SCOPE=]FILE" maps a file of weights, as fr_parameters_add_file does; may be
+//   repeated weights    "outside" leaves named weights for fr_module_set_parameters; "inside"
+//   (default) dump       a folder that receives the text of each stage cache      "on" lets
+//   fr_model_compile use the compile cache; "off" (default)
 FR_API fr_status fr_options_set(fr_options *options, const char *name, const char *value,
                                 fr_report *report);
+
+// Adds tensors that serve as the weights of the same names. A model that is given any must find
+// every weight that it lacks, and its module then needs nothing more. The options take a share of
+// `parameters`, and so does a model that is opened with them.
+FR_API fr_status fr_options_add_parameters(fr_options *options, const fr_parameters *parameters,
+                                           fr_report *report);
 
 // The names of the targets, from "host" on. Returns NULL past the end. The text is static.
 FR_API const char *fr_target_name(size_t index);
@@ -63,6 +71,10 @@ FR_API void fr_model_observe(fr_model *model, fr_observer *observer, void *state
 // Generates native code and prepares the weights, on as many threads as the process can keep busy.
 // The caller owns `*module`, which is NULL on failure and does not depend on the model.
 FR_API fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *report);
+
+// As fr_model_compile and then fr_module_save, but never through the cache. Large weights go
+// straight to the file, so they need not fit in memory.
+FR_API fr_status fr_model_compile_to_file(fr_model *model, const char *path, fr_report *report);
 
 // Gives a module that runs on the reference interpreter: slow, plain, and free of every
 // optimisation. The caller owns it. It cannot be saved, and the model must outlive it.

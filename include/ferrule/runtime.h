@@ -3,6 +3,7 @@
 #ifndef FERRULE_RUNTIME_H
 #define FERRULE_RUNTIME_H
 
+#include <ferrule/parameters.h>
 #include <ferrule/tensor.h>
 #include <stdbool.h>
 
@@ -52,7 +53,8 @@ FR_API fr_status fr_tensor_copy(const fr_tensor *to, const fr_tensor *from, fr_r
 
 // ---- Modules ----
 
-// Code and weights. It never changes, so any number of threads and contexts may share one.
+// Code and weights. Once it has its parameters it never changes, so any number of threads and
+// contexts may share one.
 typedef struct fr_module fr_module;
 
 // Whether `bytes` start as a .frl file does. Eight bytes are enough to tell.
@@ -76,6 +78,29 @@ FR_API fr_status fr_module_select(fr_module **module, const fr_device *device, f
 // Accepts NULL.
 FR_API void fr_module_destroy(fr_module *module);
 
+// ---- Parameters ----
+// A module that was compiled without some of its weights needs them before it can have a context.
+
+// Zero it and set `size`: later releases add fields, for which zero is the default.
+typedef struct fr_parameter_options {
+  size_t size; // sizeof(fr_parameter_options)
+  // A file for the prepared weights, which every process that names it then shares. It is written
+  // if it is absent, or comes from another module or from other parameters.
+  const char *prepared;
+  bool only_checks; // finds each tensor and compares its type, and leaves the module as it was
+} fr_parameter_options;
+
+// Finds the module's parameters, naming every one that is missing or of another type, and prepares
+// them. Those that need no preparing are used where they lie. The module takes a share of
+// `parameters`. `options` may be NULL. It can succeed only once, and no other thread may use the
+// module meanwhile. Code for another device than that of `module` is prepared with its first
+// context.
+FR_API fr_status fr_module_set_parameters(fr_module *module, const fr_parameters *parameters,
+                                          const fr_parameter_options *options, fr_report *report);
+// A tensor that the module needs, or NULL past the end. The module owns it, and any thread may read
+// it.
+FR_API const fr_parameter_info *fr_module_parameter(const fr_module *module, size_t index);
+
 // ---- What a module holds ----
 // The module owns these records and their strings, and any thread may read them. Later releases
 // may add fields at the end, so reach each through its function, which returns NULL past the end.
@@ -87,6 +112,7 @@ typedef struct fr_module_info {
   size_t state_count;
   uint64_t state_bytes;  // in each context
   fr_device_kind device; // that the target is for
+  size_t parameter_count;
 } fr_module_info;
 
 typedef struct fr_function_info {

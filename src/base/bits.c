@@ -27,3 +27,13 @@ void *fr_pack_bits(fr_arena *arena, const void *bytes, size_t count, int bits) {
   }
   return packed;
 }
+
+const void *fr_plain_bools(fr_arena *arena, const void *bytes, size_t count) {
+  unsigned char *copy = NULL;
+  for (size_t i = 0; i < count; i++) {
+    if (((const unsigned char *)bytes)[i] <= 1) continue;
+    if (!copy) copy = FR_COPY(arena, unsigned char, bytes, count);
+    copy[i] = 1;
+  }
+  return copy ? copy : bytes;
+}

@@ -13,4 +13,7 @@ static inline size_t fr_packed_size(size_t count, int bits) {
 void *fr_spread_bits(fr_arena *arena, const void *packed, size_t count, int bits);
 void *fr_pack_bits(fr_arena *arena, const void *bytes, size_t count, int bits);
 
+// Any byte but 0 means true in a file, and only 1 does in a tensor. This copies only if it must.
+const void *fr_plain_bools(fr_arena *arena, const void *bytes, size_t count);
+
 #endif

@@ -23,7 +23,7 @@ typedef struct {
   unsigned char *copy; // of what cannot be mapped
 } open_file;
 
-static fr_status fail_with_errno(fr_report *report, const char *path, const char *action) {
+fr_status fr_fail_with_errno(fr_report *report, const char *path, const char *action) {
   bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
   fr_status status = full ? FR_NO_STORAGE : errno == ENOMEM ? FR_NO_MEMORY : FR_INVALID;
   return fr_fail(report, status, path, "cannot %s: %s", action, strerror(errno));
@@ -57,16 +57,16 @@ static bool read_to_end(open_file *file, fr_bytes *bytes) {
 fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_report *report) {
   open_file *file = FR_NEW(arena, open_file, 1);
   file->descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-  if (file->descriptor < 0) return fail_with_errno(report, path, "open");
+  if (file->descriptor < 0) return fr_fail_with_errno(report, path, "open");
   fr_arena_defer(arena, release_file, file);
   struct stat facts;
-  if (fstat(file->descriptor, &facts) != 0) return fail_with_errno(report, path, "read");
+  if (fstat(file->descriptor, &facts) != 0) return fr_fail_with_errno(report, path, "read");
   if (S_ISREG(facts.st_mode) && facts.st_size > 0) {
     void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
-    if (data == MAP_FAILED) return fail_with_errno(report, path, "map");
+    if (data == MAP_FAILED) return fr_fail_with_errno(report, path, "map");
     *bytes = file->mapping = (fr_bytes){data, (size_t)facts.st_size};
   } else if (!read_to_end(file, bytes)) {
-    return fail_with_errno(report, path, "read");
+    return fr_fail_with_errno(report, path, "read");
   }
   close(file->descriptor); // a model may have more files than a process may hold open
   file->descriptor = -1;
@@ -102,24 +102,25 @@ void fr_release_pages(const fr_arena *arena, fr_bytes part) {
     (void)madvise((void *)(part.data - before), before + part.size, MADV_DONTNEED);
 }
 
-static bool write_pieces(int descriptor, const fr_bytes *pieces, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    for (size_t done = 0; done < pieces[i].size;) {
-      ssize_t put = write(descriptor, pieces[i].data + done, pieces[i].size - done);
-      if (put < 0 && errno != EINTR) return false;
+typedef struct {
+  const char *path;
+  const fr_bytes *items;
+  size_t count;
+  fr_report *report;
+} piece_list;
+
+static fr_status write_pieces(void *state, int descriptor) {
+  const piece_list *pieces = state;
+  for (size_t i = 0; i < pieces->count; i++) {
+    fr_bytes piece = pieces->items[i];
+    for (size_t done = 0; done < piece.size;) {
+      ssize_t put = write(descriptor, piece.data + done, piece.size - done);
+      if (put < 0 && errno != EINTR)
+        return fr_fail_with_errno(pieces->report, pieces->path, "write");
       if (put > 0) done += (size_t)put;
     }
   }
-  return true;
-}
-
-// Closes the descriptor. On failure errno has the first cause.
-static bool write_and_close(int descriptor, const fr_bytes *pieces, size_t count) {
-  bool written = write_pieces(descriptor, pieces, count);
-  int cause = errno;
-  bool closed = close(descriptor) == 0;
-  if (!written) errno = cause;
-  return written && closed;
+  return FR_OK;
 }
 
 // Makes a name beside `path` that no other writer has: that of a new file, or, if there is a
@@ -131,43 +132,61 @@ static int name_beside(const char *path, const char *source, char name[static PA
       return -1;
     }
     int result = source ? linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
-                        : open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+                        : open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (result >= 0 || errno != EEXIST) return result;
   }
 }
 
-// Writes a file that gets its name only once it is whole, so that a killed process leaves nothing.
-// Not every file system can.
-static bool write_then_name(const char *path, const fr_bytes *pieces, size_t count,
-                            char name[static PATH_MAX]) {
-  char folder[PATH_MAX], source[32];
+enum { LINK_BYTES = 32 };
+
+// Opens a file beside `path` that has no name, so that a killed process leaves nothing, but can be
+// given one through `link`. Not every system can.
+static int open_nameless(const char *path, char link[static LINK_BYTES]) {
+  char folder[PATH_MAX];
   (void)snprintf(folder, sizeof folder, "%s", path);
-  int descriptor = open(dirname(folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-  if (descriptor < 0) return false;
-  (void)snprintf(source, sizeof source, "/proc/self/fd/%d", descriptor);
-  bool is_named = write_pieces(descriptor, pieces, count) && name_beside(path, source, name) == 0;
-  if (close(descriptor) == 0) return is_named;
-  if (is_named) unlink(name);
-  return false;
+  int descriptor = open(dirname(folder), O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
+  (void)snprintf(link, LINK_BYTES, "/proc/self/fd/%d", descriptor);
+  if (descriptor < 0 || access(link, F_OK) == 0) return descriptor;
+  close(descriptor);
+  return -1;
+}
+
+// `*is_unlinkable` tells of a file system that has nameless files, but no links to name them with.
+static fr_status write_and_rename(const char *path, fr_file_writer *write, void *state,
+                                  bool *is_unlinkable, fr_report *report) {
+  char resolved[PATH_MAX], temporary[PATH_MAX], link[LINK_BYTES];
+  const char *target = realpath(path, resolved) ? resolved : path; // a link stays a link
+  int descriptor = *is_unlinkable ? -1 : open_nameless(target, link);
+  bool is_named = descriptor < 0;
+  if (is_named) descriptor = name_beside(target, NULL, temporary);
+  if (descriptor < 0) return fr_fail_with_errno(report, path, "write");
+  fr_status status = write(state, descriptor);
+  if (status == FR_OK && !is_named) is_named = name_beside(target, link, temporary) == 0;
+  *is_unlinkable = status == FR_OK && !is_named;
+  if (close(descriptor) != 0 && status == FR_OK) status = fr_fail_with_errno(report, path, "write");
+  if (status == FR_OK && is_named && rename(temporary, target) != 0)
+    status = fr_fail_with_errno(report, path, "write");
+  if (status != FR_OK && is_named) unlink(temporary);
+  return status;
+}
+
+fr_status fr_replace_file(const char *path, fr_file_writer *write, void *state, fr_report *report) {
+  bool is_unlinkable = false;
+  FR_TRY(write_and_rename(path, write, state, &is_unlinkable, report));
+  return is_unlinkable ? write_and_rename(path, write, state, &is_unlinkable, report) : FR_OK;
+}
+
+bool fr_is_device_or_pipe(const char *path) {
+  struct stat facts;
+  return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
 }
 
 fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, fr_report *report) {
-  struct stat facts;
-  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) {
-    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    bool written = descriptor >= 0 && write_and_close(descriptor, pieces, count);
-    return written ? FR_OK : fail_with_errno(report, path, "write");
-  }
-  char resolved[PATH_MAX], temporary[PATH_MAX];
-  const char *target = realpath(path, resolved) ? resolved : path; // a link stays a link
-  bool is_written = write_then_name(target, pieces, count, temporary);
-  if (!is_written) {
-    int descriptor = name_beside(target, NULL, temporary);
-    if (descriptor < 0) return fail_with_errno(report, path, "write");
-    is_written = write_and_close(descriptor, pieces, count);
-  }
-  if (is_written && rename(temporary, target) == 0) return FR_OK;
-  fr_status status = fail_with_errno(report, path, "write");
-  unlink(temporary);
+  piece_list list = {path, pieces, count, report};
+  if (!fr_is_device_or_pipe(path)) return fr_replace_file(path, write_pieces, &list, report);
+  int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return fr_fail_with_errno(report, path, "write");
+  fr_status status = write_pieces(&list, descriptor);
+  if (close(descriptor) != 0 && status == FR_OK) return fr_fail_with_errno(report, path, "write");
   return status;
 }

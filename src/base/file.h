@@ -26,4 +26,13 @@ void fr_release_pages(const fr_arena *arena, fr_bytes part);
 // a device or a pipe is written to directly.
 fr_status fr_write_file(const char *path, const fr_bytes *pieces, size_t count, fr_report *report);
 
+// Writes a file's contents, and reports its own failure.
+typedef fr_status fr_file_writer(void *state, int descriptor);
+// As fr_write_file, where `path` names a regular file or nothing.
+fr_status fr_replace_file(const char *path, fr_file_writer *write, void *state, fr_report *report);
+bool fr_is_device_or_pipe(const char *path);
+
+// Reports errno, as in "cannot write: No space left on device".
+fr_status fr_fail_with_errno(fr_report *report, const char *path, const char *action);
+
 #endif

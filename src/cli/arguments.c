@@ -145,6 +145,11 @@ static fr_status take_flag(cli_request *request, origin from, const char *word,
   if (!value) value = "";
   if (id == CLI_FLAGFILE)
     return read_flag_file(request, cli_resolve(request, value), from.depth + 1);
+  if (id == CLI_PARAMETERS && request->folder) {
+    const char *equals = strchr(value, '='), *path = equals ? equals + 1 : value;
+    value =
+        fr_format(request->arena, "%.*s%s", (int)(path - value), value, cli_resolve(request, path));
+  }
   FR_PUSH(request->arena, &request->values[id], value);
   return FR_OK;
 }

@@ -21,6 +21,10 @@ static const char *device_name(size_t index) {
   return fr_device_kind_name((fr_device_kind)index);
 }
 
+static const char *weights_place(size_t index) {
+  return index == 0 ? "inside" : index == 1 ? "outside" : NULL;
+}
+
 const cli_flag cli_flags[CLI_FLAG_COUNT] = {
     [CLI_OUTPUT_FILE] = {"o", CLI_PATH, "PATH", .help = "where to write"},
     [CLI_FUNCTION] = {"function", CLI_TEXT, "NAME",
@@ -70,18 +74,26 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
                       .help = "how many positions that state may grow to (default 4096)"},
     [CLI_STATE_TYPE] = {"state_type", CLI_TEXT, "TYPE",
                         .help = "f32 (default), or f16 or bf16 to store growing state in it"},
+    [CLI_PARAMETERS] = {"parameters", CLI_PATH, "[SCOPE=]FILE",
+                        .help = "weights: safetensors, IRPA, GGUF or a folder; may be repeated"},
+    [CLI_WEIGHTS] = {"weights", CLI_TEXT, "WHERE",
+                     .help = "inside (default), or outside for a module that takes --parameters",
+                     .choice = weights_place},
+    [CLI_PREPARED] = {"prepared", CLI_PATH, "FILE",
+                      .help = "keep the prepared parameters in a file, which processes share"},
     [CLI_DUMP] = {"dump", CLI_PATH, "DIR", .help = "write each stage of compilation into a folder"},
     [CLI_FLAGFILE] = {"flagfile", CLI_PATH, "FILE", .help = "read more flags, one a line"},
     [CLI_HELP] = {"help", CLI_SWITCH, NULL, .help = "show this help"},
 };
 
-#define MODEL_FLAGS (CLI_COMPILER_FLAGS | CLI_BIT(CLI_FLAGFILE) | CLI_BIT(CLI_HELP))
+#define MODEL_FLAGS                                                                                \
+  (CLI_COMPILER_FLAGS | CLI_BIT(CLI_PARAMETERS) | CLI_BIT(CLI_FLAGFILE) | CLI_BIT(CLI_HELP))
 #define TEST_FLAGS                                                                                 \
   (MODEL_FLAGS | CLI_BIT(CLI_ATOL) | CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_DEVICE) |                     \
    CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_SEED))
 #define RUN_FLAGS                                                                                  \
-  (TEST_FLAGS | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) | CLI_BIT(CLI_OUTPUT) |                 \
-   CLI_BIT(CLI_EXPECTED_OUTPUT))
+  (TEST_FLAGS | CLI_BIT(CLI_PREPARED) | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) |               \
+   CLI_BIT(CLI_OUTPUT) | CLI_BIT(CLI_EXPECTED_OUTPUT))
 #define BENCH_FLAGS                                                                                \
   (RUN_FLAGS | CLI_BIT(CLI_RUNS) | CLI_BIT(CLI_PROFILE) | CLI_BIT(CLI_TRACE) | CLI_BIT(CLI_JSON))
 
@@ -123,7 +135,7 @@ static const cli_command model_commands[] = {
      .usage = "MODEL|MODULE",
      .summary = "List every problem in a model, without generating code",
      .details = "For a module, it tests every checksum, that of the weights included.\n",
-     .flags = MODEL_FLAGS,
+     .flags = MODEL_FLAGS | CLI_BIT(CLI_PREPARED),
      .run = cli_check},
     {.name = "test",
      .usage = "DIR...",
@@ -171,7 +183,7 @@ static const cli_command module_commands[] = {
      .usage = "MODULE",
      .summary = "Test every checksum of a module, that of the weights included",
      .details = "",
-     .flags = CLI_BIT(CLI_HELP),
+     .flags = CLI_BIT(CLI_PARAMETERS) | CLI_BIT(CLI_PREPARED) | CLI_BIT(CLI_HELP),
      .run = cli_check},
     {.name = "test",
      .usage = "DIR...",

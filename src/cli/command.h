@@ -33,6 +33,9 @@ typedef enum {
   CLI_STATE,
   CLI_CAPACITY,
   CLI_STATE_TYPE,
+  CLI_PARAMETERS,
+  CLI_WEIGHTS,
+  CLI_PREPARED,
   CLI_DUMP,
   CLI_FLAGFILE,
   CLI_HELP,
@@ -46,11 +49,12 @@ typedef uint64_t cli_flag_set;
 #define CLI_COMPILER_FLAGS                                                                         \
   (CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_PRECISION) | CLI_BIT(CLI_QUANTIZE) | CLI_BIT(CLI_SIZE) |      \
    CLI_BIT(CLI_SHAPE) | CLI_BIT(CLI_STATE) | CLI_BIT(CLI_CAPACITY) | CLI_BIT(CLI_STATE_TYPE) |     \
-   CLI_BIT(CLI_DUMP))
+   CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_DUMP))
 
 // These decide what verify and reduce look at.
 #define CLI_REDUCE_FLAGS                                                                           \
-  ((CLI_COMPILER_FLAGS & ~CLI_BIT(CLI_DUMP)) | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT))
+  ((CLI_COMPILER_FLAGS & ~CLI_BIT(CLI_DUMP) & ~CLI_BIT(CLI_WEIGHTS)) | CLI_BIT(CLI_PARAMETERS) |   \
+   CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT))
 
 typedef enum {
   CLI_SWITCH, // takes no value

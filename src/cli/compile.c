@@ -2,6 +2,7 @@
 #include "cli/open.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "tensorio/parameters.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,19 +19,21 @@ fr_status cli_compile(cli_request *request) {
   if (!output) return CLI_REFUSE(request, "say where the module goes, with -o OUT.frl");
   if (strcmp(output, "-") == 0) output = "/dev/stdout";
   if (same_file(path, output)) return CLI_REFUSE(request, "-o would replace the model, %s", path);
+  FR_EACH (flag, &request->values[CLI_PARAMETERS])
+    if (same_file(fr_path_in_parameter_flag(*flag), output))
+      return CLI_REFUSE(request, "-o would replace the parameters, %s", output);
   cli_program *program;
   FR_TRY(cli_open(request, path, 0, &program));
   if (program->module)
     return fr_fail(request->report, FR_INVALID, program->name, "this module is already compiled");
-  FR_TRY(cli_make_module(request, program));
-  cli_show_progress("writing %s", output);
-  return cli_end_progress(program->compiler->module_save(program->module, output, request->report));
+  return cli_write_module(request, program, output);
 }
 
 fr_status cli_check(cli_request *request) {
   cli_program *program;
   FR_TRY(cli_open(request, request->operands.items[0], 0, &program));
   if (program->module) {
+    FR_TRY(cli_give_parameters(request, program, !cli_value(request, CLI_PREPARED)));
     cli_show_progress("checking the weights of %s", program->name);
     FR_TRY(cli_end_progress(fr_module_verify(program->module, request->report)));
   }

@@ -9,9 +9,9 @@
 #define CLI_COMPILER_FUNCTIONS(each)                                                               \
   each(options_create) each(options_destroy) each(options_set) each(model_open)                    \
       each(model_open_memory) each(model_close) each(model_compile) each(model_interpret)          \
-          each(model_print) each(module_save) each(stage_name) each(set_fatal_handler)             \
-              each(version) each(target_name) each(model_observe) each(model_verify)               \
-                  each(model_reduce)
+          each(model_print) each(stage_name) each(set_fatal_handler) each(version)                 \
+              each(target_name) each(model_observe) each(model_verify) each(model_reduce)          \
+                  each(options_add_parameters) each(model_compile_to_file)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define CLI_POINTER_TO(name) __typeof__(fr_##name) *name;

@@ -1,6 +1,7 @@
 // inspect.c: the inspect command, for people and as JSON.
 #include "cli/open.h"
 #include "cli/output.h"
+#include "tensorio/fit.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -52,6 +53,11 @@ static void print_text(const survey *s) {
     printf("%s%s", i ? ", " : ", picked from ", plain(s, fr_module_target(s->module, i)));
   printf("\nweights   %s\ncode      %s\n", amount(s, s->info->weight_bytes),
          amount(s, s->info->code_bytes));
+  for (size_t i = 0; i < s->info->parameter_count; i++) {
+    const fr_parameter_info *parameter = fr_module_parameter(s->module, i);
+    printf("parameter %s%s%s: %s\n", plain(s, parameter->scope), *parameter->scope ? "::" : "",
+           plain(s, parameter->name), fr_spell_parameter_type(parameter).text);
+  }
   for (size_t i = 0; i < s->info->state_count; i++) {
     const fr_port_info *state = fr_module_state(s->module, i);
     printf("state     %s: %s\n", plain(s, state->name), plain(s, state->type));
@@ -127,6 +133,13 @@ static void print_json(const survey *s) {
          arena_bytes, live_bytes);
   for (size_t i = 0; fr_module_target(s->module, i); i++)
     printf("%s%s", i ? ", " : "", cli_quoted(s->arena, fr_module_target(s->module, i)));
+  printf("],\n \"parameters\": [");
+  for (size_t i = 0; i < s->info->parameter_count; i++) {
+    const fr_parameter_info *parameter = fr_module_parameter(s->module, i);
+    printf("%s\n  {\"scope\": %s, \"name\": %s, \"type\": \"%s\"}", i ? "," : "",
+           cli_quoted(s->arena, parameter->scope), cli_quoted(s->arena, parameter->name),
+           fr_spell_parameter_type(parameter).text);
+  }
   printf("],\n \"functions\": [");
   for (size_t i = 0; i < s->info->function_count; i++) print_json_function(s, i);
   printf("],\n \"kernels\": [");

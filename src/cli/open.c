@@ -5,6 +5,7 @@
 #include "cli/device.h"
 #include "cli/fault.h"
 #include "cli/progress.h"
+#include "tensorio/parameters.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +14,25 @@ static void release_program(void *resource) {
   cli_program *program = resource;
   fr_module_destroy(program->module);
   if (program->model) program->compiler->model_close(program->model);
+}
+
+static void release_parameters(void *parameters) { fr_parameters_destroy(parameters); }
+
+// Every file is tried, so that one run names all that are wrong.
+static fr_status gather_parameters(cli_request *request, cli_program *program) {
+  if (!cli_value(request, CLI_PARAMETERS))
+    return cli_value(request, CLI_PREPARED) ? CLI_REFUSE(request, "--prepared needs --parameters")
+                                            : FR_OK;
+  program->parameters = fr_parameters_create();
+  if (!program->parameters)
+    return fr_fail(request->report, FR_NO_MEMORY, cli_name, "out of memory");
+  fr_arena_defer(request->arena, release_parameters, program->parameters);
+  fr_status outcome = FR_OK;
+  FR_EACH (flag, &request->values[CLI_PARAMETERS]) {
+    fr_status status = fr_add_parameter_flag(program->parameters, *flag, request->report);
+    if (outcome == FR_OK) outcome = status;
+  }
+  return outcome;
 }
 
 static void release_options(void *options) { cli_load_compiler(NULL)->options_destroy(options); }
@@ -82,7 +102,11 @@ static fr_status read_model(cli_request *request, cli_program *program, fr_bytes
   const cli_compiler *compiler = program->compiler = cli_load_compiler(report);
   if (!compiler) return FR_UNSUPPORTED;
   FR_TRY(cli_imply_target(request));
+  if (cli_value(request, CLI_PREPARED) && !cli_value(request, CLI_WEIGHTS))
+    FR_PUSH(request->arena, &request->values[CLI_WEIGHTS], "outside");
   FR_TRY(gather_options(request, compiler, &options));
+  if (program->parameters)
+    FR_TRY(compiler->options_add_parameters(options, program->parameters, report));
   if (!stream.data) return compiler->model_open(program->name, options, &program->model, report);
   return compiler->model_open_memory(stream.data, stream.size, program->name, options,
                                      &program->model, report);
@@ -106,6 +130,7 @@ fr_status cli_open(cli_request *request, const char *path, cli_flag_set tolerate
   const char *name = program->name = piped ? "standard input" : path;
   fr_arena_defer(request->arena, release_program, program);
   if (is_module) FR_TRY(refuse_flags_for_models(request, name, tolerated));
+  FR_TRY(gather_parameters(request, program));
   cli_show_progress("reading %s", name);
   FR_TRY(cli_end_progress((is_module ? load_module : read_model)(request, program, stream)));
   if (!is_module) cli_prepare_for_faults(request, path);
@@ -128,9 +153,25 @@ fr_status cli_make_module(cli_request *request, cli_program *program) {
   return FR_OK;
 }
 
+fr_status cli_write_module(cli_request *request, cli_program *program, const char *path) {
+  program->compiler->model_observe(program->model, show_step, program);
+  return cli_end_progress(
+      program->compiler->model_compile_to_file(program->model, path, request->report));
+}
+
+fr_status cli_give_parameters(cli_request *request, cli_program *program, bool only_checks) {
+  bool has_taken_them = program->compiler && !fr_module_parameter(program->module, 0);
+  if (!program->parameters || has_taken_them) return FR_OK;
+  fr_parameter_options options = {sizeof options, cli_value(request, CLI_PREPARED), only_checks};
+  cli_show_progress("preparing the weights of %s", program->name);
+  return cli_end_progress(
+      fr_module_set_parameters(program->module, program->parameters, &options, request->report));
+}
+
 fr_status cli_open_module(cli_request *request, const char *path, cli_flag_set tolerated,
                           cli_program **program) {
   FR_TRY(cli_open(request, path, tolerated, program));
   FR_TRY(cli_make_module(request, *program));
-  return cli_select_code(request, &(*program)->module);
+  FR_TRY(cli_select_code(request, &(*program)->module));
+  return cli_give_parameters(request, *program, false);
 }

@@ -10,6 +10,7 @@ typedef struct {
   fr_model *model;              // NULL if the file was a module, or once it is compiled
   fr_module *module;            // NULL until the model is compiled
   const cli_compiler *compiler; // NULL if the file was a module
+  fr_parameters *parameters;    // NULL if the request names none
 } cli_program;
 
 // Reads a model or loads a module, whichever the file's content says. A module is already
@@ -23,5 +24,11 @@ fr_status cli_open_module(cli_request *request, const char *path, cli_flag_set t
 
 // Compiles the program's model, or wraps it for the interpreter, if it has no module yet.
 fr_status cli_make_module(cli_request *request, cli_program *program);
+
+// Compiles the program's model into a file.
+fr_status cli_write_module(cli_request *request, cli_program *program, const char *path);
+
+// Gives the program's module the request's parameters, or with `only_checks` tries them.
+fr_status cli_give_parameters(cli_request *request, cli_program *program, bool only_checks);
 
 #endif

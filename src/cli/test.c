@@ -70,19 +70,23 @@ static fr_status find_cases(const cli_request *request, const char *root, test_c
                  cli_name);
 }
 
-// A flag file's flags come after those of the command line. It cannot change the module or context.
-static fr_status run_flag_file(cli_request *outer, fr_context *context, const char *path) {
+// A flag file's flags come after those of the command line. Only its parameters bear on the module.
+static fr_status read_run(const cli_request *outer, const char *path, cli_request *request) {
   static const cli_command one_run = {.name = "test",
                                       .flags = CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) |
                                                CLI_BIT(CLI_EXPECTED_OUTPUT) | CLI_BIT(CLI_ATOL) |
-                                               CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_FLAGFILE)};
-  cli_request request = *outer;
-  request.command = &one_run;
-  request.differs = false;
+                                               CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_PARAMETERS) |
+                                               CLI_BIT(CLI_FLAGFILE)};
+  *request = *outer;
+  request->command = &one_run;
+  request->differs = false;
   for (int id = 0; id < CLI_FLAG_COUNT; id++)
-    request.values[id].capacity = request.values[id].count; // so that adding to it makes a copy
+    request->values[id].capacity = request->values[id].count; // so that adding to it makes a copy
+  return cli_read_flag_file(request, path);
+}
+
+static fr_status run_flag_file(cli_request request, fr_context *context, const char *path) {
   cli_call call;
-  FR_TRY(cli_read_flag_file(&request, path));
   FR_TRY(cli_call_prepare(&request, context, &call));
   if ((size_t)call.expected.count != call.signature->result_count)
     return fr_fail(request.report, FR_INVALID, path, "there is no --expected_output");
@@ -108,6 +112,12 @@ static fr_status create_context(trial *job, const fr_module *module, fr_context 
   return status;
 }
 
+static bool are_same(const cli_words *a, const cli_words *b) {
+  for (int i = 0; i < a->count && i < b->count; i++)
+    if (strcmp(a->items[i], b->items[i]) != 0) return false;
+  return a->count == b->count;
+}
+
 static fr_status run_case(void *argument) {
   cli_request *request = &((trial *)argument)->request;
   const test_case *test = ((trial *)argument)->test;
@@ -116,13 +126,19 @@ static fr_status run_case(void *argument) {
                    "a case has one %s and some flag files, but this has %d and %d",
                    cli_has_compiler ? "model" : "model.frl", test->models.count,
                    test->flag_files.count);
-  cli_program *program;
-  fr_context *context;
-  FR_TRY(cli_open_module(request, test->models.items[0], 0, &program));
-  FR_TRY(create_context(argument, program->module, &context));
+  fr_context *context = NULL;
+  cli_words parameters = {0}; // that the context's module has
   fr_status outcome = FR_OK;
   FR_EACH (path, &test->flag_files) {
-    fr_status status = run_flag_file(request, context, *path);
+    cli_request run;
+    fr_status status = read_run(request, *path, &run);
+    if (status == FR_OK && !(context && are_same(&parameters, &run.values[CLI_PARAMETERS]))) {
+      cli_program *program;
+      parameters = run.values[CLI_PARAMETERS];
+      FR_TRY(cli_open_module(&run, test->models.items[0], 0, &program));
+      FR_TRY(create_context(argument, program->module, &context));
+    }
+    if (status == FR_OK) status = run_flag_file(run, context, *path);
     if (status == FR_OK) continue;
     fr_remark(request->report, FR_NOTE, *path, "this run failed");
     outcome = status;

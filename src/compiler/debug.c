@@ -9,6 +9,8 @@
 #include "verify/shrink.h"
 #include "verify/watch.h"
 
+#include <string.h>
+
 // How much more than one kernel's rounding a whole function may show before it is looked into.
 enum { WHOLE_MARGIN = 32 };
 enum { MOST_OPS_NAMED = 12 };
@@ -42,6 +44,14 @@ static fr_status create_context(fr_model *model, const fr_module *module, int32_
   return FR_OK;
 }
 
+// In a new context, or NULL for zeros.
+static const void *first_value(const fr_context *context, const fr_state *state) {
+  for (size_t i = 0; fr_context_state(context, i); i++)
+    if (strcmp(fr_module_state(context->module, i)->name, state->name) == 0)
+      return fr_context_state(context, i)->data;
+  return NULL;
+}
+
 // Checks the inputs as a call would.
 static fr_status begin(inquiry *q) {
   fr_arena *arena = &q->model->arena;
@@ -62,7 +72,7 @@ static fr_status begin(inquiry *q) {
   q->parameters = FR_NEW(arena, fr_tensor, function->body->parameters.count);
   for (int i = 0; i < function->body->parameters.count; i++) {
     const fr_tie *tie = fr_tie_of(function, i);
-    const void *data = tie && tie->state ? tie->state->initial : q->inputs[i].data;
+    const void *data = tie && tie->state ? first_value(context, tie->state) : q->inputs[i].data;
     fr_tensor *tensor = &q->parameters[i];
     if (tie && tie->state) {
       *tensor = fr_tensor_like(arena, &(fr_surroundings){0}, function->body->parameters.items[i]);

@@ -126,6 +126,9 @@ fr_status fr_digest_model(fr_model *model, const char **digest, fr_report *repor
   fr_files files = fr_mapped_files(arena);
   FR_EACH (file, &files)
     if (file->data != model->source.data) add_bytes(&d, *file);
+  const fr_outside_weights *outside = &model->settings.outside;
+  FR_EACH (name, &outside->taken_names) fr_print(&d.summary, "%zu %s\n", strlen(*name), *name);
+  FR_EACH (data, &outside->taken_data) add_bytes(&d, *data);
   FR_TRY(hash_chunks(&d, report));
   FR_EACH (c, &d.chunks) fr_append(&d.summary, &c->hash, sizeof c->hash);
   XXH128_hash_t whole = XXH3_128bits(fr_text_string(&d.summary), d.summary.length);

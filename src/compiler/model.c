@@ -27,6 +27,7 @@ static fr_status read_model(opening *o) {
   model->program = fr_program_create(arena, fr_reference_fold);
   if (!o->bytes.data) FR_TRY(fr_map_file(arena, o->name, &o->bytes, o->report));
   model->source = o->bytes;
+  model->settings.import.outside = &model->settings.outside;
   const fr_import_options *pins = &model->settings.import;
   if (!fr_is_ir_text(o->bytes))
     return fr_import(model->program, o->bytes, model->name, pins, o->report);
@@ -37,7 +38,10 @@ static fr_status read_model(opening *o) {
 
 static fr_status make_model(void *state) {
   opening *o = state;
-  FR_TRY(read_model(o));
+  fr_status status = read_model(o);
+  fr_status fit = fr_check_outside_weights(o->model->program, &o->model->settings.outside,
+                                           status == FR_OK, o->model->name, o->report);
+  FR_TRY(status == FR_OK || fit == FR_INVALID ? fit : status);
   return fr_make_state(&o->model->program, &o->model->settings.state, o->model->name, o->report);
 }
 
@@ -104,8 +108,19 @@ typedef struct {
   fr_report *report;
 } wrapping;
 
+static fr_status require_all_weights(fr_model *model, fr_report *report) {
+  fr_values outside = fr_list_outside_weights(model->program);
+  if (outside.count == 0) return FR_OK;
+  if (model->settings.outside.parameters)
+    return fr_fail(report, FR_UNSUPPORTED, model->name,
+                   "the reference cannot run a model whose weights stay outside");
+  fr_wanted_tensor first = fr_wanted_by(&model->arena, outside.items[0]);
+  return fr_refuse_without_parameters(&first, (size_t)outside.count, model->name, report);
+}
+
 static fr_status wrap_program(void *state) {
   const wrapping *w = state;
+  FR_TRY(require_all_weights(w->model, w->report));
   interpreted *model = FR_NEW(&w->model->arena, interpreted, 1);
   model->program = w->model->program;
   fr_tables_start(&model->tables, &w->model->arena);

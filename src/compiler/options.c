@@ -15,7 +15,9 @@ struct fr_options {
 fr_options *fr_options_create(void) { return calloc(1, sizeof(fr_options)); }
 
 void fr_options_destroy(fr_options *options) {
-  if (options) fr_arena_free(&options->arena);
+  if (!options) return;
+  fr_parameters_destroy((fr_parameters *)options->settings.outside.parameters);
+  fr_arena_free(&options->arena);
   free(options);
 }
 
@@ -143,6 +145,34 @@ static fr_status set_state_type(const change *c) {
   return fr_fail(c->report, FR_INVALID, "", "state_type is f32, f16 or bf16, not '%s'", c->value);
 }
 
+// The list that the options own.
+static fr_parameters *parameters_of(const change *c) {
+  fr_outside_weights *outside = &c->settings->outside;
+  if (!outside->parameters) outside->parameters = fr_parameters_create();
+  if (!outside->parameters) fr_fail(c->report, FR_NO_MEMORY, "", "out of memory");
+  return (fr_parameters *)outside->parameters;
+}
+
+static fr_status set_parameters(const change *c) {
+  fr_parameters *list = parameters_of(c);
+  return list ? fr_add_parameter_flag(list, c->value, c->report) : FR_NO_MEMORY;
+}
+
+fr_status fr_options_add_parameters(fr_options *options, const fr_parameters *parameters,
+                                    fr_report *report) {
+  if (!options || !parameters)
+    return fr_fail(report, FR_INVALID, "", "fr_options_add_parameters was given NULL");
+  fr_parameters *list = parameters_of(&(change){.settings = &options->settings, .report = report});
+  return list ? fr_include_parameters(list, parameters, report) : FR_NO_MEMORY;
+}
+
+static fr_status set_weights(const change *c) {
+  if (strcmp(c->value, "inside") != 0 && strcmp(c->value, "outside") != 0)
+    return fr_fail(c->report, FR_INVALID, "", "weights are inside or outside, not '%s'", c->value);
+  c->settings->outside.stay_outside = strcmp(c->value, "outside") == 0;
+  return FR_OK;
+}
+
 static fr_status set_dump(const change *c) {
   if (!*c->value) return fr_fail(c->report, FR_INVALID, "", "dump needs the name of a folder");
   c->settings->dump = fr_format(c->arena, "%s", c->value);
@@ -166,16 +196,23 @@ static fr_status apply(void *state) {
   static const struct {
     const char *name;
     fr_status (*set)(const change *);
-  } setters[] = {{"target", set_target},     {"precision", set_precision},
-                 {"quantize", set_quantize}, {"size", set_size},
-                 {"shape", set_shape},       {"state", set_state},
-                 {"capacity", set_capacity}, {"state_type", set_state_type},
-                 {"dump", set_dump},         {"cache", set_cache}};
+  } setters[] = {{"target", set_target},
+                 {"precision", set_precision},
+                 {"quantize", set_quantize},
+                 {"size", set_size},
+                 {"shape", set_shape},
+                 {"state", set_state},
+                 {"capacity", set_capacity},
+                 {"state_type", set_state_type},
+                 {"parameters", set_parameters},
+                 {"weights", set_weights},
+                 {"dump", set_dump},
+                 {"cache", set_cache}};
   const change *c = state;
   for (size_t i = 0; i < FR_COUNT(setters); i++) {
     if (strcmp(setters[i].name, c->name) != 0) continue;
     FR_TRY(setters[i].set(c));
-    if (setters[i].set != set_cache) spell_out(c);
+    if (setters[i].set != set_cache && setters[i].set != set_parameters) spell_out(c);
     return FR_OK;
   }
   return fr_fail(c->report, FR_INVALID, "", "there is no option '%s'", c->name);
@@ -194,6 +231,8 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
   fr_settings copy = {
       .targets = from->targets, .precision = from->precision, .uses_cache = from->uses_cache};
   if (copy.targets.count == 0) copy.targets = (fr_targets){{fr_this_machine()}, 1};
+  copy.outside = from->outside;
+  fr_hold_parameters(arena, copy.outside.parameters);
   if (from->spelled) copy.spelled = fr_format(arena, "%s", from->spelled);
   if (from->dump) copy.dump = fr_format(arena, "%s", from->dump);
   FR_EACH (pin, &from->import.sizes)

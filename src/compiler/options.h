@@ -13,6 +13,7 @@ typedef struct {
   fr_dtype precision, weight_type; // as in fr_machine
   fr_import_options import;
   fr_state_options state;
+  fr_outside_weights outside;
   const char *dump; // a folder, or NULL
   bool uses_cache;
   const char *spelled; // every setting so far as text, or NULL

@@ -6,6 +6,8 @@
 #include "compiler/cache.h"
 #include "compiler/prepare.h"
 #include "graph/text.h"
+#include "module/file.h"
+#include "module/format.h"
 #include "passes/passes.h"
 #include "runtime/assemble.h"
 
@@ -40,6 +42,8 @@ typedef struct {
   fr_weights weights;
   // What the caller wants:
   fr_module *module;
+  int64_t *room; // if not NULL, weights of more bytes than this are left for the file to be filled
+  bool is_unfilled;
   size_t last_stage;
   bool wants_drawing;
   const char *text;
@@ -106,6 +110,25 @@ static void announce(const compilation *c, const char *step) {
   if (c->model->observer) c->model->observer(c->model->observer_state, c->machine.name, step);
 }
 
+static fr_weight_recipe recipe_of(const compilation *c) {
+  return (fr_weight_recipe){c->program, c->is_stored, &c->weights, &c->machine};
+}
+
+static fr_status make_module(compilation *c) {
+  fr_weight_recipe recipe = recipe_of(c);
+  announce(c, "machine code");
+  if (fr_list_outside_weights(c->program).count)
+    return fr_build_unprepared_module(&c->plan, &recipe, &c->module, c->report);
+  c->is_unfilled = c->room && c->weights.bytes > *c->room;
+  int64_t bytes = c->is_unfilled ? 0 : c->weights.bytes;
+  void *weights;
+  FR_TRY(fr_build_module(&c->plan, &c->machine, (size_t)bytes, &c->module, &weights, c->report));
+  if (c->is_unfilled) return FR_OK;
+  if (c->room) *c->room -= bytes;
+  announce(c, "weights");
+  return fr_prepare_weights(&recipe, weights, false, c->report);
+}
+
 static fr_status compile(void *state) {
   compilation *c = state;
   FR_TRY(dump_stage(c));
@@ -114,13 +137,8 @@ static fr_status compile(void *state) {
     FR_TRY(advance(c));
     FR_TRY(dump_stage(c));
   }
-  void *weights;
-  announce(c, "machine code");
-  FR_TRY(fr_build_module(&c->plan, &c->machine, (size_t)c->weights.bytes, &c->module, &weights,
-                         c->report));
-  FR_TRY(dump_image(c));
-  announce(c, "weights");
-  return fr_prepare_weights(c->program, c->is_stored, &c->weights, &c->machine, weights, c->report);
+  FR_TRY(make_module(c));
+  return dump_image(c);
 }
 
 static fr_status print(void *state) {
@@ -192,6 +210,59 @@ fr_status fr_model_compile(fr_model *model, fr_module **module, fr_report *repor
     fr_module_destroy(c.module);
   return status;
 }
+
+// ---- Straight to a file
+
+// Weights that fit in this much memory are prepared there, which is faster.
+static const int64_t most_weights_in_memory = (int64_t)512 << 20;
+
+typedef struct {
+  compilation *compilation;
+  void *memory;
+} filling;
+
+static fr_status fill_in_arena(void *state) {
+  const filling *f = state;
+  fr_weight_recipe recipe = recipe_of(f->compilation);
+  announce(f->compilation, "weights");
+  return fr_prepare_weights(&recipe, f->memory, true, f->compilation->report);
+}
+
+static fr_status fill_weights(void *compilations, size_t variant, void *memory) {
+  compilation *c = (compilation *)compilations + variant;
+  return fr_arena_run(&c->model->arena, fill_in_arena, &(filling){c, memory}, c->report);
+}
+
+static fr_status compile_and_write(fr_model *model, compilation *each, const char *path,
+                                   fr_report *report) {
+  fr_module_tables variants[FR_MOST_VARIANTS];
+  int64_t room = fr_is_device_or_pipe(path) ? INT64_MAX : most_weights_in_memory;
+  int count = model->settings.targets.count;
+  bool is_unfilled = false;
+  for (int i = 0; i < count; i++) {
+    each[i] = start(model, i, report);
+    each[i].room = &room;
+    FR_TRY(fr_arena_run(&model->arena, compile, &each[i], report));
+    variants[i] = *fr_module_contents(each[i].module);
+    if (each[i].is_unfilled)
+      fr_table_set(&variants[i], FR_SECTION_WEIGHTS,
+                   (fr_bytes){NULL, (size_t)each[i].weights.bytes});
+    is_unfilled |= each[i].is_unfilled;
+  }
+  return fr_module_write_filling(variants, (size_t)count, path, is_unfilled ? fill_weights : NULL,
+                                 each, report);
+}
+
+fr_status fr_model_compile_to_file(fr_model *model, const char *path, fr_report *report) {
+  if (!model || !path)
+    return fr_fail(report, FR_INVALID, "", "fr_model_compile_to_file was given NULL");
+  compilation each[FR_MOST_VARIANTS] = {0};
+  fr_status status = compile_and_write(model, each, path, report);
+  for (size_t i = 0; i < FR_COUNT(each); i++) fr_module_destroy(each[i].module);
+  return status;
+}
+
+// ---- Stages as text
 
 static fr_status refuse_stage(void *state) {
   const compilation *c = state;

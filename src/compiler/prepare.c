@@ -1,15 +1,16 @@
-// prepare.c: the preparing function is compiled like any other, but to run here whatever the target
-// is. It reads the constants where the model's file is mapped, and writes straight into the new
-// module.
+// prepare.c: the preparing function is compiled like any other. If the program has all its weights
+// it runs now, here, whatever the target is. Otherwise it goes into the module, with a table of
+// what to run it on.
 #include "compiler/prepare.h"
 
-#include "base/integer.h"
 #include "base/report.h"
 #include "codegen/codegen.h"
 #include "compiler/targets.h"
+#include "import/outside.h"
+#include "module/file.h"
 #include "module/format.h"
 #include "runtime/assemble.h"
-#include "runtime/thread_pool.h"
+#include "runtime/preparation.h"
 
 #include <string.h>
 
@@ -32,110 +33,118 @@ fr_status fr_build_module(fr_plan *plan, const fr_machine *machine, size_t weigh
   return fr_module_assemble(&tables, module, weights, report);
 }
 
-static fr_tensor tensor_for(fr_arena *arena, fr_value value, const void *data) {
-  int64_t *sizes = FR_NEW(arena, int64_t, value->shape.rank);
-  for (int k = 0; k < value->shape.rank; k++) sizes[k] = value->shape.dim[k]->constant;
-  size_t bytes = (size_t)fr_static_count(&value->shape) * fr_dtype_size(value->dtype);
-  return (fr_tensor){value->dtype, value->shape.rank, sizes, (void *)data, .bytes = bytes};
+static int64_t bytes_of(fr_value value) {
+  return fr_static_count(&value->shape) * (int64_t)fr_dtype_size(value->dtype);
 }
 
-typedef FR_VEC(fr_tensor) tensors;
+static void release_module(void *module) { fr_module_destroy(module); }
 
-static void *place_of_result(void *places, size_t index, size_t bytes) {
-  const fr_tensor *place = &((const tensors *)places)->items[index];
-  return bytes == place->bytes ? place->data : NULL;
-}
-
-// Results go to `places` through an allocator, which spares them the tests of each against each.
-static fr_status run_plan(fr_plan *plan, const fr_machine *machine, tensors inputs, tensors places,
-                          fr_report *report) {
-  fr_tensor *results = FR_NEW(plan->tables.arena, fr_tensor, places.count);
-  fr_context_options options = {sizeof options, .allocate_result = place_of_result,
-                                .allocator_state = &places};
-  fr_module *module = NULL;
-  fr_context *context = NULL;
-  fr_status status = fr_build_module(plan, machine, 0, &module, &(void *){NULL}, report);
-  if (status == FR_OK) status = fr_context_create(module, &options, &context, report);
-  if (status == FR_OK)
-    status = fr_call(context, 0, inputs.items, (size_t)inputs.count, results, (size_t)places.count,
-                     report);
-  fr_context_destroy(context);
-  fr_module_destroy(module);
-  return status;
-}
-
-// A constant that is stored as it is.
-typedef struct {
-  const char *data;
-  int64_t start, end; // among the weights
-} plain_weight;
-
-typedef struct {
-  char *memory;
-  int64_t bytes;
-  FR_VEC(plain_weight) plain; // in order
-} filling;
-
-static const plain_weight *first_ending_after(const filling *f, int64_t offset) {
-  int low = 0, high = f->plain.count;
-  while (low < high) {
-    int middle = low + (high - low) / 2;
-    if (f->plain.items[middle].end > offset)
-      high = middle;
-    else
-      low = middle + 1;
-  }
-  return low < f->plain.count ? &f->plain.items[low] : NULL;
-}
-
-static uint32_t fill_huge_page(const int64_t *arguments, int64_t task, void *scratch) {
-  enum { SMALLEST_PAGE_BYTES = 4096 };
-  (void)scratch;
-  const filling *f = (const filling *)arguments;
-  int64_t start = task * FR_HUGE_PAGE_BYTES, end = fr_min64(start + FR_HUGE_PAGE_BYTES, f->bytes);
-  for (int64_t at = start; at < end; at += SMALLEST_PAGE_BYTES) f->memory[at] = 0;
-  for (const plain_weight *w = first_ending_after(f, start);
-       w && w < f->plain.items + f->plain.count && w->start < end; w++) {
-    int64_t from = fr_max64(start, w->start), to = fr_min64(end, w->end);
-    memcpy(f->memory + from, w->data + (from - w->start), (size_t)(to - from));
-  }
-  return 0;
-}
-
-// Most of the time that weights take goes to the system clearing their pages. Left to the kernels,
-// every thread would wait for the same page, so here each thread is the first to touch its own.
-static fr_status fill_pages(const filling *f, fr_report *report) {
-  int64_t pages = fr_ceil_div(f->bytes, FR_HUGE_PAGE_BYTES);
-  int64_t threads = fr_min64(fr_min64(fr_host_threads(), FR_MOST_THREADS), fr_max64(pages, 1));
-  fr_thread_pool *pool;
-  FR_TRY(fr_thread_pool_create((int)threads, 0, &pool, report));
-  fr_thread_pool_run(pool, fill_huge_page, (const int64_t *)f, pages);
-  fr_thread_pool_destroy(pool);
+// The program's arena owns the module.
+static fr_status build_preparer(const fr_weight_recipe *recipe, const fr_function *function,
+                                fr_machine machine, const fr_module **preparer, fr_report *report) {
+  fr_plan plan;
+  fr_module *module;
+  FR_TRY(
+      fr_plan_preparation(recipe->program, function, recipe->is_stored, &machine, &plan, report));
+  FR_TRY(fr_build_module(&plan, &machine, 0, &module, &(void *){NULL}, report));
+  fr_arena_defer(recipe->program->arena, release_module, module);
+  *preparer = module;
   return FR_OK;
 }
 
-fr_status fr_prepare_weights(const fr_program *program, const bool *is_stored,
-                             const fr_weights *weights, const fr_machine *target, void *memory,
+// ---- Now
+
+static fr_tensor tensor_of(fr_arena *arena, fr_value constant) {
+  int64_t *sizes = FR_NEW(arena, int64_t, constant->shape.rank);
+  for (int k = 0; k < constant->shape.rank; k++) sizes[k] = constant->shape.dim[k]->constant;
+  return (fr_tensor){constant->dtype, constant->shape.rank, sizes, (void *)constant->is.data,
+                     .bytes = (size_t)bytes_of(constant)};
+}
+
+fr_status fr_prepare_weights(const fr_weight_recipe *recipe, void *memory, bool is_file,
                              fr_report *report) {
-  fr_arena *arena = program->arena;
-  tensors inputs = {0}, places = {0};
-  filling f = {memory, .bytes = weights->bytes};
-  FR_EACH (weight, &weights->list) {
-    fr_tensor place = tensor_for(arena, weight->value, f.memory + weight->offset);
-    if (weight->value->op != FR_CONSTANT)
-      FR_PUSH(arena, &places, place);
-    else if (place.bytes)
-      FR_PUSH(arena, &f.plain,
-              (plain_weight){weight->value->is.data, weight->offset,
-                             weight->offset + (int64_t)place.bytes});
+  fr_arena *arena = recipe->program->arena;
+  fr_preparation job = {.bytes = recipe->weights->bytes};
+  FR_EACH (weight, &recipe->weights->list) {
+    fr_weight_place place = {weight->offset, bytes_of(weight->value), weight->value->is.data};
+    if (weight->value->op == FR_CONSTANT)
+      FR_PUSH(arena, &job.copies, place);
+    else
+      FR_PUSH(arena, &job.results, place);
   }
-  FR_TRY(fill_pages(&f, report));
-  if (places.count == 0) return FR_OK;
-  fr_function function = fr_preparing_function(program, is_stored, weights);
-  FR_EACH (constant, &function.body->parameters)
-    FR_PUSH(arena, &inputs, tensor_for(arena, *constant, (*constant)->is.data));
-  fr_machine machine = fr_preparing_machine(target);
-  fr_plan plan;
-  FR_TRY(fr_plan_preparation(program, &function, is_stored, &machine, &plan, report));
-  return run_plan(&plan, &machine, inputs, places, report);
+  if (job.results.count) {
+    fr_function function =
+        fr_preparing_function(recipe->program, recipe->is_stored, recipe->weights);
+    FR_EACH (constant, &function.body->parameters)
+      FR_PUSH(arena, &job.inputs, tensor_of(arena, *constant));
+    FR_TRY(build_preparer(recipe, &function, fr_preparing_machine(recipe->target), &job.preparer,
+                          report));
+  }
+  return fr_run_preparation(&job, memory, is_file, report);
+}
+
+// ---- At load
+
+typedef struct {
+  fr_tables *tables;
+  const fr_weights *weights;
+  fr_map numbers;  // of the sources, by the first equal value
+  fr_weights held; // the constants among them
+} source_list;
+
+static uint32_t source_for(source_list *list, fr_value value) {
+  fr_tables *tables = list->tables;
+  fr_value first = list->weights->first_equal[value->id];
+  const int *known = fr_map_get_pointer(&list->numbers, first);
+  if (known) return (uint32_t)*known;
+  fr_map_put_pointer(tables->arena, &list->numbers, first,
+                     FR_COPY(tables->arena, int, &tables->sources.count, 1));
+  const fr_outside *name = value->is.outside ? value->is.outside : &(fr_outside){"", "", ""};
+  fr_source_record source = {fr_add_static_port(tables, name->name, value), .held = -1};
+  source.scope = fr_add_string(tables, name->scope);
+  source.aliases = fr_add_string(tables, name->aliases);
+  if (value->op == FR_CONSTANT) source.held = fr_weight_offset(tables->arena, &list->held, value);
+  FR_PUSH(tables->arena, &tables->sources, source);
+  return (uint32_t)tables->sources.count - 1;
+}
+
+static void list_uses(source_list *list, const fr_function *preparer) {
+  fr_tables *tables = list->tables;
+  FR_EACH (input, &preparer->body->parameters)
+    FR_PUSH(tables->arena, &tables->uses,
+            (fr_use_record){FR_USE_INPUT, .source = source_for(list, *input)});
+  FR_EACH (weight, &list->weights->list) {
+    bool is_copy = fr_is_weight(weight->value->op);
+    FR_PUSH(tables->arena, &tables->uses,
+            (fr_use_record){is_copy ? FR_USE_COPY : FR_USE_RESULT,
+                            is_copy ? source_for(list, weight->value) : 0,
+                            .offset = (uint64_t)weight->offset, (uint64_t)bytes_of(weight->value)});
+  }
+  FR_EACH (loan, &list->weights->loans)
+    FR_PUSH(tables->arena, &tables->uses,
+            (fr_use_record){FR_USE_LOAN, source_for(list, loan->value), loan->function,
+                            .slot = loan->slot});
+}
+
+fr_status fr_build_unprepared_module(fr_plan *plan, const fr_weight_recipe *recipe,
+                                     fr_module **module, fr_report *report) {
+  source_list list = {&plan->tables, recipe->weights,
+                      .held = {.first_equal = recipe->weights->first_equal}};
+  fr_values outside = fr_list_outside_weights(recipe->program);
+  FR_EACH (value, &outside) source_for(&list, *value); // so they are listed in the model's order
+  fr_function function = fr_preparing_function(recipe->program, recipe->is_stored, recipe->weights);
+  list_uses(&list, &function);
+  if (function.body->results.count) {
+    const fr_module *preparer;
+    FR_TRY(build_preparer(recipe, &function,
+                          fr_plainest_machine(fr_controlling_machine(recipe->target)), &preparer,
+                          report));
+    plan->tables.preparer = fr_module_image(plan->tables.arena, fr_module_contents(preparer));
+  }
+  char *memory;
+  FR_TRY(fr_build_module(plan, recipe->target, (size_t)list.held.bytes, module, (void **)&memory,
+                         report));
+  FR_EACH (weight, &list.held.list)
+    memcpy(memory + weight->offset, weight->value->is.data, (size_t)bytes_of(weight->value));
+  return FR_OK;
 }

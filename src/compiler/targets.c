@@ -36,10 +36,14 @@ fr_machine fr_this_machine(void) {
   return fr_host_machine(0);
 }
 
-fr_machine fr_preparing_machine(const fr_machine *target) {
+fr_machine fr_plainest_machine(fr_machine like) {
   size_t plainest = 0;
-  while (fr_machine_at(plainest)->extensions != (target->extensions & FR_NEON)) plainest++;
-  fr_machine machine = *fr_machine_at(plainest);
+  while (fr_machine_at(plainest)->extensions != (like.extensions & FR_NEON)) plainest++;
+  return *fr_machine_at(plainest);
+}
+
+fr_machine fr_preparing_machine(const fr_machine *target) {
+  fr_machine machine = fr_plainest_machine(*target);
   machine.extensions = fr_this_machine().extensions & FR_NEON;
   return machine;
 }

@@ -26,6 +26,9 @@ fr_machine fr_this_machine(void);
 // that compiles.
 fr_machine fr_controlling_machine(const fr_machine *target);
 
+// The target of the same architecture that asks the least of a processor.
+fr_machine fr_plainest_machine(fr_machine like);
+
 // What prepares the weights for `target`: the schedules of the plainest target of its architecture,
 // in instructions that run here. So the weights do not depend on the machine that compiles.
 fr_machine fr_preparing_machine(const fr_machine *target);

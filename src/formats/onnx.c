@@ -282,9 +282,10 @@ bool fr_looks_like_onnx(fr_bytes file) {
   return has_graph && !fault.cause;
 }
 
-fr_status fr_read_onnx(fr_arena *arena, fr_bytes file, const char *path, fr_onnx_model *model,
-                       fr_report *report) {
-  fr_onnx_reader reader = {arena, path, report, .external = {.arena = arena, .model_path = path}};
+fr_status fr_read_onnx(fr_arena *arena, fr_bytes file, const char *path, bool may_lack_data,
+                       fr_onnx_model *model, fr_report *report) {
+  fr_onnx_reader reader = {arena, path, report, may_lack_data,
+                           .external = {.arena = arena, .model_path = path}};
   fr_wire message = {file, &reader.fault};
   *model = (fr_onnx_model){0};
   for (fr_field field; fr_next_field(&message, &field);) {

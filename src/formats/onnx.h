@@ -25,6 +25,7 @@ typedef struct fr_onnx_tensor {
   const struct fr_onnx_tensor *values, *indices;
   // Dense, row-major, perhaps unaligned. NULL if the tensor is sparse or its type has no dtype.
   const void *data;
+  bool is_external; // then `data` may also be NULL if the file that has it cannot be used
 } fr_onnx_tensor;
 
 typedef struct {
@@ -102,8 +103,8 @@ typedef struct {
 bool fr_looks_like_onnx(fr_bytes file);
 
 // `path` stands for the file in messages, and external data is looked for beside it.
-// A failure adds one error to the report.
-fr_status fr_read_onnx(fr_arena *arena, fr_bytes file, const char *path, fr_onnx_model *model,
-                       fr_report *report);
+// `may_lack_data` makes it no failure if that is absent. A failure adds one error to the report.
+fr_status fr_read_onnx(fr_arena *arena, fr_bytes file, const char *path, bool may_lack_data,
+                       fr_onnx_model *model, fr_report *report);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct {
   fr_arena *arena;
   const char *path;
   fr_report *report;
+  bool may_lack_data;
   fr_external_files external;
   fr_wire_fault fault;
   fr_status status; // of a failure that is in the report already

@@ -128,17 +128,6 @@ static fr_bytes listed_bytes(fr_onnx_reader *reader, fr_wire message, int64_t el
   return (fr_bytes){(const unsigned char *)fr_text_string(&elements), elements.length};
 }
 
-// Any byte but 0 means true in a file, and only 1 does in a graph.
-static const void *plain_bools(fr_arena *arena, fr_bytes bytes) {
-  unsigned char *copy = NULL;
-  for (size_t i = 0; i < bytes.size; i++) {
-    if (bytes.data[i] <= 1) continue;
-    if (!copy) copy = FR_COPY(arena, unsigned char, bytes.data, bytes.size);
-    copy[i] = 1;
-  }
-  return copy ? copy : bytes.data;
-}
-
 static const void *find_elements(fr_onnx_reader *reader, fr_wire message,
                                  const fr_onnx_tensor *tensor, const storage *place) {
   fr_dtype dtype = fr_onnx_dtype(tensor->element_type);
@@ -160,7 +149,7 @@ static const void *find_elements(fr_onnx_reader *reader, fr_wire message,
                      bytes.size, needed));
   else if (is_packed)
     return fr_spread_bits(reader->arena, bytes.data, count, bits);
-  return dtype == FR_BOOL ? plain_bools(reader->arena, bytes) : bytes.data;
+  return dtype == FR_BOOL ? fr_plain_bools(reader->arena, bytes.data, bytes.size) : bytes.data;
 }
 
 fr_onnx_tensor fr_read_onnx_tensor(fr_onnx_reader *reader, fr_wire message) {
@@ -182,6 +171,11 @@ fr_onnx_tensor fr_read_onnx_tensor(fr_onnx_reader *reader, fr_wire message) {
   }
   FR_EACH (size, &tensor.dims)
     if (*size < 0) refuse(reader, &tensor, "has a negative size");
+  tensor.is_external = place.is_external;
+  if (place.is_external && reader->may_lack_data &&
+      fr_map_external(&reader->external, fr_onnx_string(reader, place.location), &(fr_bytes){0},
+                      NULL) != FR_OK)
+    return tensor;
   if (!reader->fault.cause && fr_onnx_dtype(tensor.element_type))
     tensor.data = find_elements(reader, message, &tensor, &place);
   return tensor;

@@ -64,6 +64,9 @@ void fr_describe_node(fr_text *key, const fr_node *node) {
                        is->conv->before[k]->id, is->conv->tile[k]};
     fr_append(key, words, sizeof words);
   }
+  if (is->outside)
+    fr_print(key, "%zu %s%s", strlen(is->outside->scope), is->outside->scope, is->outside->name);
+  if (is->outside) fr_append(key, "", 1);
   if (node->op != FR_CONSTANT) return;
   int64_t count = fr_static_count(&node->shape);
   if (count <= FR_SMALL_TENSOR)

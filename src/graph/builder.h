@@ -213,7 +213,10 @@ void fr_while(fr_builder *b, const fr_value *initial, int count, const fr_region
 
 // ---- State, and the end of a function
 
-// State that starts as a constant or a broadcast one. Returns NULL after rejecting anything else.
+// Whether a value is anything but a constant or a broadcast one. State that should start so starts
+// as zeros, and the caller has FR_START_FUNCTION write it.
+bool fr_needs_start_function(fr_value initial);
+// Returns NULL after rejecting a dynamic shape.
 const fr_state *fr_new_state(fr_builder *b, const char *name, fr_value initial);
 // What the state holds by now. The caller's inputs must all be made before the first read.
 fr_value fr_read_state(fr_builder *b, const fr_state *state);

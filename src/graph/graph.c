@@ -12,6 +12,7 @@ static const struct {
     [FR_POISON] = {"poison", 0},
     [FR_PARAMETER] = {"parameter", 0},
     [FR_CONSTANT] = {"constant", 0},
+    [FR_OUTSIDE] = {"outside", 0},
     [FR_IOTA] = {"iota", 0},
     [FR_NEG] = {"neg", NUMBERS},
     [FR_ABS] = {"abs", NUMBERS},

@@ -25,6 +25,7 @@ typedef enum {
   FR_POISON, // stands for a value that could not be built; never in a finished graph
   FR_PARAMETER,
   FR_CONSTANT, // `data`: dense, row-major, perhaps unaligned; the shape is static
+  FR_OUTSIDE,  // the weight `outside`, whose data comes when the module is loaded; also static
   FR_IOTA,     // `formula` of the element's index (fr_axis); i64, or bool for whether it is not 0
 
   // Elementwise ops. Operands have the result's shape and, unless it says otherwise, its type.
@@ -181,9 +182,16 @@ typedef struct fr_region {
   fr_values results;
 } fr_region;
 
+// How a weight that is not in the model is found.
+typedef struct {
+  const char *scope, *name;
+  const char *aliases; // other names for it, each followed by a line break
+} fr_outside;
+
 // What an op has besides operands. Fields that it does not use are zero.
 typedef struct {
   const void *data;
+  const fr_outside *outside;
   fr_expr formula;
   const fr_expr *map;    // one for each axis of in[0]
   const fr_expr *before; // one for each axis; never negative, nor is the padding at the far end
@@ -215,7 +223,7 @@ typedef struct fr_node {
   // The builder works these out.
   int id; // unique in the program, and greater than that of any operand
   const fr_region *region;
-  bool is_fixed;           // depends on constants alone, and has a static shape
+  bool is_fixed;           // depends on weights alone, and has a static shape
   const fr_expr *elements; // of a small integer or bool tensor, where sizes alone decide them
 } fr_node;
 
@@ -247,6 +255,11 @@ typedef struct {
   FR_VEC(fr_tie) ties;
 } fr_function;
 
+// A program's last function, if it has this name and no inputs or results, is not the caller's. It
+// runs whenever a context is made or reset, to give state a first value that is no constant.
+#define FR_START_FUNCTION "<start>"
+bool fr_is_start_function(const fr_function *function);
+
 // How many parameters the caller gives, and how many results it gets.
 int fr_input_count(const fr_function *function);
 static inline int fr_output_count(const fr_function *function) {
@@ -272,6 +285,7 @@ fr_program *fr_program_create(fr_arena *arena, fr_folder *fold);
 
 const char *fr_op_name(fr_op op); // "add", "gelu_tanh", "read_size"
 static inline bool fr_is_elementwise(fr_op op) { return op >= FR_NEG && op <= FR_SELECT; }
+static inline bool fr_is_weight(fr_op op) { return op == FR_CONSTANT || op == FR_OUTSIDE; }
 static inline bool fr_is_comparison(fr_op op) { return op >= FR_EQ && op <= FR_LE; }
 // Of an elementwise op.
 static inline int fr_arity(fr_op op) { return op == FR_SELECT ? 3 : op >= FR_ADD ? 2 : 1; }

@@ -170,11 +170,20 @@ static void parse_guard(fr_parser *p, fr_attributes *guard) {
     guard->shown[i] = fr_parse_formula(p, NULL);
 }
 
+static const fr_outside *parse_outside(fr_lexer *lex) {
+  fr_outside *outside = FR_NEW(lex->arena, fr_outside, 1);
+  outside->name = fr_lex_string(lex);
+  outside->scope = accept_key(lex, "scope") ? fr_lex_string(lex) : "";
+  outside->aliases = accept_key(lex, "aliases") ? fr_lex_string(lex) : "";
+  return outside;
+}
+
 void fr_parse_attributes(fr_parser *p, fr_node *node) {
   fr_lexer *lex = &p->lex;
   fr_attributes *is = &node->is;
   unsigned used = fr_op_attributes(node->op);
   if (used & FR_USES_DATA) parse_data(p, node);
+  if (node->op == FR_OUTSIDE) is->outside = parse_outside(lex);
   if (node->op == FR_IOTA) is->formula = fr_parse_formula(p, &node->shape);
   if (node->op == FR_READ_SIZE) {
     fr_lex_expect(lex, "as");

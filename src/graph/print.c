@@ -100,10 +100,21 @@ static void print_guard(fr_text *text, const fr_attributes *guard) {
     fr_print(text, ", %s", fr_expr_text(guard->shown[i]));
 }
 
+static void print_outside(fr_text *text, const fr_outside *outside) {
+  const char *keys[] = {" ", " scope=", " aliases="};
+  const char *strings[] = {outside->name, outside->scope, outside->aliases};
+  for (size_t i = 0; i < FR_COUNT(keys); i++) {
+    if (i && !*strings[i]) continue;
+    fr_print(text, "%s", keys[i]);
+    fr_print_quoted(text, strings[i]);
+  }
+}
+
 void fr_print_attributes(fr_text *text, fr_value node, bool with_data) {
   const fr_attributes *is = &node->is;
   unsigned used = fr_op_attributes(node->op);
   if (used & FR_USES_DATA) print_data(text, node, with_data);
+  if (is->outside) print_outside(text, is->outside);
   if (used & FR_USES_FORMULA)
     fr_print(text, " %s%s", node->op == FR_READ_SIZE ? "as " : "", fr_expr_text(is->formula));
   if (used & FR_USES_GUARD) print_guard(text, is);

@@ -9,6 +9,11 @@ int fr_input_count(const fr_function *function) {
   return count;
 }
 
+bool fr_is_start_function(const fr_function *function) {
+  return strcmp(function->name, FR_START_FUNCTION) == 0 && fr_input_count(function) == 0 &&
+         fr_output_count(function) == 0;
+}
+
 const fr_tie *fr_tie_of(const fr_function *function, int parameter) {
   FR_EACH (tie, &function->ties)
     if (tie->parameter == parameter) return tie;
@@ -19,17 +24,23 @@ static bool is_all_zeros(const char *bytes, size_t count) {
   return count == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, count - 1) == 0);
 }
 
+static fr_value under_splat(fr_value x) {
+  return x->op == FR_VIEW && !x->in[0]->shape.rank ? x->in[0] : x;
+}
+
+bool fr_needs_start_function(fr_value initial) { return under_splat(initial)->op != FR_CONSTANT; }
+
 const fr_state *fr_new_state(fr_builder *b, const char *name, fr_value initial) {
   if (fr_has_failed(b, &initial, 1)) return NULL;
-  fr_value constant =
-      initial->op == FR_VIEW && !initial->in[0]->shape.rank ? initial->in[0] : initial;
-  if (constant->op != FR_CONSTANT || !initial->is_fixed) {
-    fr_reject(b, FR_UNSUPPORTED, "state must start as a constant");
+  if (fr_static_count(&initial->shape) < 0) {
+    fr_reject(b, FR_UNSUPPORTED, "state must have a static shape");
     return NULL;
   }
+  fr_value constant = under_splat(initial);
   size_t width = fr_dtype_size(initial->dtype), count = (size_t)fr_static_count(&initial->shape);
   fr_state state = {name, initial->dtype, initial->shape, .initial = constant->is.data};
-  if (is_all_zeros(state.initial, constant == initial ? count * width : width)) {
+  if (fr_needs_start_function(initial) ||
+      is_all_zeros(state.initial, constant == initial ? count * width : width)) {
     state.initial = NULL;
   } else if (constant != initial) {
     char *repeated = fr_allocate(b->arena, count, width);

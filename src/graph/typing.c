@@ -66,6 +66,9 @@ static void check_leaf(checker *c) {
     int64_t count = fr_static_count(&c->shape);
     require(c, count >= 0, "its shape must be static");
     require(c, node->is.data || count == 0, "it has no data");
+  } else if (node->op == FR_OUTSIDE) {
+    require(c, fr_static_count(&c->shape) >= 0, "its shape must be static");
+    require(c, node->is.outside, "it has no name");
   } else if (node->op == FR_IOTA) {
     require(c, c->dtype == FR_I64 || c->dtype == FR_BOOL, "it must be i64 or bool");
   }
@@ -330,6 +333,7 @@ typedef struct {
 static const op_rules rules[FR_OP_COUNT] = {
     [FR_PARAMETER] = {check_leaf, 0, 0, FR_USES_INDEX},
     [FR_CONSTANT] = {check_leaf, 0, 0, FR_USES_DATA},
+    [FR_OUTSIDE] = {check_leaf, 0, 0, 0},
     [FR_IOTA] = {check_leaf, 0, 0, FR_USES_FORMULA},
     [FR_VIEW] = {check_map, 1, 1, FR_USES_MAP},
     [FR_GATHER] = {check_map, 1, ANY, FR_USES_MAP},

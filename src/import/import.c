@@ -22,8 +22,8 @@ typedef struct {
   fr_onnx_model *onnx;
 } tree;
 
-static fr_status read_tree(fr_arena *arena, fr_bytes file, const char *name, tree *model,
-                           fr_report *report) {
+static fr_status read_tree(fr_arena *arena, fr_bytes file, const char *name, bool may_lack_data,
+                           tree *model, fr_report *report) {
   if (fr_looks_like_zip(file)) {
     model->pt2 = FR_NEW(arena, fr_pt2_archive, 1);
     return fr_read_pt2(arena, file, name, model->pt2, report);
@@ -34,7 +34,7 @@ static fr_status read_tree(fr_arena *arena, fr_bytes file, const char *name, tre
   }
   if (fr_looks_like_onnx(file)) {
     model->onnx = FR_NEW(arena, fr_onnx_model, 1);
-    return fr_read_onnx(arena, file, name, model->onnx, report);
+    return fr_read_onnx(arena, file, name, may_lack_data, model->onnx, report);
   }
   if (file.size == 0) return fr_fail(report, FR_INVALID, name, "the file is empty");
   if (starts_with(file, "version https://git-lfs"))
@@ -61,7 +61,9 @@ static fr_status import_tree(const importing *i, fr_program *program, fr_report 
 
 static fr_status read_and_import(void *state) {
   importing *i = state;
-  FR_TRY(read_tree(i->program->arena, i->file, i->name, &i->model, i->report));
+  const fr_outside_weights *outside = i->options.outside;
+  bool may_lack_data = outside && (outside->parameters || outside->stay_outside);
+  FR_TRY(read_tree(i->program->arena, i->file, i->name, may_lack_data, &i->model, i->report));
   return import_tree(i, i->program, i->report);
 }
 

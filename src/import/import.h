@@ -3,7 +3,7 @@
 #define FR_IMPORT_IMPORT_H
 
 #include "base/file.h"
-#include "graph/graph.h"
+#include "import/outside.h"
 
 // Gives a value to the dynamic size that the model calls `name`.
 typedef struct {
@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
   FR_VEC(fr_pinned_size) sizes;
   FR_VEC(fr_pinned_shape) shapes;
-  fr_map least_sizes; // fr_import fills it in for itself; see least_sizes.h
+  fr_outside_weights *outside; // may be NULL
+  fr_map least_sizes;          // fr_import fills it in for itself; see least_sizes.h
 } fr_import_options;
 
 // Adds the model's functions to `program` ("main" for ONNX), or reports every problem in it.

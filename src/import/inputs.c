@@ -138,3 +138,45 @@ const fr_shape *fr_shape_inputs(fr_program *program, const fr_declared_input *in
   }
   return shapes;
 }
+
+// ---- Several functions
+
+static bool has_dynamic_size(const fr_declared_input *declared, const char *name) {
+  for (int k = 0; k < declared->rank; k++)
+    if (declared->sizes[k].value < 0 && strcmp(declared->sizes[k].name, name) == 0) return true;
+  return false;
+}
+
+fr_import_options fr_take_pins(fr_arena *arena, const fr_import_options *options,
+                               const fr_declared_input *inputs, int count, bool takes_all,
+                               fr_map *taken) {
+  fr_import_options own = {.least_sizes = options->least_sizes};
+  FR_EACH (pin, &options->sizes) {
+    bool applies = takes_all;
+    for (int i = 0; i < count; i++) applies |= has_dynamic_size(&inputs[i], pin->name);
+    if (!applies) continue;
+    FR_PUSH(arena, &own.sizes, *pin);
+    fr_map_put_pointer(arena, taken, pin, pin);
+  }
+  FR_EACH (pin, &options->shapes) {
+    bool applies = takes_all;
+    for (int i = 0; i < count; i++) applies |= strcmp(inputs[i].name, pin->input) == 0;
+    if (!applies) continue;
+    FR_PUSH(arena, &own.shapes, *pin);
+    fr_map_put_pointer(arena, taken, pin, pin);
+  }
+  return own;
+}
+
+static void refuse_pin(fr_problems *problems, const char *what, const char *name) {
+  const char *message = fr_format(problems->arena, "no function has %s called '%s'", what, name);
+  fr_add_problem(problems, (fr_problem){FR_INVALID, message, .place = problems->file});
+}
+
+void fr_check_pins_taken(const fr_import_options *options, const fr_map *taken,
+                         fr_problems *problems) {
+  FR_EACH (pin, &options->sizes)
+    if (!fr_map_get_pointer(taken, pin)) refuse_pin(problems, "a dynamic size", pin->name);
+  FR_EACH (pin, &options->shapes)
+    if (!fr_map_get_pointer(taken, pin)) refuse_pin(problems, "an input", pin->input);
+}

@@ -18,4 +18,13 @@ typedef struct {
 const fr_shape *fr_shape_inputs(fr_program *program, const fr_declared_input *inputs, int count,
                                 const fr_import_options *options, fr_problems *problems);
 
+// For a model of several functions: the pins that name something in these inputs, or all if
+// `takes_all`, which it notes in `taken`. The second files a problem for each that no function
+// took.
+fr_import_options fr_take_pins(fr_arena *arena, const fr_import_options *options,
+                               const fr_declared_input *inputs, int count, bool takes_all,
+                               fr_map *taken);
+void fr_check_pins_taken(const fr_import_options *options, const fr_map *taken,
+                         fr_problems *problems);
+
 #endif

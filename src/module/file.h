@@ -11,6 +11,15 @@
 fr_status fr_module_write(const fr_module_tables *variants, size_t count, const char *path,
                           fr_report *report);
 
+// Fills the weights of a variant, as an fr_file_filler does.
+typedef fr_status fr_weight_filler(void *state, size_t variant, void *weights);
+// The same, where weights that have a count but no items are filled straight into the file.
+fr_status fr_module_write_filling(const fr_module_tables *variants, size_t count, const char *path,
+                                  fr_weight_filler *fill, void *state, fr_report *report);
+
+// The file of one variant, in memory.
+fr_bytes fr_module_image(fr_arena *arena, const fr_module_tables *tables);
+
 // Checks the header and the table of sections. `name` is for messages.
 fr_status fr_module_count_variants(fr_bytes file, const char *name, size_t *count,
                                    fr_report *report);

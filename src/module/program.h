@@ -71,12 +71,36 @@ typedef struct {
   int64_t initial; // the offset of its first value among the initial values, or -1 for zeros
 } fr_state_record;
 
+// A module that has sources makes its weights when it is given its parameters. Its table of weights
+// then holds only the constants that the model itself had.
+typedef struct {
+  uint32_t port, unused;       // its name and its type, which is static
+  fr_string_id scope, aliases; // each alias is followed by a line break
+  int64_t held;                // its offset in the table of weights, or -1 for a parameter
+} fr_source_record;
+
+typedef enum {
+  FR_USE_INPUT,  // `source` is the next input of the preparer's one function
+  FR_USE_RESULT, // that function's next result is the `bytes` at `offset` of the prepared weights
+  FR_USE_COPY,   // those bytes are `source` as it is
+  FR_USE_LOAN,   // `function` reads `source` where it lies, and finds its address in `slot`
+} fr_use_kind;
+
+typedef struct {
+  uint32_t kind, source, function, slot;
+  uint64_t offset, bytes;
+} fr_use_record;
+
+// The last function may be one that the runtime calls whenever it has reset a context's state.
+enum { FR_FUNCTION_STARTS = 1 << 0 };
+
 typedef struct {
   fr_string_id name;
   uint32_t first_port, input_count, output_count; // the results follow the inputs
   uint32_t first_launch, launch_count;
   uint32_t slot_count, block_count;
-  fr_string_id structure, unused;
+  fr_string_id structure;
+  uint32_t flags;
   uint64_t code_offset; // of its fr_host_code
   uint64_t arena_bytes; // holds every temporary whose size is static
   uint64_t live_bytes;  // the most bytes of static size, inputs and results too, live at once
@@ -182,6 +206,9 @@ typedef struct {
   FR_TABLE(fr_state_record) states;
   FR_TABLE(unsigned char) initial_values;
   FR_TABLE(unsigned char) device_code; // the images
+  FR_TABLE(fr_source_record) sources;
+  FR_TABLE(fr_use_record) uses;
+  FR_TABLE(unsigned char) preparer; // a whole .frl file for a CPU, or nothing
 } fr_module_tables;
 
 #endif

@@ -24,19 +24,41 @@ static bool port_is_sound(const fr_module_tables *t, const fr_port_record *port)
          port->rank <= highest_rank && within(port->first_dim, port->rank, t->dims.count);
 }
 
-static bool state_is_sound(const fr_module_tables *t, const fr_state_record *state) {
-  if (state->port >= t->ports.count || state->offset > most_state_bytes) return false;
-  const fr_port_record *port = &t->ports.items[state->port];
+// The bytes of a port of static shape, or more than `most_state_bytes` if there is no such port.
+static uint64_t static_bytes(const fr_module_tables *t, uint32_t number) {
+  if (number >= t->ports.count) return UINT64_MAX;
+  const fr_port_record *port = &t->ports.items[number];
   int64_t bytes = (int64_t)fr_dtype_size((fr_dtype)port->dtype);
   for (uint32_t axis = 0; axis < port->rank; axis++) {
     int64_t size = t->dims.items[port->first_dim + axis].size;
-    if (size < 0) return false;
+    if (size < 0) return UINT64_MAX;
     bytes = fr_saturating_mul(bytes, size);
   }
-  if (port->flags & FR_PORT_SEED && bytes != sizeof(uint64_t)) return false;
-  return (uint64_t)bytes <= most_state_bytes &&
-         (state->initial < 0 ||
-          within((uint64_t)state->initial, (uint64_t)bytes, t->initial_values.count));
+  return (uint64_t)bytes;
+}
+
+static bool state_is_sound(const fr_module_tables *t, const fr_state_record *state) {
+  uint64_t bytes = static_bytes(t, state->port);
+  if (bytes > most_state_bytes || state->offset > most_state_bytes) return false;
+  if (t->ports.items[state->port].flags & FR_PORT_SEED && bytes != sizeof(uint64_t)) return false;
+  return state->initial < 0 || within((uint64_t)state->initial, bytes, t->initial_values.count);
+}
+
+static bool source_is_sound(const fr_module_tables *t, const fr_source_record *source) {
+  uint64_t bytes = static_bytes(t, source->port);
+  return bytes <= most_state_bytes && is_string(t, source->scope) &&
+         is_string(t, source->aliases) &&
+         (source->held < 0 || within((uint64_t)source->held, bytes, t->weights.count));
+}
+
+static bool use_is_sound(const fr_module_tables *t, const fr_use_record *use) {
+  if (use->kind > FR_USE_LOAN || use->source >= t->sources.count ||
+      use->offset > most_state_bytes || use->bytes > most_state_bytes)
+    return false;
+  if (use->kind == FR_USE_COPY)
+    return use->bytes == static_bytes(t, t->sources.items[use->source].port);
+  return use->kind != FR_USE_LOAN || (use->function < t->functions.count &&
+                                      use->slot < t->functions.items[use->function].slot_count);
 }
 
 static bool image_is_sound(const fr_module_tables *t, const fr_kernel_record *kernel) {
@@ -85,6 +107,7 @@ static bool function_is_sound(const fr_module_tables *t, const fr_function_recor
       !within(function->first_launch, function->launch_count, t->launches.count))
     return false;
   if (!is_string(t, function->structure)) return false;
+  if (function->flags & FR_FUNCTION_STARTS && port_count) return false;
   if (t->code.count > 0 && function->code_offset >= t->code.count) return false;
   if (function->block_count > most_slots || slots > most_slots ||
       !within(FR_SLOT_FIRST_INPUT, function->input_count, slots))
@@ -115,5 +138,9 @@ fr_section_kind fr_tables_find_flaw(const fr_module_tables *t) {
     if (!launch_is_sound(t, &t->launches.items[i])) return FR_SECTION_LAUNCHES;
   for (size_t i = 0; i < t->functions.count; i++)
     if (!function_is_sound(t, &t->functions.items[i])) return FR_SECTION_FUNCTIONS;
+  for (size_t i = 0; i < t->sources.count; i++)
+    if (!source_is_sound(t, &t->sources.items[i])) return FR_SECTION_SOURCES;
+  for (size_t i = 0; i < t->uses.count; i++)
+    if (!use_is_sound(t, &t->uses.items[i])) return FR_SECTION_USES;
   return 0;
 }

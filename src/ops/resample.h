@@ -52,11 +52,11 @@ fr_value fr_resize_by_area(fr_builder *b, fr_value x, const fr_resized_axis axes
 
 // ---- Sampling, which is not by FR_LANCZOS
 
-typedef enum { FR_OUTSIDE_ZERO, FR_OUTSIDE_BORDER, FR_OUTSIDE_REFLECTED } fr_outside;
+typedef enum { FR_OUTSIDE_ZERO, FR_OUTSIDE_BORDER, FR_OUTSIDE_REFLECTED } fr_edge_rule;
 
 typedef struct {
   fr_interpolation method;
-  fr_outside outside;
+  fr_edge_rule outside;
   bool aligns_corners; // the image ends at the middles of its outer pixels, not at their edges
 } fr_sampling;
 

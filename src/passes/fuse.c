@@ -232,7 +232,7 @@ static void place(fusion *f, fr_value node) {
     f->is_stored[node->id] = !wanted.kernel || !can_join(f, node, wanted);
   if (f->is_stored[node->id]) wanted = (demand){.kernel = node, .is_aligned = true};
   facts *kernel = &f->of[wanted.kernel->id];
-  kernel->size += node->op != FR_CONSTANT;
+  kernel->size += !fr_is_weight(node->op);
   if (node->op == FR_REDUCE && !kernel->reduction) kernel->reduction = node;
   pass_on(f, node, wanted);
   for (int i = 0; i < 2 && node->is.regions[i]; i++)

@@ -46,7 +46,7 @@ static fr_value with_whole_rows(fr_builder *b, fr_value x, fr_expr columns) {
 // The constant matrix whose transpose `matmul` multiplies by, or NULL.
 static fr_value transposed_weight(fr_value matmul) {
   fr_value y = matmul->in[1];
-  if (matmul->is.panel || y->op != FR_VIEW || y->in[0]->op != FR_CONSTANT) return NULL;
+  if (matmul->is.panel || y->op != FR_VIEW || !fr_is_weight(y->in[0]->op)) return NULL;
   const fr_shape *table = &y->in[0]->shape;
   bool is_transpose = y->shape.rank == 2 && table->rank == 2 &&
                       y->is.map[0] == fr_axis(1, table->dim[0]) &&

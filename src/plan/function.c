@@ -291,7 +291,8 @@ static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
   fr_value node = *item;
   switch (node->op) {
   case FR_PARAMETER: plan_least_sizes(p, node); return FR_OK;
-  case FR_CONSTANT: return FR_OK;
+  case FR_CONSTANT:
+  case FR_OUTSIDE: return FR_OK;
   case FR_GUARD:
     fr_add_step(p, (fr_step){FR_STEP_GUARD, .number = fr_add_fault(p, node, node->is.message),
                              .size = node->is.condition,
@@ -397,6 +398,7 @@ fr_status fr_plan_program(const fr_program *program, const bool *is_stored,
                           fr_report *report) {
   fr_planner p = start_plan(program, is_stored, machine, plan, report);
   p.weights = weights;
+  fr_start_weights(program, weights);
   FR_EACH (function, &program->functions) FR_TRY(plan_function(p, program, function));
   return FR_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "kernel/kernel.h"
 #include "plan/tables.h"
+#include "plan/weights.h"
 
 // A host program is a flat list of steps, in which the last five kinds nest like brackets.
 // Its sizes are formulas whose symbols are kept in slots.
@@ -52,27 +53,12 @@ typedef struct {
   fr_map kernel_numbers;             // a group's key to uint32_t *
 } fr_plan;
 
-// A value that depends on constants alone, and its place among the module's weights.
-typedef struct {
-  fr_value value;
-  int64_t offset;
-} fr_weight;
-
-typedef struct {
-  FR_VEC(fr_weight) list; // by offset
-  int64_t bytes;
-  fr_map places; // fr_value to int64_t *, or a large constant's data to the same
-} fr_weights;
-
 // Plans every function. Fixed values are not computed, but added to `weights`.
 fr_status fr_plan_program(const fr_program *program, const bool *is_stored,
                           const fr_machine *machine, fr_plan *plan, fr_weights *weights,
                           fr_report *report);
 
-// The function that computes the weights which are not constants. Its parameters are constants of
-// the program, and its results are those weights, in order.
-fr_function fr_preparing_function(const fr_program *program, const bool *is_stored,
-                                  const fr_weights *weights);
+// Plans the function that fr_preparing_function gives.
 fr_status fr_plan_preparation(const fr_program *program, const fr_function *function,
                               const bool *is_stored, const fr_machine *machine, fr_plan *plan,
                               fr_report *report);

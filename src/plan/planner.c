@@ -65,26 +65,20 @@ void fr_keep(fr_planner *p, fr_value value, fr_storage storage) {
   fr_map_put_pointer(p->arena, &p->storage, value, FR_COPY(p->arena, fr_storage, &storage, 1));
 }
 
-static int64_t offset_among_weights(fr_planner *p, fr_value value) {
-  fr_weights *weights = p->weights;
-  int64_t bytes = bytes_of(p, value->dtype, &value->shape)->constant;
-  struct {
-    const void *content;
-    int64_t bytes;
-  } key = {value->op == FR_CONSTANT ? value->is.data : value, bytes};
-  const int64_t *known = fr_map_get(&weights->places, &key, sizeof key);
-  if (known) return *known;
-  fr_weight weight = {value, fr_round_up(weights->bytes, FR_BUFFER_ALIGNMENT)};
-  weights->bytes = weight.offset + bytes;
-  FR_PUSH(p->arena, &weights->list, weight);
-  fr_map_put(p->arena, &weights->places, &key, sizeof key,
-             FR_COPY(p->arena, int64_t, &weight.offset, 1));
-  return weight.offset;
+// A CPU reads an outside weight in its file's mapping.
+static void borrow(fr_planner *p, fr_value value) {
+  if (fr_map_get_pointer(&p->storage, value)) return;
+  fr_loan loan = {value, (uint32_t)p->plan->programs.count, fr_new_slot(p)};
+  FR_PUSH(p->arena, &p->weights->loans, loan);
+  fr_keep(p, value, (fr_storage){.place.slot = loan.slot});
 }
 
 fr_storage fr_storage_of(fr_planner *p, fr_value value) {
-  if (p->weights && value->is_fixed)
-    return (fr_storage){.place = {offset_among_weights(p, value), .slot = FR_SLOT_WEIGHTS}};
+  if (p->weights && value->op == FR_OUTSIDE && !p->machine->gpu)
+    borrow(p, value);
+  else if (p->weights && value->is_fixed)
+    return (fr_storage){
+        .place = {fr_weight_offset(p->arena, p->weights, value), .slot = FR_SLOT_WEIGHTS}};
   return *(const fr_storage *)fr_map_get_pointer(&p->storage, value);
 }
 
@@ -118,7 +112,7 @@ static fr_status find_kernel(fr_planner *p, const fr_group *group, uint32_t *num
 static const char *describe_sources(fr_planner *p, const fr_group *group, fr_value on_behalf) {
   fr_origin origin = on_behalf->origin;
   FR_EACH (member, &group->members)
-    if ((*member)->op != FR_VIEW && (*member)->op != FR_CONSTANT)
+    if ((*member)->op != FR_VIEW && !fr_is_weight((*member)->op))
       origin = fr_join_origins(p->arena, origin, (*member)->origin);
   fr_text text = {.arena = p->arena};
   for (int i = 0; i < origin.count && i <= MOST_SOURCES_NAMED; i++)

@@ -45,6 +45,11 @@ static void add_port(fr_tables *tables, const char *name, fr_value value, uint32
   }
 }
 
+uint32_t fr_add_static_port(fr_tables *tables, const char *name, fr_value value) {
+  add_port(tables, name, value, 0, &(fr_slots){0});
+  return (uint32_t)tables->ports.count - 1;
+}
+
 static void add_state(fr_tables *tables, const fr_state *state, fr_value parameter) {
   if (fr_map_get_name(&tables->state_numbers, state->name)) return;
   fr_map_put_name(tables->arena, &tables->state_numbers, state->name,
@@ -71,6 +76,7 @@ void fr_add_signature(fr_tables *tables, const fr_function *function, fr_slots *
                                .first_port = (uint32_t)tables->ports.count,
                                .input_count = (uint32_t)fr_input_count(function),
                                .output_count = (uint32_t)fr_output_count(function)};
+  if (fr_is_start_function(function)) record.flags = FR_FUNCTION_STARTS;
   if (function->structure) record.structure = fr_add_string(tables, function->structure);
   *slots = (fr_slots){.count = FR_SLOT_FIRST_INPUT + record.input_count};
   for (int i = 0; i < (int)record.input_count; i++)
@@ -94,6 +100,9 @@ fr_module_tables fr_finish_tables(const fr_tables *tables) {
                             .operands = AS_TABLE(tables->operands),
                             .faults = AS_TABLE(tables->faults),
                             .states = AS_TABLE(tables->states),
+                            .sources = AS_TABLE(tables->sources),
+                            .uses = AS_TABLE(tables->uses),
+                            .preparer = {tables->preparer.data, tables->preparer.size},
                             .initial_values = {(const unsigned char *)tables->initial_values.bytes,
                                                tables->initial_values.length}};
 }

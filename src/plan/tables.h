@@ -2,6 +2,7 @@
 #ifndef FR_PLAN_TABLES_H
 #define FR_PLAN_TABLES_H
 
+#include "base/file.h"
 #include "graph/graph.h"
 #include "module/program.h"
 
@@ -18,6 +19,9 @@ typedef struct {
   FR_VEC(fr_operand) operands;
   FR_VEC(fr_fault_record) faults;
   FR_VEC(fr_state_record) states;
+  FR_VEC(fr_source_record) sources;
+  FR_VEC(fr_use_record) uses;
+  fr_bytes preparer;
   fr_text initial_values;
   fr_map state_numbers; // by name, to int *
   uint64_t state_bytes;
@@ -38,6 +42,9 @@ uint32_t fr_slot_of(fr_arena *arena, fr_slots *slots, fr_expr size);
 // Adds a function's record with its name and ports, and starts `slots`, in which each dynamic size
 // of a port gets one.
 void fr_add_signature(fr_tables *tables, const fr_function *function, fr_slots *slots);
+
+// Adds a port for a value of static shape, and returns its number.
+uint32_t fr_add_static_port(fr_tables *tables, const char *name, fr_value value);
 
 // The number of the record for a state, which fr_add_signature has added.
 int fr_state_number(const fr_tables *tables, const fr_state *state);

@@ -78,14 +78,10 @@ static fr_status hand_over_results(const fr_call_state *call, fr_tensor *results
   return FR_OK;
 }
 
-fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs, size_t input_count,
-                  fr_tensor *results, size_t result_count, fr_report *report) {
-  if (!context || (input_count && !inputs) || (result_count && !results))
-    return fr_fail(report, FR_INVALID, "", "fr_call was given NULL");
+static fr_status call_function(fr_context *context, size_t function, const fr_tensor *inputs,
+                               size_t input_count, fr_tensor *results, size_t result_count,
+                               fr_report *report) {
   const fr_module *module = context->module;
-  if (function >= module->info.function_count)
-    return fr_fail(report, FR_INVALID, module->file, "there is no function %zu: the module has %zu",
-                   function, module->info.function_count);
   fr_call_state call = {
       .context = context,
       .module = module,
@@ -102,4 +98,21 @@ fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs,
   fr_status status = module->interpreter ? run_interpreter(&call) : fr_call_run_code(&call);
   fr_host_restore_float_mode(callers_mode);
   return status == FR_OK ? hand_over_results(&call, results) : status;
+}
+
+fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs, size_t input_count,
+                  fr_tensor *results, size_t result_count, fr_report *report) {
+  if (!context || (input_count && !inputs) || (result_count && !results))
+    return fr_fail(report, FR_INVALID, "", "fr_call was given NULL");
+  const fr_module *module = context->module;
+  if (function >= module->info.function_count)
+    return fr_fail(report, FR_INVALID, module->file, "there is no function %zu: the module has %zu",
+                   function, module->info.function_count);
+  return call_function(context, function, inputs, input_count, results, result_count, report);
+}
+
+fr_status fr_call_start_function(fr_context *context, fr_report *report) {
+  size_t last = context->module->info.function_count;
+  if (last == context->module->tables.functions.count) return FR_OK;
+  return call_function(context, last, NULL, 0, NULL, 0, report);
 }

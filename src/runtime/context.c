@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 #include "runtime/host.h"
+#include "runtime/options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,19 +63,13 @@ static fr_status equip(void *argument) {
   if (context->device)
     FR_TRY(fr_offload_create(context, job->stream, most.inputs, most.arguments, job->report));
   FR_TRY(fr_context_create_state(context, job->report));
-  return fr_thread_pool_create(job->threads, most.scratch_bytes, &context->pool, job->report);
+  FR_TRY(fr_thread_pool_create(job->threads, most.scratch_bytes, &context->pool, job->report));
+  return fr_call_start_function(context, job->report);
 }
 
-// Reads the options of a caller built against any release.
 static fr_status read_options(const fr_context_options *given, fr_context_options *options,
                               fr_report *report) {
-  if (!given) return FR_OK;
-  if (given->size < sizeof given->size)
-    return fr_fail(report, FR_INVALID, "", "set `size` in the context's options");
-  for (size_t i = sizeof *options; i < given->size; i++)
-    if (((const char *)given)[i])
-      return fr_fail(report, FR_UNSUPPORTED, "", "a context option needs a newer Ferrule");
-  memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+  FR_TRY(fr_read_options(given, options, sizeof *options, "context", report));
   if (options->threads < 0 || options->threads > FR_MOST_THREADS)
     return fr_fail(report, FR_INVALID, "", "cannot run on %d threads: the limit is %d",
                    options->threads, FR_MOST_THREADS);
@@ -113,6 +108,7 @@ fr_status fr_context_create(const fr_module *module, const fr_context_options *o
                    "the code is for %s, and this machine lacks %s\n"
                    "  hint: compile the model here, or with a --target that this machine has",
                    module->info.target, missing);
+  FR_TRY(fr_module_make_ready(module, report));
   creation job = {calloc(1, sizeof(fr_context)), choose_threads(module, chosen.threads),
                   chosen.stream, report};
   if (!job.context) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");

@@ -61,6 +61,9 @@ static inline int64_t fr_handle_of(const void *data) { return (int64_t)(intptr_t
 // Gives a new context its state. It allocates from the context's arena.
 fr_status fr_context_create_state(fr_context *context, fr_report *report);
 
+// Calls the function that completes the first values of the state, if the module has one.
+fr_status fr_call_start_function(fr_context *context, fr_report *report);
+
 // Checks the inputs against the signature, and puts their dynamic sizes in their slots.
 fr_status fr_call_check_inputs(const fr_call_state *call, size_t input_count);
 

@@ -49,6 +49,24 @@ static fr_function_info describe_function(const fr_module *module,
   };
 }
 
+static void describe_parameters(fr_module *module) {
+  const fr_module_tables *tables = &module->tables;
+  module->parameters = FR_NEW(&module->arena, fr_wanted_tensor, tables->sources.count);
+  for (size_t i = 0; i < tables->sources.count; i++) {
+    const fr_source_record *source = &tables->sources.items[i];
+    const fr_port_info *port = &module->ports[source->port];
+    if (source->held >= 0) continue;
+    module->parameters[module->info.parameter_count++] = (fr_wanted_tensor){
+        {fr_module_string(module, source->scope), port->name, port->dtype, port->rank, port->shape},
+        fr_module_string(module, source->aliases)};
+  }
+  if (tables->sources.count) module->info.weight_bytes = 0;
+  for (size_t i = 0; i < tables->uses.count; i++) {
+    uint64_t end = tables->uses.items[i].offset + tables->uses.items[i].bytes;
+    if (end > module->info.weight_bytes) module->info.weight_bytes = end;
+  }
+}
+
 void fr_module_build_descriptions(fr_module *module) {
   const fr_module_tables *tables = &module->tables;
   module->info = (fr_module_info){
@@ -63,9 +81,13 @@ void fr_module_build_descriptions(fr_module *module) {
   module->functions = FR_NEW(&module->arena, fr_function_info, tables->functions.count);
   for (size_t i = 0; i < tables->functions.count; i++)
     module->functions[i] = describe_function(module, &tables->functions.items[i]);
+  size_t count = tables->functions.count;
+  if (count && tables->functions.items[count - 1].flags & FR_FUNCTION_STARTS)
+    module->info.function_count--;
   module->ports = FR_NEW(&module->arena, fr_port_info, tables->ports.count);
   for (size_t i = 0; i < tables->ports.count; i++)
     module->ports[i] = describe_port(module, &tables->ports.items[i]);
+  describe_parameters(module);
   module->info.state_count = tables->states.count;
   for (size_t i = 0; i < tables->states.count; i++) {
     uint64_t end = tables->states.items[i].offset + fr_state_tensor(module, i).bytes;

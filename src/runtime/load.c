@@ -4,7 +4,6 @@
 #include "module/format.h"
 #include "runtime/module.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -70,20 +69,15 @@ fr_status fr_module_load_memory(const void *bytes, size_t size, const char *name
   return load_variants(file, module, report);
 }
 
-static fr_status fail_to(const char *action, const char *path, fr_report *report) {
-  return fr_fail(report, errno == ENOMEM ? FR_NO_MEMORY : FR_INVALID, path, "cannot %s: %s", action,
-                 strerror(errno));
-}
-
 static fr_status load_open_file(int descriptor, const char *path, fr_module **module,
                                 fr_report *report) {
   struct stat facts;
-  if (fstat(descriptor, &facts) != 0) return fail_to("read", path, report);
+  if (fstat(descriptor, &facts) != 0) return fr_fail_with_errno(report, path, "read");
   if (!S_ISREG(facts.st_mode)) return fr_fail(report, FR_INVALID, path, "not a regular file");
   size_t size = (size_t)facts.st_size;
   if (size == 0) return fr_module_load_memory("", 0, path, module, report);
   void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (data == MAP_FAILED) return fail_to("map", path, report);
+  if (data == MAP_FAILED) return fr_fail_with_errno(report, path, "map");
   module_file file = {path, {data, size}, .descriptor = descriptor};
   fr_status status = load_variants(file, module, report);
   munmap(data, size);
@@ -94,13 +88,18 @@ fr_status fr_module_load(const char *path, fr_module **module, fr_report *report
   if (module) *module = NULL;
   if (!path || !module) return fr_fail(report, FR_INVALID, "", "fr_module_load was given NULL");
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // never wait on a pipe
-  if (descriptor < 0) return fail_to("open", path, report);
+  if (descriptor < 0) return fr_fail_with_errno(report, path, "open");
   fr_status status = load_open_file(descriptor, path, module, report);
   close(descriptor);
   return status;
 }
 
 fr_status fr_module_verify(const fr_module *module, fr_report *report) {
+  const fr_supply *supply = &module->supply;
+  if (supply->path &&
+      fr_checksum((fr_bytes){supply->prepared.data, module->info.weight_bytes}) != supply->checksum)
+    return fr_fail(report, FR_INVALID, supply->path,
+                   "the prepared weights fail their checksum\n  hint: delete the file");
   for (const fr_module *variant = module->first; variant && variant->file; variant = variant->next)
     if (fr_checksum(fr_table_bytes(&variant->tables, FR_SECTION_WEIGHTS)) !=
         variant->weights_checksum)

@@ -66,6 +66,7 @@ void fr_module_destroy(fr_module *module) {
     fr_module_leave_devices(variant);
     fr_pages_release(&variant->code);
     fr_pages_release(&variant->weights);
+    fr_pages_release(&variant->supply.prepared);
     fr_arena_free(&variant->arena);
     free(variant);
   }

@@ -31,12 +31,12 @@ static fr_status move_in(const fr_module *module, fr_resident *resident, fr_repo
     if (first == i) FR_TRY(device->driver->load(device, image, &resident->programs[i], report));
     resident->programs[i] = resident->programs[first];
   }
-  size_t bytes = tables->weights.count;
+  size_t bytes = module->info.weight_bytes;
   if (!fr_pages_reserve(&resident->weights, bytes))
     return fr_fail(report, FR_NO_MEMORY, device->name, "out of memory for %zu bytes of weights",
                    bytes);
   FR_TRY(fr_queue_copy(&device->transfers, FR_TO_DEVICE, resident->weights.data,
-                       tables->weights.items, bytes, report));
+                       fr_module_weights(module), bytes, report));
   return device->driver->wait(&device->transfers, report);
 }
 

@@ -199,7 +199,11 @@ static const fr_services services = {
 static void begin_on_cpu(const fr_call_state *call) {
   alignas(FR_BUFFER_ALIGNMENT) static const char empty_input[FR_BUFFER_ALIGNMENT];
   const fr_context *context = call->context;
-  context->slots[FR_SLOT_WEIGHTS] = fr_handle_of(call->module->weights.data);
+  context->slots[FR_SLOT_WEIGHTS] = fr_handle_of(fr_module_weights(call->module));
+  const fr_loans *loans = call->module->supply.loans;
+  if (loans)
+    FR_EACH (loan, &loans[call->function - call->module->tables.functions.items])
+      context->slots[loan->slot] = fr_handle_of(loan->data);
   for (uint32_t i = 0; i < call->function->input_count; i++)
     context->slots[FR_SLOT_FIRST_INPUT + i] =
         fr_handle_of(context->input_bytes[i] ? call->inputs[i].data : empty_input);

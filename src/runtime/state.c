@@ -66,6 +66,9 @@ void fr_context_reset(fr_context *context, uint64_t seed) {
   bool is_zero = context->state.size >= LARGE_STATE_BYTES && fr_pages_discard(&context->state);
   fr_status status = initialise(context, seed, is_zero, NULL);
   if (context->device) context->offload->is_spoilt = status != FR_OK;
+  // It ran when the context was made, so only a device can fail now.
+  if (status == FR_OK && fr_call_start_function(context, NULL) != FR_OK && context->device)
+    context->offload->is_spoilt = true;
 }
 
 const fr_tensor *fr_context_state(const fr_context *context, size_t index) {

@@ -43,7 +43,7 @@ static fr_status read_entry(const fr_tensor_file *file, const fr_json *entry, fr
       ends != 2 || range[1] < range[0])
     return fr_fail(file->report, FR_INVALID, file->name,
                    "tensor '%s' has no valid dtype, shape and data_offsets", entry->key);
-  fr_stored_tensor tensor = {entry->key, file->name, type->string,
+  fr_stored_tensor tensor = {entry->key, file->name, .type_name = type->string,
                              .dtype = dtype_called(type->string)};
   if (strcmp(type->string, "C64") == 0) { // as everywhere, with one more axis for the two parts
     tensor.dtype = FR_F32;

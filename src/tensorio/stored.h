@@ -13,6 +13,7 @@ enum { FR_HIGHEST_STORED_RANK = 64 };
 typedef struct {
   const char *name;
   const char *file;
+  const char *stamp;     // if it is mapped from a file, something that changes whenever that does
   const char *type_name; // NULL if the file gives no type, and then it gives no shape either
   // Of the elements. It is 0 for blocks, and for a type that Ferrule cannot read.
   fr_dtype dtype;

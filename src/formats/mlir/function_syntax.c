@@ -123,6 +123,12 @@ static void parse_global(fr_mlir_parser *p, fr_mlir_op *op) {
   if (type) set_type(p, op, "type", type);
 }
 
+// util.initializer attributes {...} {...}
+static void parse_initializer(fr_mlir_parser *p, fr_mlir_op *op) {
+  fr_mlir_accept_keyword_attributes(p, op);
+  fr_mlir_parse_region(p, op, NULL);
+}
+
 // util.global.load immutable @name : T
 static void parse_load(fr_mlir_parser *p, fr_mlir_op *op) {
   fr_mlir_accept(p, "immutable");
@@ -146,6 +152,8 @@ const fr_mlir_syntax fr_mlir_function_syntax[] = {
     {"util.func", parse_function},
     {"util.call", parse_call},
     {"util.return", fr_mlir_parse_terminator},
+    {"util.initializer", parse_initializer},
+    {"util.initializer.return", fr_mlir_parse_terminator},
     {"util.global", parse_global},
     {"util.global.load", parse_load},
     {"util.global.store", parse_store},

@@ -71,6 +71,7 @@ typedef struct {
   fr_report *report;
   fr_zip *zip;
   fr_pt2_archive *archive;
+  fr_map *earlier; // by name, the first tensor of any program
 } reader;
 
 static fr_status damaged(const reader *r, const char *member) {
@@ -99,6 +100,17 @@ static fr_status read_json(const reader *r, const char *member, const json_t **j
 // The name of a member up to `suffix`, in which it ends.
 static const char *before_suffix(fr_arena *arena, const char *member, const char *suffix) {
   return fr_copy_string(arena, member, strlen(member) - strlen(suffix));
+}
+
+// package_pt2 writes each program's weights anew. Ferrule's own archives share members instead.
+static void add_tensor(const reader *r, const char *name, fr_pt2_tensor *tensor, bool may_be_copy) {
+  const fr_pt2_tensor *first = fr_map_get_name(r->earlier, name);
+  fr_bytes own = tensor->storage;
+  if (!first) fr_map_put_name(r->arena, r->earlier, name, tensor);
+  if (first && may_be_copy && own.size && first->storage.size == own.size &&
+      memcmp(first->storage.data, own.data, own.size) == 0)
+    tensor->storage = first->storage;
+  fr_map_put_name(r->arena, &r->archive->tensors, name, tensor);
 }
 
 // ---- Tensors in torch.save files
@@ -146,7 +158,7 @@ static fr_status read_saved_tensors(const reader *r, const char *member) {
   for (int i = 0; i + 1 < dictionary->items.count; i += 2) {
     fr_pt2_tensor *tensor = FR_NEW(r->arena, fr_pt2_tensor, 1);
     FR_TRY(rebuild_tensor(r, zip, folder, dictionary->items.items[i + 1], tensor));
-    fr_map_put_name(r->arena, &r->archive->tensors, dictionary->items.items[i]->text, tensor);
+    add_tensor(r, dictionary->items.items[i]->text, tensor, true);
   }
   return FR_OK;
 }
@@ -176,16 +188,17 @@ static fr_status read_raw_tensor(const reader *r, const char *folder, const json
 // `kind` is "weights" or "constants".
 static fr_status read_folder(const reader *r, const char *top, const char *kind) {
   const char *folder = fr_format(r->arena, "%sdata/%s/", top, kind);
-  const char *pickled = fr_format(r->arena, "%smodel.pt", folder);
+  const char *pickled = fr_format(r->arena, "%s%s.pt", folder, r->archive->name);
   if (fr_find_member(r->zip, pickled)) return read_saved_tensors(r, pickled);
   const json_t *config = NULL;
-  FR_TRY(read_json(r, fr_format(r->arena, "%smodel_%s_config.json", folder, kind), &config));
+  FR_TRY(read_json(r, fr_format(r->arena, "%s%s_%s_config.json", folder, r->archive->name, kind),
+                   &config));
   const char *name = NULL;
   json_t *entry = NULL, *entries = json_object_get(config, "config");
   json_object_foreach(entries, name, entry) {
     fr_pt2_tensor *tensor = FR_NEW(r->arena, fr_pt2_tensor, 1);
     FR_TRY(read_raw_tensor(r, folder, entry, tensor));
-    fr_map_put_name(r->arena, &r->archive->tensors, name, tensor);
+    add_tensor(r, name, tensor, !json_is_true(json_object_get(config, "shares_members")));
   }
   return FR_OK;
 }
@@ -206,26 +219,50 @@ static fr_status read_program(const reader *r, const char *member) {
                  major, SCHEMA_MAJOR);
 }
 
+// Of a member "TOP/models/NAME.json", where NAME starts; and otherwise NULL.
+static const char *program_name_in(const char *member) {
+  static const char folder[] = "models/", ending[] = ".json";
+  const char *slash = strrchr(member, '/'), *dot = strrchr(member, '.');
+  if (!slash || !dot || strcmp(dot, ending) != 0 || (size_t)(slash + 1 - member) < strlen(folder))
+    return NULL;
+  return strncmp(slash + 1 - strlen(folder), folder, strlen(folder)) == 0 ? slash + 1 : NULL;
+}
+
+static fr_status read_programs(reader r) {
+  bool is_first = true;
+  const char *member;
+  for (int i = 0; (member = fr_member_name(r.zip, i)); i++) {
+    const char *file = program_name_in(member);
+    if (!file) continue;
+    if (!is_first) {
+      fr_pt2_archive *next = FR_NEW(r.arena, fr_pt2_archive, 1);
+      r.archive->next = next;
+      r.archive = next;
+    }
+    is_first = false;
+    r.archive->name = before_suffix(r.arena, file, ".json");
+    const char *top = fr_copy_string(r.arena, member, (size_t)(file - member) - strlen("models/"));
+    FR_TRY(read_program(&r, member));
+    FR_TRY(read_folder(&r, top, "weights"));
+    FR_TRY(read_folder(&r, top, "constants"));
+  }
+  if (!is_first) return FR_OK;
+  return fr_fail(
+      r.report, FR_INVALID, r.name,
+      "this zip archive holds no exported program\n"
+      "  hint: write one with torch.export.save(torch.export.export(model, inputs), path)");
+}
+
 fr_status fr_read_pt2(fr_arena *arena, fr_bytes file, const char *name, fr_pt2_archive *archive,
                       fr_report *report) {
-  static const char flat_program[] = "serialized_exported_program.json",
-                    program[] = "models/model.json";
-  *archive = (fr_pt2_archive){0};
-  reader r = {arena, name, report, fr_open_zip(arena, file), archive};
+  static const char flat_program[] = "serialized_exported_program.json";
+  *archive = (fr_pt2_archive){.name = "model"};
+  reader r = {arena, name, report, fr_open_zip(arena, file), archive, &(fr_map){0}};
   if (!r.zip) return fr_fail(report, FR_INVALID, name, "this zip archive is cut short or damaged");
   if (fr_find_member(r.zip, flat_program)) {
     FR_TRY(read_program(&r, flat_program));
     FR_TRY(read_saved_tensors(&r, "serialized_state_dict.pt"));
     return read_saved_tensors(&r, "serialized_constants.pt");
   }
-  const char *member = fr_find_member(r.zip, program);
-  if (!member)
-    return fr_fail(
-        report, FR_INVALID, name,
-        "this zip archive holds no exported program\n"
-        "  hint: write one with torch.export.save(torch.export.export(model, inputs), path)");
-  const char *top = before_suffix(arena, member, program);
-  FR_TRY(read_program(&r, member));
-  FR_TRY(read_folder(&r, top, "weights"));
-  return read_folder(&r, top, "constants");
+  return read_programs(r);
 }

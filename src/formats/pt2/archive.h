@@ -29,7 +29,11 @@ typedef struct {
   fr_bytes storage; // inside the file, unless it is compressed there
 } fr_pt2_tensor;
 
-typedef struct {
+// One of the archive's programs. Of two programs, the tensors of one name and with the same bytes
+// have one storage.
+typedef struct fr_pt2_archive {
+  const struct fr_pt2_archive *next;
+  const char *name; // "model", unless the archive was made to hold several
   const json_t *program;
   fr_map tensors; // by the name in the module, as "layer.0.weight"
 } fr_pt2_archive;

@@ -98,7 +98,7 @@ static fr_value interpolate_by_area(fr_builder *b, fr_aten_op *op) {
 
 static fr_value grid_sample(fr_builder *b, fr_aten_op *op) {
   static const fr_interpolation methods[] = {FR_LINEAR, FR_NEAREST, FR_CUBIC};
-  static const fr_outside outsides[] = {FR_OUTSIDE_ZERO, FR_OUTSIDE_BORDER, FR_OUTSIDE_REFLECTED};
+  static const fr_edge_rule outsides[] = {FR_OUTSIDE_ZERO, FR_OUTSIDE_BORDER, FR_OUTSIDE_REFLECTED};
   uint64_t method = (uint64_t)fr_arg_integer(op, "interpolation_mode");
   uint64_t outside = (uint64_t)fr_arg_integer(op, "padding_mode");
   if (method >= FR_COUNT(methods) || outside >= FR_COUNT(outsides))

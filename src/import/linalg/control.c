@@ -2,24 +2,24 @@
 // disagree about a branch or a loop. Then all of them run it, under a mask of those that mean to.
 #include "graph/prove.h"
 #include "graph/views.h"
-#include "import/linalg/dispatch.h"
 #include "import/linalg/lanes.h"
+#include "import/mlir/carried.h"
 #include "ops/arithmetic.h"
 #include "ops/loop.h"
 
-// An op with regions. The values that flow through it are its results, then the bindings' contents.
+// An op with regions. The values that flow through it are its results, then what it changes.
 typedef struct {
   fr_mlir_importer *m;
   const fr_mlir_op *op;
   const fr_lanes *lanes;
-  fr_stored_bindings bindings;
+  fr_carried changed;
   int result_count, count;
 } flow;
 
 static flow start_flow(fr_mlir_importer *m, const fr_mlir_op *op) {
-  flow f = {m, op, fr_present_lanes(m), fr_bindings_stored_by(m, op), op->results.count, 0};
-  f.count = f.result_count + f.bindings.count;
-  if (f.lanes && f.bindings.count)
+  flow f = {m, op, fr_present_lanes(m), fr_carried_through(m, op), op->results.count, 0};
+  f.count = f.result_count + f.changed.count;
+  if (f.lanes && f.changed.count)
     fr_reject(m->b, FR_UNSUPPORTED, "a store inside the body of a linalg op is not supported");
   return f;
 }
@@ -32,11 +32,11 @@ static fr_value *new_values(const flow *f) {
 static void collect(const flow *f, const fr_value *own, fr_value *values) {
   for (int i = 0; i < f->result_count; i++)
     values[i] = f->lanes ? fr_broadcast(f->m->b, own[i], &f->lanes->space) : own[i];
-  fr_save_bindings(&f->bindings, values + f->result_count);
+  fr_save_carried(&f->changed, values + f->result_count);
 }
 
 static void finish_flow(const flow *f, const fr_value *values) {
-  fr_restore_bindings(&f->bindings, values + f->result_count);
+  fr_restore_carried(f->m->b, &f->changed, values + f->result_count);
   fr_linalg_give_all(f->m, f->op, values);
 }
 
@@ -73,11 +73,11 @@ static fr_value *branch_on_lanes(const flow *f, fr_value condition) {
 static fr_value *branch(const flow *f, fr_value condition) {
   fr_builder *b = f->m->b;
   fr_value *values = new_values(f);
-  fr_save_bindings(&f->bindings, values);
+  fr_save_carried(&f->changed, values);
   const fr_region *regions[2];
   for (int i = 0; i < 2; i++) {
-    fr_restore_bindings(&f->bindings, values);
     fr_open_region(b);
+    fr_restore_carried(b, &f->changed, values);
     regions[i] = fr_close_region(b, run_branch(f, i, NULL), f->count);
   }
   fr_if(b, condition, regions[0], regions[1], values);
@@ -109,7 +109,7 @@ static const fr_value *run_step(const flow *f, const fr_lanes *lanes, const fr_v
   fr_value *arguments = FR_NEW(f->m->b->arena, fr_value, count + 1);
   for (int i = 0; i < count; i++)
     arguments[i] = i < counter_count ? counters[i] : carried[i - counter_count];
-  fr_restore_bindings(&f->bindings, carried + f->result_count);
+  fr_restore_carried(f->m->b, &f->changed, carried + f->result_count);
   return fr_run_body(f->m, f->op, 0, lanes, arguments, count, yielded_count);
 }
 
@@ -261,7 +261,7 @@ static fr_value while_step(fr_builder *b, void *state, fr_value number, const fr
   (void)number;
   const flow *f = state;
   const fr_lanes *lanes = f->lanes ? where(f, carried[f->count]) : NULL;
-  fr_restore_bindings(&f->bindings, carried + f->result_count);
+  fr_restore_carried(f->m->b, &f->changed, carried + f->result_count);
   const fr_value *stepped =
       fr_run_body(f->m, f->op, 1, lanes, carried, f->result_count, f->op->operands.count);
   fr_value goes_on = run_test(f, lanes, stepped, next);

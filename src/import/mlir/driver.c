@@ -1,4 +1,5 @@
 // driver.c: runs ops and regions, and files what goes wrong under the op that it went wrong in.
+#include "import/mlir/carried.h"
 #include "import/mlir/walk.h"
 
 #include <string.h>
@@ -175,8 +176,11 @@ const fr_mlir_op *fr_mlir_run_region(fr_mlir_importer *m, const fr_mlir_op *op, 
   if (op_count && is_terminator(block->ops.items[op_count - 1]))
     last = block->ops.items[--op_count];
 
+  bool is_uncarried = !fr_carries_changes(op);
   m->walk->depth++;
+  m->walk->uncarried_depth += is_uncarried;
   for (int i = 0; i < op_count && is_within_limits(m); i++) fr_mlir_run_op(m, block->ops.items[i]);
+  m->walk->uncarried_depth -= is_uncarried;
   m->walk->depth--;
   if (!m->walk->is_past_limit && !has_poison_operand(m, last)) return last;
   fr_reject(m->b, FR_INVALID, "%s", "");

@@ -2,6 +2,7 @@
 #include "import/mlir/module.h"
 
 #include "base/report.h"
+#include "import/inputs.h"
 #include "import/mlir/torch.h"
 #include "import/mlir/walk.h"
 
@@ -60,6 +61,10 @@ static void find_symbols(fr_mlir_importer *m, const fr_mlir_block *block, bool i
     if (is_function(op) || is_called(op, "util.global")) {
       add_symbol(m, (fr_mlir_symbol){op, NULL, symbols, .is_dispatch = is_dispatch}, symbols,
                  exports);
+    } else if (is_called(op, "util.initializer")) {
+      fr_mlir_symbol initializer = {op, "initializer", .neighbours = symbols};
+      FR_PUSH(m->problems.arena, &m->walk->initializers,
+              FR_COPY(m->problems.arena, fr_mlir_symbol, &initializer, 1));
     } else if (is_executable || is_called(op, "builtin.module")) {
       const fr_mlir_block *inner = fr_mlir_only_block(op, 0);
       if (inner) find_symbols(m, inner, is_dispatch || is_executable, exports);
@@ -102,14 +107,20 @@ static void run_export(fr_mlir_importer *m, const fr_mlir_op *op) {
                          *(const fr_aten_value *)arguments[i].torch);
 }
 
-static void build_function(fr_mlir_importer *m, fr_program *program, const fr_mlir_symbol *symbol,
-                           bool is_only) {
+static void begin_function(fr_mlir_importer *m, fr_program *program, const char *name) {
   fr_builder *b = m->b = FR_NEW(program->arena, fr_builder, 1);
   fr_builder_start(b, program);
-  fr_function *function = m->function = FR_NEW(b->arena, fr_function, 1);
-  *function = (fr_function){symbol->name, .body = b->region};
+  m->function = FR_NEW(b->arena, fr_function, 1);
+  *m->function = (fr_function){name, .body = b->region};
   m->results = (fr_values){0};
   m->state = (fr_map){0};
+}
+
+static void build_function(fr_mlir_importer *m, fr_program *program, const fr_mlir_symbol *symbol,
+                           bool is_only) {
+  begin_function(m, program, symbol->name);
+  fr_builder *b = m->b;
+  fr_function *function = m->function;
   m->walk->callee = symbol;
 
   const fr_mlir_op *op = symbol->op;
@@ -118,8 +129,10 @@ static void build_function(fr_mlir_importer *m, fr_program *program, const fr_ml
   } else {
     const fr_mlir_block *body = op->regions.items[0]->blocks.items[0];
     const fr_item *arguments = fr_mlir_make_parameters(m, op, body, is_only);
+    fr_mlir_open_globals(m);
     fr_mlir_lower_as(m, op, &(fr_mlir_row){op->name, run_export, .data = arguments});
   }
+  fr_mlir_close_globals(m, op);
   if (m->problems.kinds.count) return;
 
   const fr_mlir_attribute *type = fr_mlir_find(op, "function_type", FR_MLIR_TYPE);
@@ -134,18 +147,15 @@ static void build_function(fr_mlir_importer *m, fr_program *program, const fr_ml
   fr_close_function(b, function, m->results.items, m->results.count);
 }
 
-// ---- The file
-
-static void check_pins(fr_mlir_importer *m) {
-  FR_EACH (pin, &m->options->sizes)
-    if (!fr_map_get_pointer(&m->walk->used_pins, pin))
-      fr_mlir_complain(m, NULL, FR_INVALID, NULL, "no function has a dynamic size called '%s'",
-                       pin->name);
-  FR_EACH (pin, &m->options->shapes)
-    if (!fr_map_get_pointer(&m->walk->used_pins, pin))
-      fr_mlir_complain(m, NULL, FR_INVALID, NULL, "no function has an input called '%s'",
-                       pin->input);
+static void build_start_function(fr_mlir_importer *m, fr_program *program) {
+  if (!m->walk->late_states.count || m->problems.kinds.count) return;
+  begin_function(m, program, FR_START_FUNCTION);
+  fr_mlir_open_globals(m);
+  fr_mlir_write_late_states(m);
+  if (!m->problems.kinds.count) fr_close_function(m->b, m->function, NULL, 0);
 }
+
+// ---- The file
 
 static void warn_of_contradictions(const fr_mlir_walk *walk, fr_report *report) {
   if (walk->contradiction_count == 1)
@@ -170,7 +180,8 @@ fr_status fr_import_mlir(fr_program *program, const fr_mlir_module *module, cons
     return fr_fail(report, FR_INVALID, name, "the file has no public function");
   FR_EACH (symbol, &exports.in_order)
     build_function(&m, program, *symbol, exports.in_order.count == 1);
-  check_pins(&m);
+  build_start_function(&m, program);
+  fr_check_pins_taken(options, &walk.used_pins, &m.problems);
   warn_of_contradictions(&walk, report);
   return fr_report_problems(&m.problems, report);
 }

@@ -73,36 +73,6 @@ static fr_declared_input declare(fr_arena *arena, const input *in) {
   return declared;
 }
 
-// ---- Pins
-
-static bool has_dynamic_size(const fr_declared_input *declared, const char *name) {
-  for (int k = 0; k < declared->rank; k++)
-    if (declared->sizes[k].value < 0 && strcmp(declared->sizes[k].name, name) == 0) return true;
-  return false;
-}
-
-// Those that name something in these inputs, or all if `takes_all`.
-static fr_import_options take_pins(fr_mlir_importer *m, const fr_declared_input *inputs, int count,
-                                   bool takes_all) {
-  fr_arena *arena = m->b->arena;
-  fr_import_options taken = {.least_sizes = m->options->least_sizes};
-  FR_EACH (pin, &m->options->sizes) {
-    bool applies = takes_all;
-    for (int i = 0; i < count; i++) applies |= has_dynamic_size(&inputs[i], pin->name);
-    if (!applies) continue;
-    FR_PUSH(arena, &taken.sizes, *pin);
-    fr_map_put_pointer(arena, &m->walk->used_pins, pin, pin);
-  }
-  FR_EACH (pin, &m->options->shapes) {
-    bool applies = takes_all;
-    for (int i = 0; i < count; i++) applies |= strcmp(inputs[i].name, pin->input) == 0;
-    if (!applies) continue;
-    FR_PUSH(arena, &taken.shapes, *pin);
-    fr_map_put_pointer(arena, &m->walk->used_pins, pin, pin);
-  }
-  return taken;
-}
-
 // ---- Parameters
 
 // Where a size is a formula of those of other inputs, as in 32 * s0, the call must bear it out.
@@ -149,7 +119,8 @@ const fr_item *fr_mlir_make_parameters(fr_mlir_importer *m, const fr_mlir_op *fu
     inputs[i] = describe(m, function, body, body->arguments.items[i]);
     declared[i] = declare(b->arena, &inputs[i]);
   }
-  fr_import_options pins = take_pins(m, declared, count, is_only);
+  fr_import_options pins =
+      fr_take_pins(b->arena, m->options, declared, count, is_only, &m->walk->used_pins);
   const fr_shape *shapes = fr_shape_inputs(b->program, declared, count, &pins, &m->problems);
 
   fr_item *items = FR_NEW(b->arena, fr_item, count);

@@ -92,10 +92,7 @@ fr_value fr_mlir_constant(fr_mlir_importer *m, const fr_mlir_attribute *attribut
   case FR_MLIR_FLOAT: return fr_number(b, fr_mlir_dtype(m, attribute->type), attribute->number);
   case FR_MLIR_ELEMENTS: return constant_tensor(m, attribute);
   case FR_MLIR_OPAQUE:
-    if (fr_mlir_match_name("stream.parameter.named", attribute->string) ||
-        fr_mlir_match_name("flow.parameter.named", attribute->string))
-      return fr_reject(b, FR_UNSUPPORTED,
-                       "weights in a parameter file are not supported; export with them embedded");
+    if (fr_mlir_is_parameter(attribute)) return fr_mlir_parameter(m, attribute, attribute->type);
     return fr_reject(b, FR_UNSUPPORTED, "a value given as %s is not supported", attribute->string);
   default: return fr_reject(b, FR_UNSUPPORTED, "its value is no tensor or number");
   }

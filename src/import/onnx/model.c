@@ -146,7 +146,8 @@ fr_status fr_import_onnx(fr_program *program, const fr_onnx_model *model, const 
   fr_builder builder, *b = &builder;
   fr_builder_start(b, program);
   fr_function function = {"main", .body = b->region};
-  fr_onnx_importer importer = {b, model, .problems = {.arena = b->arena, .file = name}};
+  fr_onnx_importer importer = {b, model, options->outside,
+                               .problems = {.arena = b->arena, .file = name}};
   FR_EACH (opset, &model->opsets)
     if (!*opset->domain && opset->version > FR_NEWEST_OPSET)
       fr_remark(report, FR_WARNING, name, "opset %" PRId64 " is read as %d, the newest known",

@@ -143,7 +143,7 @@ static fr_value upsample(fr_builder *b, fr_call *call) {
 
 static fr_value grid_sample(fr_builder *b, fr_call *call) {
   fr_sampling how = {method_of(call), .aligns_corners = fr_get_flag(call, "align_corners")};
-  how.outside = (fr_outside)fr_get_choice(call, "padding_mode", "zeros|border|reflection");
+  how.outside = (fr_edge_rule)fr_get_choice(call, "padding_mode", "zeros|border|reflection");
   return fr_grid_sample(b, input(call), fr_get_tensor(call, "grid"), &how);
 }
 

@@ -80,9 +80,13 @@ static fr_argument look_up(const scope *s, const char *name, const char *place) 
   return complain(s, FR_INVALID, place, "the value '%s' is never made, or depends on itself", name);
 }
 
-static fr_argument constant_argument(const scope *s, const fr_onnx_tensor *tensor) {
+// The names of attributes' tensors mean nothing, so parameters replace only those that are
+// external.
+static fr_argument constant_argument(const scope *s, const fr_onnx_tensor *tensor,
+                                     bool is_initializer) {
   fr_builder *b = s->importer->b;
-  fr_argument constant = fr_onnx_constant(b, tensor);
+  fr_argument constant = fr_onnx_constant(
+      b, tensor, is_initializer || tensor->is_external ? s->importer->outside : NULL);
   if (b->status != FR_OK)
     complain(s, b->status, s->place, "tensor '%s': %s", tensor->name, b->message);
   fr_builder_clear(b);
@@ -150,7 +154,7 @@ static fr_argument attribute_value(const scope *s, const fr_onnx_attribute *attr
   case FR_ONNX_STRINGS:
     return (fr_argument){NULL, FR_ARGUMENT_STRINGS, attribute->strings.count,
                          .strings = attribute->strings.items};
-  case FR_ONNX_TENSOR: return constant_argument(s, attribute->tensor);
+  case FR_ONNX_TENSOR: return constant_argument(s, attribute->tensor, false);
   case FR_ONNX_GRAPH: return body_argument(s, attribute, place);
   case FR_ONNX_TYPE: return (fr_argument){.kind = FR_ARGUMENT_NOTHING};
   default:
@@ -357,7 +361,7 @@ static void walk_graph(scope *s, const fr_onnx_graph *graph, const fr_argument *
   FR_EACH (tensor, &graph->initializers) {
     const fr_argument *given = fr_map_get_name(&s->values, tensor->name);
     if (!given || given->kind == FR_ARGUMENT_ABSENT)
-      define(s, tensor->name, constant_argument(s, tensor));
+      define(s, tensor->name, constant_argument(s, tensor, true));
   }
   s->graph = graph;
   s->order = fr_map_get_pointer(&importer->orders, graph);

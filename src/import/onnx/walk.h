@@ -4,11 +4,13 @@
 
 #include "formats/onnx.h"
 #include "import/call.h"
+#include "import/outside.h"
 
-// Start with the first three fields set and the rest zero.
+// Start with the first four fields set and the rest zero.
 typedef struct {
   fr_builder *b;
   const fr_onnx_model *model;
+  fr_outside_weights *outside;
   fr_problems problems;
   fr_map functions; // by domain, name and overload
   fr_map orders;    // of each graph's nodes

@@ -2,13 +2,13 @@
 #include "import/pt2/changes.h"
 
 #include "import/aten/tensor.h"
-#include "import/pt2/inputs.h"
+#include "import/pt2/weights.h"
 
 #include <string.h>
 
 typedef struct fr_pt2_watch {
   const char *name;
-  const void *data;   // of a weight's storage
+  const char *key;    // of a weight's storage
   fr_value parameter; // of a user's input, or of a weight that is state already
   int writes;         // to the storage, before the walk
 } watch;
@@ -24,9 +24,27 @@ static void file_failure(fr_pt2_importer *importer, const char *name) {
   fr_builder_clear(b);
 }
 
+// Buffers of different programs may have one name.
+static const fr_state *state_for(fr_builder *b, fr_pt2_changes *changes, const watch *w,
+                                 const json_t *spec, fr_value first) {
+  const char *key = fr_format(b->arena, "%s %s", fr_dtype_name(first->dtype), w->key),
+             *name = w->name;
+  const fr_state *state = fr_map_get_name(&changes->states, key);
+  if (state) return state;
+  while (fr_map_get_name(&changes->state_names, name))
+    name = fr_format(b->arena, "%s.%s", changes->archive->name, name);
+  state = fr_new_state(b, name, first);
+  fr_map_put_name(b->arena, &changes->states, key, state);
+  fr_map_put_name(b->arena, &changes->state_names, name, state);
+  if (state && fr_needs_start_function(first))
+    FR_PUSH(b->arena, &changes->late_states, (fr_pt2_late_state){state, changes->archive, spec});
+  return state;
+}
+
 // Counting it as a write makes the tensor forget the constant that it has read.
-static fr_aten_storage *turn_into_state(fr_builder *b, const char *name, fr_aten_storage *storage) {
-  storage->elements = fr_read_state(b, fr_new_state(b, name, storage->elements));
+static fr_aten_storage *turn_into_state(fr_builder *b, const fr_state *state,
+                                        fr_aten_storage *storage) {
+  storage->elements = fr_read_state(b, state);
   storage->writes++;
   return storage;
 }
@@ -44,13 +62,13 @@ void fr_watch_pt2_inputs(fr_pt2_importer *importer, fr_pt2_changes *changes,
     fr_aten_tensor *tensor = inputs[i].tensor;
     watch *w = &changes->watches[i];
     w->name = argument ? fr_pt2_name_in(argument) : fr_pt2_weight_name(spec);
-    const fr_pt2_tensor *stored = fr_map_get_name(&changes->archive->tensors, w->name);
-    if (stored && !argument) w->data = stored->storage.data;
-    if (w->data && fr_map_get_pointer(&changes->changed, w->data)) {
-      fr_aten_storage *shared = fr_map_get_pointer(&storages, w->data);
+    if (!argument) w->key = fr_pt2_storage_key(importer, changes->archive, w->name);
+    if (w->key && fr_map_get_name(&changes->changed, w->key)) {
+      fr_aten_storage *shared = fr_map_get_name(&storages, w->key);
       if (!shared || shared->elements->dtype != tensor->storage->elements->dtype)
-        shared = turn_into_state(b, w->name, tensor->storage);
-      fr_map_put_pointer(b->arena, &storages, w->data, tensor->storage = shared);
+        shared = turn_into_state(b, state_for(b, changes, w, spec, tensor->storage->elements),
+                                 tensor->storage);
+      fr_map_put_name(b->arena, &storages, w->key, tensor->storage = shared);
       for (int k = 0; k < 2 && tensor->parts[k]; k++) tensor->parts[k]->storage = shared;
     }
     fr_value source = tensor->storage->elements;
@@ -78,7 +96,7 @@ static void write_outputs(fr_pt2_importer *importer, const fr_pt2_changes *chang
       bool is_weight = p + 1 < FR_COUNT(paths);
       for (size_t i = 0; *name && i < count; i++) {
         const watch *w = &changes->watches[i];
-        if (w->name && (w->data != NULL) == is_weight && strcmp(w->name, name) == 0)
+        if (w->name && (w->key != NULL) == is_weight && strcmp(w->name, name) == 0)
           values[i] = fr_aten_clone(b, outputs.items[k].tensor);
       }
     }
@@ -99,15 +117,28 @@ bool fr_keep_pt2_changes(fr_pt2_importer *importer, fr_pt2_changes *changes,
     const watch *w = &changes->watches[i];
     const fr_aten_storage *storage = w->name ? changes->inputs[i].tensor->storage : NULL;
     if (!storage || storage->writes == w->writes) continue;
-    if (w->parameter && w->data) {
+    if (w->parameter && w->key) {
       fr_write_parameter(b, w->parameter, fr_reshape(b, storage->elements, &w->parameter->shape));
     } else if (w->parameter) {
       fr_aten_write_back(b, w->parameter, changes->inputs[i]);
-    } else if (w->data && !fr_map_get_pointer(&changes->changed, w->data)) {
-      fr_map_put_pointer(b->arena, &changes->changed, w->data, w->data);
+    } else if (w->key && !fr_map_get_name(&changes->changed, w->key)) {
+      fr_map_put_name(b->arena, &changes->changed, w->key, w->key);
       is_settled = false;
     }
     file_failure(importer, w->name);
   }
   return is_settled;
+}
+
+void fr_write_pt2_late_states(fr_pt2_importer *importer, const fr_pt2_changes *changes) {
+  fr_builder *b = importer->b;
+  const fr_pt2_archive *archive = NULL;
+  fr_map ties = {0};
+  FR_EACH (late, &changes->late_states) {
+    if (late->archive != archive) ties = fr_find_pt2_ties(importer, archive = late->archive);
+    fr_aten_value first = fr_make_pt2_weight(importer, archive, late->spec, &ties);
+    if (first.kind == FR_ATEN_TENSOR)
+      fr_write_state(b, late->state, first.tensor->storage->elements);
+    file_failure(importer, late->state->name);
+  }
 }

@@ -9,7 +9,4 @@
 const fr_aten_value *fr_make_pt2_inputs(fr_pt2_importer *importer, const fr_pt2_archive *archive,
                                         const fr_import_options *options, fr_function *function);
 
-// The name in the module of the weight, buffer or constant that an input spec stands for, or "".
-const char *fr_pt2_weight_name(const json_t *spec);
-
 #endif

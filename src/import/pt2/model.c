@@ -2,9 +2,12 @@
 #include "import/pt2/model.h"
 
 #include "base/report.h"
+#include "import/inputs.h"
 #include "import/pt2/changes.h"
 #include "import/pt2/inputs.h"
 #include "import/pt2/structure.h"
+
+#include <string.h>
 
 static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr_aten_value outputs,
                               fr_function *function) {
@@ -25,37 +28,88 @@ static fr_values user_outputs(fr_pt2_importer *importer, const json_t *specs, fr
   return results;
 }
 
-fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, const char *name,
-                        const fr_import_options *options, fr_report *report) {
-  const json_t *graph = fr_json_at(archive->program, "graph_module.graph");
-  const json_t *input_specs = fr_json_at(archive->program, "graph_module.signature.input_specs");
-  const json_t *output_specs = fr_json_at(archive->program, "graph_module.signature.output_specs");
-  if (!graph || json_array_size(input_specs) != json_array_size(fr_json_at(graph, "inputs")) ||
-      json_array_size(output_specs) != json_array_size(fr_json_at(graph, "outputs")))
-    return fr_fail(report, FR_INVALID, name, "the program's graph does not fit its signature");
+static bool fits_signature(const json_t *program) {
+  const json_t *graph = fr_json_at(program, "graph_module.graph");
+  const json_t *signature = fr_json_at(program, "graph_module.signature");
+  return graph &&
+         json_array_size(fr_json_at(signature, "input_specs")) ==
+             json_array_size(fr_json_at(graph, "inputs")) &&
+         json_array_size(fr_json_at(signature, "output_specs")) ==
+             json_array_size(fr_json_at(graph, "outputs"));
+}
 
-  fr_builder builder, *b = &builder;
-  fr_function function;
-  fr_pt2_importer importer;
-  fr_pt2_changes changes = {.archive = archive};
-  fr_values results;
-  for (;; *program = *fr_program_create(program->arena, program->fold)) {
-    fr_builder_start(b, program);
-    function = (fr_function){"main", .body = b->region};
-    importer = (fr_pt2_importer){b, .problems = {.arena = b->arena, .file = name}};
-    const fr_aten_value *inputs = fr_make_pt2_inputs(&importer, archive, options, &function);
-    fr_watch_pt2_inputs(&importer, &changes, inputs);
-    fr_aten_value outputs = fr_walk_pt2_graph(&importer, graph, inputs);
-    results = user_outputs(&importer, output_specs, outputs, &function);
-    if (fr_keep_pt2_changes(&importer, &changes, outputs)) break;
-  }
+static fr_function begin_function(fr_pt2_importer *importer, fr_program *program,
+                                  const char *name) {
+  fr_builder_start(importer->b, program);
+  importer->laid_out = importer->outside_keys = (fr_map){0};
+  return (fr_function){name, .body = importer->b->region};
+}
+
+// Returns false if every program must be walked again.
+static bool build_function(fr_pt2_importer *importer, fr_program *program, fr_pt2_changes *changes,
+                           const fr_import_options *options) {
+  fr_builder *b = importer->b;
+  const fr_pt2_archive *archive = changes->archive;
+  const json_t *module = fr_json_at(archive->program, "graph_module");
+  bool is_usual = !importer->has_others && strcmp(archive->name, "model") == 0;
+  fr_function function = begin_function(importer, program, is_usual ? "main" : archive->name);
+  const fr_aten_value *inputs = fr_make_pt2_inputs(importer, archive, options, &function);
+  fr_watch_pt2_inputs(importer, changes, inputs);
+  fr_aten_value outputs = fr_walk_pt2_graph(importer, fr_json_at(module, "graph"), inputs);
+  fr_values results =
+      user_outputs(importer, fr_json_at(module, "signature.output_specs"), outputs, &function);
+  if (!fr_keep_pt2_changes(importer, changes, outputs)) return false;
   if (results.count == 0 && b->updates.count == 0)
-    fr_pt2_complain(&importer, FR_INVALID, NULL, "the model has no outputs");
-  FR_TRY(fr_report_problems(&importer.problems, report));
-  if (fr_has_failed(b, results.items, results.count))
-    return fr_fail(report, FR_INTERNAL, name, "an output could not be built");
-
+    fr_pt2_complain(importer, FR_INVALID, NULL, "the model has no outputs");
+  if (!importer->problems.kinds.count && fr_has_failed(b, results.items, results.count))
+    fr_pt2_complain(importer, FR_INTERNAL, NULL, "an output could not be built");
+  if (importer->problems.kinds.count) return true;
   function.structure = fr_pt2_structure(b->arena, archive->program);
   fr_close_function(b, &function, results.items, results.count);
-  return FR_OK;
+  return true;
+}
+
+static void warn_of_kept_weights(const fr_pt2_importer *importer, fr_report *report) {
+  enum { MOST_NAMED = 8 };
+  int count = importer->kept_weights.count;
+  if (count == 0 || importer->outside->wanted.count == 0) return;
+  fr_text names = {.arena = importer->b->arena};
+  for (int i = 0; i < count && i <= MOST_NAMED; i++)
+    fr_print(&names, "%s%s", i ? ", " : "",
+             i < MOST_NAMED ? importer->kept_weights.items[i] : "...");
+  fr_remark(report, FR_WARNING, importer->problems.file,
+            "the parameters lack %d of the weights, so the model's own serve: %s", count,
+            fr_text_string(&names));
+}
+
+fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, const char *name,
+                        const fr_import_options *options, fr_report *report) {
+  fr_map names = {0};
+  for (const fr_pt2_archive *each = archive; each; each = each->next) {
+    if (!fits_signature(each->program))
+      return fr_fail(report, FR_INVALID, name, "the program's graph does not fit its signature");
+    if (fr_map_get_name(&names, each->name) || strcmp(each->name, FR_START_FUNCTION) == 0)
+      return fr_fail(report, FR_INVALID, name, "the name '%s' is taken already", each->name);
+    fr_map_put_name(program->arena, &names, each->name, each);
+  }
+  fr_builder builder;
+  fr_pt2_importer importer;
+  fr_pt2_changes changes = {0};
+  for (;; *program = *fr_program_create(program->arena, program->fold)) {
+    importer = (fr_pt2_importer){&builder, .problems = {.arena = program->arena, .file = name},
+                                 .outside = options->outside, .has_others = archive->next};
+    changes = (fr_pt2_changes){.changed = changes.changed};
+    bool is_settled = true;
+    for (changes.archive = archive; changes.archive; changes.archive = changes.archive->next)
+      is_settled &= build_function(&importer, program, &changes, options);
+    if (is_settled) break;
+  }
+  fr_check_pins_taken(options, &importer.taken_pins, &importer.problems);
+  if (changes.late_states.count && !importer.problems.kinds.count) {
+    fr_function start = begin_function(&importer, program, FR_START_FUNCTION);
+    fr_write_pt2_late_states(&importer, &changes);
+    if (!importer.problems.kinds.count) fr_close_function(&builder, &start, NULL, 0);
+  }
+  warn_of_kept_weights(&importer, report);
+  return fr_report_problems(&importer.problems, report);
 }

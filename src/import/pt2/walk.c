@@ -179,7 +179,7 @@ static const char *op_name(fr_arena *arena, const char *target) {
 }
 
 // The stack of modules is written "key,path,class;key,path,class".
-static const char *module_path(fr_arena *arena, const json_t *node) {
+const char *fr_pt2_module_path(fr_arena *arena, const json_t *node) {
   const char *stack = fr_json_text(node, "metadata.nn_module_stack"), *last = strrchr(stack, ';');
   const char *path = last ? strchr(last, ',') : NULL;
   return path ? fr_copy_string(arena, path + 1, strcspn(path + 1, ",")) : "";
@@ -256,7 +256,7 @@ static void run_node(scope *s, const json_t *node) {
   const char *effect = fr_json_text(json_array_get(inputs, 1), "arg.as_operator");
   size_t tokens = strcmp(source->op, "higher_order.with_effects") == 0 && *effect && outputs.count;
   if (tokens) source->op = op_name(arena, effect);
-  source->scope = module_path(arena, node);
+  source->scope = fr_pt2_module_path(arena, node);
   source->place = fr_format(arena, "%s: node %d", importer->problems.file, source->order);
   if (outputs.count > 0)
     source->place = fr_format(arena, "%s '%s'", source->place, outputs.items[0]);
@@ -287,4 +287,18 @@ fr_aten_value fr_walk_pt2_graph(fr_pt2_importer *importer, const json_t *graph,
   for (size_t i = 0; i < json_array_size(outputs); i++)
     results[i] = decode(&s, json_array_get(outputs, i));
   return fr_aten_list(results, (int)json_array_size(outputs));
+}
+
+fr_aten_value fr_pt2_checked(fr_pt2_importer *importer, const char *role, const char *name,
+                             fr_aten_value value) {
+  fr_builder *b = importer->b;
+  if (b->status != FR_OK)
+    value = fr_pt2_complain(importer, b->status, NULL, "%s '%s': %s", role, name, b->message);
+  fr_builder_clear(b);
+  return value;
+}
+
+fr_dtype fr_pt2_dtype(fr_builder *b, const fr_pt2_type *type) {
+  if (!type->dtype) fr_reject(b, FR_UNSUPPORTED, "the type %s is not supported", type->name);
+  return type->dtype;
 }

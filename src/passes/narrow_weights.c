@@ -42,7 +42,7 @@ fr_dtype fr_weight_storage(fr_rewriter *r, fr_value matmul) {
   while (source->op == FR_VIEW) source = source->in[0];
   if (matmul->dtype != FR_F32 || matmul->is.dot || matmul->is_fixed || !source->is_fixed ||
       fr_static_count(&source->shape) < FEWEST_WEIGHTS ||
-      matmul->shape.dim[matmul->shape.rank - 2]->low > MOST_ROWS)
+      (matmul->shape.dim[matmul->shape.rank - 2]->low > MOST_ROWS && !fr_may_share_weights(r)))
     return matmul->dtype;
   fr_dtype precision = r->machine->precision;
   return precision && fr_is_float(precision) ? precision : fr_lossless_storage(source);

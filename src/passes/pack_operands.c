@@ -11,7 +11,9 @@
 static int panel_for(const fr_rewriter *r, fr_value product, int64_t columns) {
   int64_t rows = fr_size_if_known(product->shape.dim[product->shape.rank - 2]);
   // A row or two take several panels at once, so they do as well with those that suit many.
-  if (product->op == FR_MATMUL && product->in[1]->is_fixed && rows <= 2) rows = 0;
+  if (product->op == FR_MATMUL && product->in[1]->is_fixed &&
+      (rows <= 2 || fr_may_share_weights(r)))
+    rows = 0;
   fr_tile tile = fr_choose_tile(r->machine, product->dtype, rows, columns, 0);
   return tile.vectors * tile.lanes;
 }

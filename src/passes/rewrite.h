@@ -23,6 +23,11 @@ typedef fr_value fr_rule(fr_rewriter *r, fr_value old);
 static inline fr_value fr_new(const fr_rewriter *r, fr_value old) {
   return r->replacements[old->id];
 }
+// Then a weight is laid out for any number of rows, so that the functions store it once.
+static inline bool fr_may_share_weights(const fr_rewriter *r) {
+  int count = r->old->functions.count;
+  return count - fr_is_start_function(&r->old->functions.items[count - 1]) > 1;
+}
 // Counts an old node's source ops among those of the nodes that the rule builds next.
 void fr_absorb(fr_rewriter *r, fr_value old);
 // A node like `old` but with these operands; NULL stands for the replacements of its own.

@@ -144,9 +144,21 @@ static fr_status send_home(fr_planner *p, const fr_value *homes, const fr_value 
   return FR_OK;
 }
 
-static void make_homes(fr_planner *p, const fr_value *homes, int count) {
-  for (int i = 0; i < count; i++)
-    if (homes[i]) fr_keep(p, homes[i], fr_new_temporary(p, homes[i]->dtype, &homes[i]->shape));
+// Gives the homes that values must be sent to: not those that lie in a tied parameter's memory,
+// which have theirs already.
+static const fr_value *make_homes(walk *w, const fr_value *homes, int count) {
+  fr_planner *p = w->p;
+  fr_value *own = FR_COPY(p->arena, fr_value, homes, count);
+  for (int i = 0; i < count; i++) {
+    fr_value parameter = homes[i] ? fr_map_get_pointer(&w->homes, homes[i]) : NULL;
+    if (parameter) {
+      fr_keep(p, homes[i], fr_storage_of(p, parameter));
+      own[i] = NULL;
+    } else if (homes[i]) {
+      fr_keep(p, homes[i], fr_new_temporary(p, homes[i]->dtype, &homes[i]->shape));
+    }
+  }
+  return own;
 }
 
 // A branch's own value is computed straight into its home, if that has the same shape.
@@ -175,11 +187,11 @@ static fr_status plan_if(walk *w, const fr_value *node, const fr_value *end) {
     if ((*later)->op == FR_RESULT && (*later)->in[0] == *node) homes[(*later)->is.index] = *later;
   uint32_t condition = fr_new_slot(p);
   FR_TRY(fetch(p, (*node)->in[0], condition, *node));
-  make_homes(p, homes, count);
+  const fr_value *own = make_homes(w, homes, count);
   for (int i = 0; i < 2; i++) {
     const fr_region *branch = (*node)->is.regions[i];
     fr_add_step(p, (fr_step){i ? FR_STEP_ELSE : FR_STEP_IF, .slot = condition});
-    const fr_value *left = start_at_home(w, branch, homes);
+    const fr_value *left = start_at_home(w, branch, own);
     FR_TRY(plan_region(w, branch));
     FR_TRY(send_home(p, left, branch->results.items, count, *node));
   }
@@ -215,7 +227,8 @@ static fr_status carry_round(walk *w, const fr_region *body, fr_value loop) {
   fr_storage *aside = FR_NEW(p->arena, fr_storage, count);
   bool *stays = FR_NEW(p->arena, bool, count);
   for (int i = 0; i < count; i++) {
-    stays[i] = values[i] == homes[i] || fr_map_get_pointer(&w->in_place, values[i]) == homes[i];
+    stays[i] = values[i] == homes[i] || fr_map_get_pointer(&w->homes, homes[i]) ||
+               fr_map_get_pointer(&w->in_place, values[i]) == homes[i];
     if (stays[i]) continue;
     bool is_own = p->is_stored[values[i]->id] && values[i]->op != FR_PARAMETER &&
                   !fr_map_get_pointer(&p->layouts, values[i]); // it will be read as dense
@@ -239,8 +252,7 @@ static fr_status plan_while(walk *w, fr_value loop) {
   fr_planner *p = w->p;
   const fr_region *body = loop->is.regions[0];
   const fr_value *homes = body->parameters.items;
-  make_homes(p, homes, loop->input_count);
-  FR_TRY(send_home(p, homes, loop->in, loop->input_count, loop));
+  FR_TRY(send_home(p, make_homes(w, homes, loop->input_count), loop->in, loop->input_count, loop));
   int start = fr_now(p);
   uint32_t condition = fr_new_slot(p);
   fr_add_step(p, (fr_step){.kind = FR_STEP_LOOP});

@@ -129,6 +129,18 @@ target_link_options(random_graph_test PRIVATE LINKER:--wrap=LLVMCreateTargetMach
 
 include(cmake/fuzz.cmake)
 
+# Stand-ins for the drivers of GPUs, under the vendors' names.
+foreach(vendor cuda hip)
+  add_library(mock_${vendor} SHARED EXCLUDE_FROM_ALL tests/mock_gpu.c)
+  target_compile_definitions(mock_${vendor} PRIVATE MOCK_HIP=$<STREQUAL:${vendor},hip>)
+  target_link_libraries(mock_${vendor} PRIVATE Threads::Threads)
+  set_target_properties(mock_${vendor} PROPERTIES LIBRARY_OUTPUT_DIRECTORY mock)
+endforeach()
+set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(mock_hip PROPERTIES OUTPUT_NAME amdhip64)
+add_dependencies(device_test mock_cuda mock_hip)
+target_compile_definitions(device_test PRIVATE MOCK_FOLDER="${PROJECT_BINARY_DIR}/mock")
+
 # A compiler with faults in it, for the tests of verify and reduce.
 add_library(planted MODULE EXCLUDE_FROM_ALL tests/planted_faults.c
             $<TARGET_OBJECTS:runtime_objects> $<TARGET_OBJECTS:compiler_objects>)

@@ -17,7 +17,7 @@ install(CODE [[
 
 # The licences of all that is bundled or linked in, where Debian keeps them.
 string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
-foreach(name libjansson libxxhash libzstd llvm-${llvm_major})
+foreach(name libdlpack libjansson libxxhash libzstd llvm-${llvm_major})
   install(FILES /usr/share/doc/${name}-dev/copyright DESTINATION ferrule/licenses
           RENAME ${name}.txt COMPONENT python OPTIONAL)
 endforeach()

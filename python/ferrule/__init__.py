@@ -7,7 +7,9 @@ model.save("model.frl")  # for ferrule.load, which needs no compiler
 
 from ferrule import _runtime
 from ferrule._compile import compile
+from ferrule._devices import DeviceTensor, to_device
 from ferrule._errors import (
+    DeviceError,
     Diagnostic,
     Error,
     InvalidError,
@@ -21,6 +23,8 @@ from ferrule._session import InferenceSession, NodeArg, SessionOptions
 __version__ = _runtime.version()
 
 __all__ = [
+    "DeviceError",
+    "DeviceTensor",
     "Diagnostic",
     "Error",
     "Function",
@@ -35,4 +39,5 @@ __all__ = [
     "UnsupportedError",
     "compile",
     "load",
+    "to_device",
 ]

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ferrule._devices import find_device
 from ferrule._errors import UnsupportedError
 from ferrule._module import Bytes, Module, Path
 
@@ -28,9 +29,13 @@ class Compiler:
         shapes: Mapping[str, Sequence[int]] | None = None,
         threads: int | None = None,
         cache: bool = True,
+        device: Any = None,
         **flags: Path | Sequence[Path] | None,
     ) -> None:
         self.threads = threads
+        self.device = device
+        if device is not None and flags.get("target") is None:
+            flags["target"] = find_device(device).target
         self.options = [("cache", "on" if cache else "off")]
         self.options += [("size", f"{name}={size}") for name, size in (sizes or {}).items()]
         for name, shape in (shapes or {}).items():
@@ -43,7 +48,8 @@ class Compiler:
         from ferrule import _compiler
 
         options = [(os.fsencode(key), os.fsencode(value)) for key, value in self.options]
-        return Module(_compiler.compile(os.fsencode(name), content, options), self.threads)
+        handle = _compiler.compile(os.fsencode(name), content, options)
+        return Module(handle, self.threads, self.device)
 
 
 def _is_instance(value: object, package: str, name: str) -> bool:
@@ -69,6 +75,7 @@ def compile(
     *,
     dynamic_shapes: Any = None,
     target: str | None = None,
+    device: Any = None,
     precision: str | None = None,
     quantize: str | None = None,
     sizes: Mapping[str, int] | None = None,
@@ -85,7 +92,9 @@ def compile(
         example_inputs: For an `nn.Module`, a tuple of its arguments or one argument.
         example_kwargs: Likewise, its keyword arguments.
         dynamic_shapes: Likewise, as `torch.export.export` takes them.
-        target: A processor such as "x86-64-v3", by default this one.
+        target: A processor such as "x86-64-v3" or a GPU such as "sm_90", by default the device's.
+        device: Where it runs: "cpu", "cuda", "hip" or "opencl", with ":1" for the second of its
+            kind, or a `torch.device`. By default it is the first that the target is for.
         precision: "bf16", "f16" or "int8" lets products round their operands to that type.
         quantize: "int8" or "int4" rounds the weights of matmuls and embeddings to that type.
         sizes: Pins dynamic sizes by name, as in `{"batch": 1}`.
@@ -99,6 +108,7 @@ def compile(
         shapes,
         threads,
         cache,
+        device,
         target=target,
         precision=precision,
         quantize=quantize,

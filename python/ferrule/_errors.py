@@ -35,15 +35,27 @@ class OutOfMemoryError(Error, MemoryError):
     """Memory ran out."""
 
 
+class DeviceError(Error):
+    """A GPU or its driver is missing, or has failed."""
+
+
 class ModelWarning(UserWarning):
     """Something is odd, but the work was done."""
 
 
-for _public in (Diagnostic, Error, InvalidError, UnsupportedError, OutOfMemoryError, ModelWarning):
+for _public in (
+    Diagnostic,
+    Error,
+    InvalidError,
+    UnsupportedError,
+    OutOfMemoryError,
+    DeviceError,
+    ModelWarning,
+):
     _public.__module__ = "ferrule"  # as tracebacks should name them
 
 _SEVERITIES = ("note", "warning", "error")
-_BY_STATUS = {1: InvalidError, 2: UnsupportedError, 3: OutOfMemoryError}
+_BY_STATUS = {1: InvalidError, 2: UnsupportedError, 3: OutOfMemoryError, 5: DeviceError}
 
 
 def _level_of_user() -> int:

@@ -4,19 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from ferrule import _runtime
+from ferrule._devices import DeviceTensor, describe_anywhere, find_device, is_on_gpu, library_for
 from ferrule._errors import InvalidError, UnsupportedError
 from ferrule._structure import Structure
 from ferrule._tensors import (
     DTYPE_NAMES,
     NUMPY,
-    TORCH,
     Description,
     Library,
     as_mutable,
-    describe,
     is_torch,
     write_back,
 )
@@ -72,7 +69,10 @@ class Function:
         self._numpy_dtypes: tuple[object, ...] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Takes and gives what the model does. PyTorch's tensors give those, and others NumPy's."""
+        """Takes and gives what the model does. PyTorch's tensors give those, and others NumPy's.
+
+        If an input is on the GPU, the results stay there, as PyTorch's or as `DeviceTensor`s.
+        """
         structure = self._structure
         if kwargs or len(args) != structure.flat_count:
             args = structure.flatten(args, kwargs)
@@ -88,21 +88,22 @@ class Function:
             results = self._caller.call_with_buffers(self._number, inputs, NUMPY.make, dtypes)
             if results is not None:
                 return results
-        return self._run_in(TORCH if any(map(is_torch, inputs)) else NUMPY, inputs)
+        return self._run_in(library_for(inputs), inputs)
 
     def _run_in(self, library: Library, inputs: Sequence[Any]) -> tuple[Any, ...]:
         described: list[Description] = []
         changed: dict[int, Any] = {}
         for value, port in zip(inputs, self.inputs, strict=True):
             try:
-                if port.is_mutable:
+                if port.is_mutable and (is_torch(value) or not is_on_gpu(value)):
                     value = changed[len(described)] = as_mutable(value, port.dtype)
-                described.append(describe(value, port.dtype))
+                described.append(describe_anywhere(value, port.dtype))
             except InvalidError as error:
                 raise InvalidError(f"input {len(described)} ({port.name}) {error}") from None
         if library not in self._dtypes:
             self._dtypes[library] = tuple(library.dtype_named(port.dtype) for port in self.outputs)
-            self._numpy_dtypes = None if changed else self._dtypes.get(NUMPY)
+            is_plain = not any(port.is_mutable for port in self.inputs)
+            self._numpy_dtypes = self._dtypes.get(NUMPY) if is_plain else None
         results = self._caller.call_with_descriptions(
             self._number, tuple(described), library.make, self._dtypes[library]
         )
@@ -114,10 +115,14 @@ class Function:
 class Module:
     """A compiled model, from `compile` or `load`. Calling it calls its main function."""
 
-    def __init__(self, handle: object, threads: int | None) -> None:
+    def __init__(self, handle: object, threads: int | None, device: object = None) -> None:
+        place = 0 if device is None else find_device(device).handle
+        if device is not None:
+            _runtime.select_code(handle, place)
+        self._device = device
         self._handle = handle
         self._threads = threads
-        self._caller = caller = _runtime.Caller(handle, threads or 0)
+        self._caller = caller = _runtime.Caller(handle, threads or 0, place)
         target, records, state = _runtime.describe(handle)
         self._state = _ports(state)
         functions = [
@@ -157,14 +162,18 @@ class Module:
         raise UnsupportedError("a module cannot be pickled\n  hint: use save and ferrule.load")
 
     @property
-    def state(self) -> dict[str, np.ndarray]:
-        """What the model keeps from call to call. Between calls, these may be written to."""
-        return {
-            port.name: NUMPY.make(
-                tuple(map(int, port.shape)), NUMPY.dtype_named(port.dtype), self._caller.state(i)
-            )
-            for i, port in enumerate(self._state)
-        }
+    def state(self) -> dict[str, Any]:
+        """What the model keeps from call to call. Between calls, these may be written to.
+
+        They are NumPy's arrays, or on a GPU `DeviceTensor`s.
+        """
+        return {port.name: self._state_tensor(i, port) for i, port in enumerate(self._state)}
+
+    def _state_tensor(self, index: int, port: Port) -> Any:
+        shape, memory = tuple(map(int, port.shape)), self._caller.state(index)
+        if _runtime.place_of(memory)[0]:
+            return DeviceTensor(shape, port.dtype, memory)
+        return NUMPY.make(shape, NUMPY.dtype_named(port.dtype), memory)
 
     def reset(self, seed: int = 0) -> None:
         """Gives the state its first values, and starts the random numbers of `seed`."""
@@ -172,7 +181,7 @@ class Module:
 
     def fresh(self) -> "Module":
         """Another module with the same code and weights, not copied, and a new state of its own."""
-        other = Module(self._handle, self._threads)
+        other = Module(self._handle, self._threads, self._device)
         for name, function in self.functions.items():
             other.functions[name]._structure = function._structure
         return other
@@ -184,11 +193,13 @@ class Module:
         _compiler.save(self._handle, os.fsencode(path))
 
 
-def load(source: Path | Bytes, *, threads: int | None = None) -> Module:
+def load(source: Path | Bytes, *, threads: int | None = None, device: object = None) -> Module:
     """Loads a .frl file, or its bytes. It is native code: trust it as you would a shared library.
 
     `threads` is how many each call uses, by default as many as the process has cores for.
+    `device` is where it runs, such as "cuda:1": by default the CPU, or if it has no code for that,
+    the first GPU.
     """
     if isinstance(source, Bytes):
-        return Module(_runtime.load(b"<bytes>", source), threads)
-    return Module(_runtime.load(os.fsencode(source), None), threads)
+        return Module(_runtime.load(b"<bytes>", source), threads, device)
+    return Module(_runtime.load(os.fsencode(source), None), threads, device)

@@ -19,9 +19,38 @@ def load(name: bytes, content: ReadableBuffer | None, /) -> object:
 def describe(handle: object, /) -> tuple[bytes, list[_Function], list[_Port]]:
     """The target, the functions and the state."""
 
+# A device is the address of its fr_device, or 0 for the CPU.
+def find_device(name: str, /) -> int: ...
+def describe_device(device: int, /) -> tuple[str, int, str, str]:
+    """The kind, the index, the name and the target."""
+
+def select_code(handle: object, device: int, /) -> None:
+    """Makes the handle stand for the module's code for that device."""
+
+def allocate(device: int, size: int, /) -> object: ...
+def place_of(memory: object, /) -> tuple[int, int, int]:
+    """The device, the address and the size."""
+
+def copy(to: tuple[int, int], source: tuple[int, int], size: int, /) -> None:
+    """Each end is a device and an address, and is trusted."""
+
+def read_dlpack(
+    capsule: object, /
+) -> tuple[int, tuple[int, int, int], tuple[int, ...], tuple[int, ...] | None]:
+    """The address, the type's code, bits and lanes, the shape and the strides."""
+
+def make_dlpack(
+    owner: object,
+    address: int,
+    device: tuple[int, int],
+    dtype: tuple[int, int],
+    shape: tuple[int, ...],
+    /,
+) -> object: ...
+
 @final
 class Caller:
-    def __new__(cls, handle: object, threads: int, /) -> Caller: ...
+    def __new__(cls, handle: object, threads: int, device: int, /) -> Caller: ...
     def reset(self, seed: int, /) -> None: ...
     def state(self, index: int, /) -> ReadableBuffer: ...
     def call_with_buffers(
@@ -35,4 +64,4 @@ class Caller:
     def call_with_descriptions(
         self, function: int, inputs: tuple[Any, ...], make: _MakeArray, dtypes: tuple[Any, ...], /
     ) -> tuple[Any, ...]:
-        """Each input is (owner, address, bytes, fr_dtype, shape), and is trusted."""
+        """Each input is (owner, address, bytes, fr_dtype, shape, device), and is trusted."""

@@ -15,8 +15,8 @@ from ferrule._errors import InvalidError, UnsupportedError
 if TYPE_CHECKING:
     import torch
 
-# The owner, the address, the bytes, the fr_dtype and the shape.
-Description: TypeAlias = tuple[object, int, int, int, tuple[int, ...]]
+# The owner, the address, the bytes, the fr_dtype, the shape, and the device or 0 for the host.
+Description: TypeAlias = tuple[object, int, int, int, tuple[int, ...], int]
 
 
 def _long_name(short: str) -> str:
@@ -31,15 +31,15 @@ def _long_name(short: str) -> str:
 DTYPE_NAMES = {
     number: _long_name(short) for number in range(256) if (short := _runtime.dtype_name(number))
 }
-_DTYPE_NUMBERS = {name: number for number, name in DTYPE_NAMES.items()}
+DTYPE_NUMBERS = {name: number for number, name in DTYPE_NAMES.items()}
 
 
 @functools.cache
 def _number_of(dtype: object) -> int:
     name = str(dtype).removeprefix("torch.")
-    if name not in _DTYPE_NUMBERS:
+    if name not in DTYPE_NUMBERS:
         raise InvalidError(f"has the element type {name}, which no module takes")
-    return _DTYPE_NUMBERS[name]
+    return DTYPE_NUMBERS[name]
 
 
 # ---- Inputs
@@ -52,11 +52,11 @@ def is_torch(value: object) -> bool:
 
 def _describe_torch(tensor: "torch.Tensor") -> Description:
     if not tensor.is_cpu:
-        raise InvalidError(f"is on the device {tensor.device}, and the module runs on the CPU")
+        raise InvalidError(f"is on the device {tensor.device}, which no module runs on")
     if tensor.is_sparse or tensor.is_nested:
         raise InvalidError("is not a dense tensor")
     dense = tensor.resolve_conj().resolve_neg().contiguous()
-    return dense, dense.data_ptr(), dense.nbytes, _number_of(dense.dtype), dense.shape
+    return dense, dense.data_ptr(), dense.nbytes, _number_of(dense.dtype), dense.shape, 0
 
 
 def _as_array(value: Any, dtype: str) -> np.ndarray:
@@ -90,7 +90,7 @@ def describe(value: Any, dtype: str) -> Description:
     array = _as_array(value, dtype)
     array = array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
     address = array.__array_interface__["data"][0]
-    return array, address, array.nbytes, _number_of(array.dtype), array.shape
+    return array, address, array.nbytes, _number_of(array.dtype), array.shape, 0
 
 
 def as_mutable(value: Any, dtype: str) -> Any:

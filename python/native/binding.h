@@ -20,13 +20,20 @@ const fr_module *module_in(PyObject *capsule);
 // The types and functions that have files of their own.
 extern PyType_Spec caller_spec, memory_spec;
 extern PyTypeObject *memory_type;
+extern PyMethodDef device_functions[];
 PyObject *fingerprints(PyObject *self, PyObject *arguments);
 
-// Memory for a result, on a cache line. free() releases it. Needs no GIL.
-void *allocate_memory(size_t bytes);
-// An object with the buffer protocol that owns `data`, which is freed if that fails.
-PyObject *adopt_memory(void *data, size_t bytes);
+// For "O&": from an int to any kind of pointer.
+int read_pointer(PyObject *number, void *pointer);
+
+// Memory for a result, on a cache line, and on the host if `device` is NULL. These need no GIL.
+void *allocate_memory(const fr_device *device, size_t bytes);
+void free_memory(const fr_device *device, void *data);
+// An object that owns `data`, which is freed if that fails. The host's has the buffer protocol.
+PyObject *adopt_memory(const fr_device *device, void *data, size_t bytes);
 // The same for memory that lives as long as `owner`.
-PyObject *borrow_memory(void *data, size_t bytes, PyObject *owner);
+PyObject *borrow_memory(const fr_device *device, void *data, size_t bytes, PyObject *owner);
+// The device, the address and the size of such an object.
+PyObject *place_of(PyObject *self, PyObject *object);
 
 #endif

@@ -23,7 +23,8 @@ typedef struct seat {
   fr_report *report;
   fr_tensor *inputs, *results;
   input_hold *holds;
-  void **result_memory; // until an array takes it over
+  void **result_memory;           // until an array takes it over
+  const fr_device *result_device; // the inputs', if any of them is on one
 } seat;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
   PyObject *capsule;
   const fr_module *module;
   int threads;
+  const fr_device *device;
   seat *idle;
   PyThread_type_lock turn; // NULL without state
 } caller;
@@ -38,7 +40,8 @@ typedef struct {
 // ---- Seats
 
 static void *allocate_result(void *state, size_t index, size_t bytes) {
-  return ((seat *)state)->result_memory[index] = allocate_memory(bytes);
+  seat *s = state;
+  return s->result_memory[index] = allocate_memory(s->result_device, bytes);
 }
 
 static void destroy_seat(seat *s) {
@@ -70,8 +73,12 @@ static bool equip_seat(const caller *self, seat *s) {
   fr_context_options options = {.size = sizeof options,
                                 .threads = self->threads,
                                 .allocate_result = allocate_result,
-                                .allocator_state = s};
-  return deliver(fr_context_create(self->module, &options, &s->context, s->report), s->report);
+                                .allocator_state = s,
+                                .device = self->device};
+  PyThreadState *thread = PyEval_SaveThread(); // a GPU's driver may compile for seconds
+  fr_status status = fr_context_create(self->module, &options, &s->context, s->report);
+  PyEval_RestoreThread(thread);
+  return deliver(status, s->report);
 }
 
 static seat *find_seat(caller *self) {
@@ -107,7 +114,7 @@ static void leave_seat(caller *self, seat *s) {
 static void clear_seat(seat *s, const fr_function_info *function) {
   for (size_t i = 0; i < function->input_count; i++) PyBuffer_Release(&s->holds[i].view);
   for (size_t i = 0; i < function->result_count; i++) {
-    free(s->result_memory[i]);
+    free_memory(s->result_device, s->result_memory[i]);
     s->result_memory[i] = NULL;
   }
 }
@@ -145,12 +152,14 @@ static bool read_buffer(PyObject *value, input_hold *hold, fr_tensor *tensor) {
   return true;
 }
 
-// Reads (owner, address, bytes, dtype, shape).
+// Reads (owner, address, bytes, dtype, shape, device).
 static bool read_description(PyObject *value, input_hold *hold, fr_tensor *tensor) {
   PyObject *owner, *address, *shape;
   Py_ssize_t bytes;
   int dtype;
-  if (!PyArg_ParseTuple(value, "OOniO!", &owner, &address, &bytes, &dtype, &PyTuple_Type, &shape))
+  const fr_device *device;
+  if (!PyArg_ParseTuple(value, "OOniO!O&", &owner, &address, &bytes, &dtype, &PyTuple_Type, &shape,
+                        read_pointer, &device))
     return false;
   Py_ssize_t rank = PyTuple_Size(shape);
   if (rank > MOST_AXES) {
@@ -159,8 +168,8 @@ static bool read_description(PyObject *value, input_hold *hold, fr_tensor *tenso
   }
   for (Py_ssize_t k = 0; k < rank; k++)
     hold->shape[k] = PyLong_AsLongLong(PyTuple_GetItem(shape, k));
-  *tensor = (fr_tensor){(fr_dtype)dtype, (int32_t)rank, hold->shape, PyLong_AsVoidPtr(address),
-                        .bytes = (size_t)bytes};
+  *tensor = (fr_tensor){(fr_dtype)dtype,           (int32_t)rank,          hold->shape,
+                        PyLong_AsVoidPtr(address), .bytes = (size_t)bytes, .device = device};
   return !PyErr_Occurred();
 }
 
@@ -176,7 +185,8 @@ typedef struct {
 
 static PyObject *make_result(const request *r, seat *s, size_t index) {
   const fr_tensor *result = &s->results[index];
-  PyObject *memory = adopt_memory(s->result_memory[index], result->bytes), *array = NULL;
+  PyObject *memory = adopt_memory(s->result_device, s->result_memory[index], result->bytes),
+           *array = NULL;
   s->result_memory[index] = NULL;
   PyObject *shape = memory ? PyTuple_New(result->rank) : NULL;
   for (int k = 0; shape && k < result->rank; k++) {
@@ -197,7 +207,10 @@ static PyObject *call_from_seat(const request *r, seat *s, input_reader *read_in
   for (size_t i = 0; i < input_count; i++)
     if (!read_input(PyTuple_GetItem(r->inputs, (Py_ssize_t)i), &s->holds[i], &s->inputs[i]))
       return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-  memset(s->results, 0, result_count * sizeof *s->results);
+  s->result_device = NULL;
+  for (size_t i = 0; i < input_count; i++)
+    if (s->inputs[i].device) s->result_device = s->inputs[i].device;
+  for (size_t i = 0; i < result_count; i++) s->results[i] = (fr_tensor){.device = s->result_device};
 
   PyThreadState *thread = PyEval_SaveThread();
   fr_status status =
@@ -255,7 +268,7 @@ static PyObject *state(PyObject *object, PyObject *number) {
   const fr_tensor *tensor = fr_context_state(s->context, index);
   leave_seat((caller *)object, s);
   if (!tensor) return PyErr_Format(PyExc_IndexError, "there is no state %zu", index);
-  return borrow_memory(tensor->data, tensor->bytes, object);
+  return borrow_memory(tensor->device, tensor->data, tensor->bytes, object);
 }
 
 // ---- The type
@@ -264,13 +277,15 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
   (void)keywords;
   PyObject *capsule;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "Oi", &capsule, &threads)) return NULL;
+  const fr_device *device;
+  if (!PyArg_ParseTuple(arguments, "OiO&", &capsule, &threads, read_pointer, &device)) return NULL;
   const fr_module *module = module_in(capsule);
   caller *self = module ? (caller *)PyType_GenericAlloc(type, 0) : NULL;
   if (!self) return NULL;
   self->capsule = Py_NewRef(capsule);
   self->module = module;
   self->threads = threads;
+  self->device = device;
   if (fr_module_describe(module)->state_count == 0) return &self->head;
   self->turn = PyThread_allocate_lock();
   if (self->turn) return &self->head;

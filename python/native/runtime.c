@@ -94,6 +94,7 @@ PyMODINIT_FUNC PyInit__runtime(void) {
   PyObject *caller_type = memory_type ? PyType_FromSpec(&caller_spec) : NULL;
   PyObject *module = caller_type ? PyModule_Create(&definition) : NULL;
   if (module && PyModule_AddObjectRef(module, "Caller", caller_type) != 0) Py_CLEAR(module);
+  if (module && PyModule_AddFunctions(module, device_functions) != 0) Py_CLEAR(module);
   Py_XDECREF(caller_type);
   return module;
 }

@@ -104,7 +104,10 @@ class _CompiledGraph:
     def _compile(self, instance: _Instance, arguments: list[Any]) -> Module:
         for value in arguments:
             if isinstance(value, torch.Tensor) and not value.is_cpu:
-                raise UnsupportedError(f"the backend runs on the CPU, not on {value.device}")
+                raise UnsupportedError(
+                    f"the backend takes tensors on the CPU, not on {value.device}\n"
+                    "  hint: ferrule.compile(model, inputs, device=...) takes those on a GPU"
+                )
         options = {"threads": torch.get_num_threads(), **self.options}
         if instance.watch:
             options["cache"] = False  # weights that have changed once will not be met again

@@ -5,6 +5,7 @@ SANITIZE_BUILD ?= $(BUILD)-sanitize
 FUZZ_BUILD ?= $(BUILD)-fuzz
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
+KIT ?= $(BUILD)/gpu-kit.tar.gz
 JOBS ?= $(shell nproc)
 
 export FERRULE_BUILD = $(abspath $(BUILD))
@@ -20,6 +21,7 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
 .PHONY: fuzz-readers fuzz-damage kept-module
+.PHONY: gpu-kit unpacked-kit test-gpu bench-gpu
 
 all: product $(BUILD)/embed
 
@@ -50,7 +52,7 @@ demo: all
 
 test: all $(SANITIZE_BUILD)/build.ninja
 	@cmake --build $(SANITIZE_BUILD) --parallel $(JOBS) --target unit_tests
-	@cmake --build $(BUILD) --parallel $(JOBS) --target planted
+	@cmake --build $(BUILD) --parallel $(JOBS) --target planted mock_cuda mock_hip
 	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
 
 fuzz-readers: product $(FUZZ_BUILD)/build.ninja
@@ -106,6 +108,20 @@ bench-peers:
 
 bench-python: all
 	@$(WITH_PACKAGE) -m bench.python_costs $(BENCH_ARGS)
+
+gpu-kit: product
+	@$(WITH_PYTHON) -m bench.gpu.kit $(KIT) $(KIT_ARGS)
+
+# A GPU's host cannot build, so a kit that is there is used as it is.
+unpacked-kit:
+	@test -f $(KIT) || $(MAKE) gpu-kit
+	@rm -rf $(BUILD)/gpu-kit && mkdir -p $(BUILD) && tar -xzf $(KIT) -C $(BUILD)
+
+test-gpu: unpacked-kit
+	@$(BUILD)/gpu-kit/test.sh '$(DEVICE)' $(TEST_ARGS)
+
+bench-gpu: unpacked-kit
+	@cd $(BUILD)/gpu-kit && python3 -m bench.gpu $(DEVICE:%=--device=%) $(BENCH_ARGS)
 
 routes: all
 	@$(WITH_MLIR_TOOLS) -m bench.routes --models $(MODELS) --routes $(ROUTES) $(ROUTES_ARGS)

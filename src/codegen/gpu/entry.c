@@ -5,6 +5,7 @@
 enum { GLOBAL_MEMORY = 1, SHARED_MEMORY = 3 };
 
 static LLVMValueRef shared_memory(fr_emitter *e, const char *name, int64_t bytes) {
+  if (bytes == 0) return LLVMConstNull(LLVMPointerTypeInContext(e->context, SHARED_MEMORY));
   LLVMTypeRef type = LLVMArrayType2(e->i8, (uint64_t)bytes);
   LLVMValueRef memory = LLVMAddGlobalInAddressSpace(
       e->module, type, fr_format(e->arena, "%s_shared", name), SHARED_MEMORY);

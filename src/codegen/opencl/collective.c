@@ -15,8 +15,9 @@ void fr_write_shuffle(fr_writer *w, fr_reg shuffle) {
   fr_write_line(w, "turn ^= %d;", w->kernel->threads);
   fr_write_line(w, "*(local %s *)&shuffled[turn + thread] = r%d;", type, shuffle->operands[0]->id);
   fr_write_line(w, "%s", barrier);
-  fr_write_line(w, "%s r%d = *(local %s *)&shuffled[turn + (thread & %d) + (r%d & %d)];", type,
-                shuffle->id, type, -subgroup, shuffle->operands[1]->id, subgroup - 1);
+  fr_declare(w, type, fr_register_name(w, shuffle),
+             fr_format(w->arena, "*(local %s *)&shuffled[turn + (thread & %d) + (r%d & %d)]", type,
+                       -subgroup, shuffle->operands[1]->id, subgroup - 1));
 }
 
 // ---- Matrix units

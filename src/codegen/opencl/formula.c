@@ -20,25 +20,31 @@ void fr_name_variable(fr_writer *w, fr_expr variable, const char *name) {
 
 const char *fr_write_binding(fr_writer *w, fr_expr leaf, const char *value) {
   const char *name = fr_format(w->arena, "x%d", w->name_count++);
-  fr_write_line(w, "%s %s = %s;", fr_formula_type(leaf), name, value);
+  fr_declare(w, fr_formula_type(leaf), name, value);
   fr_name_variable(w, leaf, name);
   return name;
 }
 
-static const char *unsigned_number(const fr_writer *w, fr_expr whole, int64_t value) {
+static const char *unsigned_number(const fr_writer *w, fr_expr whole, uint64_t value) {
   return fr_is_narrow(whole) ? fr_format(w->arena, "%" PRIu32 "u", (uint32_t)value)
-                             : fr_format(w->arena, "%" PRIu64 "ul", (uint64_t)value);
+                             : fr_format(w->arena, "%" PRIu64 "ul", value);
 }
+
+static uint64_t magnitude(int64_t value) { return value < 0 ? -(uint64_t)value : (uint64_t)value; }
 
 static const char *sum_text(fr_writer *w, fr_expr x) {
   fr_text text = {.arena = w->arena};
   for (int i = 0; i < x->term_count; i++) {
+    int64_t coefficient = x->terms[i].coefficient;
     const char *factor = fr_write_formula(w, x->terms[i].factor);
-    fr_print(&text, "%s(u%s)%s", i ? " + " : "", fr_formula_type(x), factor);
-    if (x->terms[i].coefficient != 1)
-      fr_print(&text, " * %s", unsigned_number(w, x, x->terms[i].coefficient));
+    const char *sign = coefficient < 0 ? (i ? " - " : "-") : i ? " + " : "";
+    fr_print(&text, "%s(u%s)%s", sign, fr_formula_type(x), factor);
+    if (magnitude(coefficient) != 1)
+      fr_print(&text, " * %s", unsigned_number(w, x, magnitude(coefficient)));
   }
-  if (x->constant) fr_print(&text, " + %s", unsigned_number(w, x, x->constant));
+  if (x->constant)
+    fr_print(&text, " %c %s", x->constant < 0 ? '-' : '+',
+             unsigned_number(w, x, magnitude(x->constant)));
   return fr_text_string(&text);
 }
 
@@ -73,7 +79,7 @@ const char *fr_write_formula(fr_writer *w, fr_expr x) {
   if (fr_is_constant(x))
     return x->constant >= 0 ? fr_format(w->arena, "%" PRId64, x->constant)
                             : fr_format(w->arena, "(%s)%s", fr_formula_type(x),
-                                        unsigned_number(w, x, x->constant));
+                                        unsigned_number(w, x, (uint64_t)x->constant));
   const declared *known = fr_map_get_pointer(&w->known, x);
   if (known && known->depth < w->scopes.count && w->scopes.items[known->depth] == known->serial)
     return known->name;

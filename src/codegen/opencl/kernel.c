@@ -18,9 +18,10 @@ static const char *condition_text(fr_writer *w, const fr_condition *condition) {
 static const char *element_text(fr_writer *w, const fr_access *access) {
   const char *address = fr_write_formula(w, access->address);
   if (!access->step) return fr_format(w->arena, "b%d[%s]", access->buffer->number, address);
-  const char *step = fr_write_formula(w, access->step);
-  return fr_format(w->arena, "b%d[%s + (long)%s * %s]", access->buffer->number, address,
-                   fr_write_formula(w, w->lane), step);
+  const char *lane = fr_write_formula(w, w->lane);
+  if (!fr_is(access->step, 1))
+    lane = fr_format(w->arena, "(long)%s * %s", lane, fr_write_formula(w, access->step));
+  return fr_format(w->arena, "b%d[(long)%s + %s]", access->buffer->number, address, lane);
 }
 
 static const char *value_text(fr_writer *w, fr_reg instruction) {
@@ -34,8 +35,7 @@ static const char *value_text(fr_writer *w, fr_reg instruction) {
     if (instruction->dtype == FR_BOOL) element = fr_format(w->arena, "%s != 0", element);
     return condition ? fr_format(w->arena, "%s ? %s : 0", condition, element) : element;
   }
-  case FR_DO_GET:
-  case FR_DO_CELL: return fr_register_name(w, instruction->operands[0]);
+  case FR_DO_GET: return fr_format(w->arena, "*r%d", instruction->operands[0]->id);
   default: return fr_operation_text(w, instruction);
   }
 }
@@ -47,6 +47,11 @@ static void write_store(fr_writer *w, fr_reg store) {
                 element, store->operands[0]->id);
 }
 
+static void declare_array(fr_writer *w, fr_dtype dtype, const char *name, int64_t count) {
+  fr_write_line(w, "%s %s[%" PRId64 "];", fr_opencl_type(dtype), name, fr_max64(count, 1));
+  fr_note_name(w, fr_format(w->arena, "%s *restrict", fr_opencl_type(dtype)), name);
+}
+
 static void write_loop(fr_writer *w, fr_reg loop) {
   fr_expr extent = loop->expr->a;
   if (loop->kind == FR_DO_LANES) w->lane = loop->expr;
@@ -56,10 +61,12 @@ static void write_loop(fr_writer *w, fr_reg loop) {
   } else {
     const char *limit = fr_write_formula(w, extent);
     const char *name = fr_format(w->arena, "i%d", loop->id);
-    if (loop->is_unrolled || loop->kind == FR_DO_LANES) fr_write_line(w, "UNROLL");
+    if (loop->is_unrolled || loop->kind == FR_DO_LANES)
+      fr_write_line(w, w->is_in_part ? "_Pragma(\"unroll\")" : "UNROLL_BARRIERS");
     fr_open_block(w, fr_format(w->arena, "for (%s %s = 0; %s < %s; %s++)", fr_formula_type(extent),
                                name, name, limit, name));
     fr_name_variable(w, loop->expr, name);
+    fr_note_name(w, fr_formula_type(extent), name);
   }
   write_block(w, &loop->body);
   fr_close_block(w);
@@ -69,7 +76,11 @@ static void write_instruction(fr_writer *w, fr_reg instruction) {
   const fr_reg *operands = instruction->operands;
   w->has_f64 |= instruction->dtype == FR_F64;
   switch (instruction->kind) {
-  case FR_DO_SET: fr_write_line(w, "r%d = r%d;", operands[0]->id, operands[1]->id); break;
+  case FR_DO_CELL:
+    declare_array(w, instruction->dtype, fr_register_name(w, instruction), 1);
+    fr_write_line(w, "*r%d = r%d;", instruction->id, operands[0]->id);
+    break;
+  case FR_DO_SET: fr_write_line(w, "*r%d = r%d;", operands[0]->id, operands[1]->id); break;
   case FR_DO_STORE: write_store(w, instruction); break;
   case FR_DO_CHECK:
     fr_write_line(w, "if (r%d) atomic_cmpxchg(status, 0u, first_fault + %d);", operands[0]->id,
@@ -92,14 +103,29 @@ static void write_instruction(fr_writer *w, fr_reg instruction) {
     fr_close_block(w);
     break;
   default:
-    fr_write_line(w, "%s r%d = %s;", fr_opencl_type(instruction->dtype), instruction->id,
-                  value_text(w, instruction));
+    fr_declare(w, fr_opencl_type(instruction->dtype), fr_register_name(w, instruction),
+               value_text(w, instruction));
     break;
   }
 }
 
+static bool needs_workgroup(fr_reg instruction) {
+  fr_instruction_kind kind = instruction->kind;
+  FR_EACH (inner, &instruction->body)
+    if (needs_workgroup(*inner)) return true;
+  return kind == FR_DO_THREADS || kind == FR_DO_BARRIER || kind == FR_DO_SHUFFLE ||
+         kind == FR_DO_MULTIPLY;
+}
+
+// A driver for processors turns a kernel inside out, into loops over its threads, and compiles that
+// several times. It leaves functions alone, so each loop that a thread runs by itself becomes one.
 static void write_block(fr_writer *w, const fr_block *block) {
-  FR_EACH (instruction, block) write_instruction(w, *instruction);
+  FR_EACH (instruction, block) {
+    if ((*instruction)->body.count && !w->is_in_part && !needs_workgroup(*instruction))
+      fr_write_part(w, write_instruction, *instruction);
+    else
+      write_instruction(w, *instruction);
+  }
 }
 
 // Splits the task's number among the parallel loops, innermost first, and returns what is left.
@@ -112,19 +138,21 @@ static const char *bind_tasks(fr_writer *w, const fr_block *block) {
 }
 
 static void declare_buffer(fr_writer *w, const fr_buffer *buffer) {
-  const char *type = fr_opencl_type(buffer->dtype);
-  int number = buffer->number;
+  const char *name = fr_format(w->arena, "b%d", buffer->number);
   w->has_f64 |= buffer->dtype == FR_F64;
   if (buffer->role == FR_BUFFER_PRIVATE) {
-    fr_write_line(w, "%s b%d[%" PRId64 "];", type, number, fr_max64(buffer->capacity->constant, 1));
-  } else if (buffer->role == FR_BUFFER_SCRATCH) {
-    fr_write_line(w, "local %s *b%d = (local %s *)((local char *)scratch + %" PRId64 ");", type,
-                  number, type, buffer->scratch_offset);
-  } else {
-    const char *access = buffer->role == FR_BUFFER_INPUT ? "const " : "";
-    fr_write_line(w, "%sglobal %s *b%d = (%sglobal %s *)(base%d + offset%d);", access, type, number,
-                  access, type, number, number);
+    declare_array(w, buffer->dtype, name, buffer->capacity->constant);
+    return;
   }
+  bool is_shared = buffer->role == FR_BUFFER_SCRATCH;
+  const char *space = is_shared                         ? "local"
+                      : buffer->role == FR_BUFFER_INPUT ? "const global"
+                                                        : "global";
+  const char *type = fr_format(w->arena, "%s %s*", space, fr_opencl_type(buffer->dtype));
+  const char *start =
+      is_shared ? fr_format(w->arena, "(local char *)scratch + %" PRId64, buffer->scratch_offset)
+                : fr_format(w->arena, "base%d + offset%d", buffer->number, buffer->number);
+  fr_declare(w, type, name, fr_format(w->arena, "(%s)(%s)", type, start));
 }
 
 static void write_heading(fr_text *text, const char *name, const fr_kernel *kernel) {
@@ -140,8 +168,12 @@ static void write_heading(fr_text *text, const char *name, const fr_kernel *kern
 }
 
 void fr_write_opencl_kernel(fr_text *text, const char *name, const fr_kernel *kernel) {
-  fr_writer w = {text->arena, kernel, .body = {.arena = text->arena}};
+  fr_writer w = {
+      text->arena, kernel, name, {.arena = text->arena}, .parts = {.arena = text->arena}};
   FR_PUSH(w.arena, &w.scopes, 0);
+  fr_note_name(&w, "global uint*", "status");
+  fr_note_name(&w, "uint", "first_fault");
+  fr_declare(&w, "int", "thread", "get_local_id(0)");
   if (kernel->scratch_bytes)
     fr_write_line(&w, "local uint4 scratch[%" PRId64 "];", fr_ceil_div(kernel->scratch_bytes, 16));
   FR_EACH (buffer, &kernel->buffers) declare_buffer(&w, *buffer);
@@ -151,25 +183,26 @@ void fr_write_opencl_kernel(fr_text *text, const char *name, const fr_kernel *ke
   write_block(&w, &kernel->body);
 
   if (w.has_f64) fr_print(text, "#ifndef cl_khr_fp64\n#error this device has no f64\n#endif\n");
+  fr_print(text, "%s", fr_text_string(&w.parts));
   write_heading(text, name, kernel);
   fr_declare_exchanges(text, &w);
   fr_print(text, "%s}\n\n", fr_text_string(&w.body));
 }
 
-// A processor has no use for unrolled code, and compiles it slowly.
+// For a processor, each barrier and each copy of a function takes long to compile.
 void fr_write_opencl_preamble(fr_text *text, const fr_gpu *gpu) {
   fr_print(text, "#pragma OPENCL FP_CONTRACT OFF\n"
                  "#ifdef cl_khr_fp64\n"
                  "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
                  "#endif\n"
                  "#if defined(__x86_64__) || defined(__aarch64__)\n"
-                 "#define UNROLL\n"
+                 "#define UNROLL_BARRIERS\n"
                  "#define APART __attribute__((noinline))\n"
                  "#else\n"
-                 "#define UNROLL _Pragma(\"unroll\")\n"
-                 "#define APART\n"
+                 "#define UNROLL_BARRIERS _Pragma(\"unroll\")\n"
+                 "#define APART __attribute__((always_inline))\n"
                  "#endif\n"
-                 "#define thread ((int)get_local_id(0))\n\n"
+                 "\n"
                  "float from_f16(ushort x) { return vload_half(0, (const half *)&x); }\n\n"
                  "ushort to_f16(float x) {\n"
                  "  ushort bits;\n"

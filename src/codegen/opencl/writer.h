@@ -9,7 +9,11 @@
 typedef struct {
   fr_arena *arena;
   const fr_kernel *kernel;
+  const char *name;
   fr_text body;
+  fr_text parts;     // the functions that the body calls
+  fr_map parameters; // from a name in the kernel itself to how a part would declare it
+  bool is_in_part;
   FR_VEC(int) scopes; // the serial numbers of the open C blocks
   int scope_count;    // ever opened
   fr_map known;       // fr_expr to its C name and scope
@@ -25,6 +29,12 @@ void fr_write_line(fr_writer *w, const char *format, ...) FR_PRINTF(2, 3);
 // Writes `heading` and an opening brace.
 void fr_open_block(fr_writer *w, const char *heading);
 void fr_close_block(fr_writer *w);
+// Declares a variable. Every name is unique in its kernel.
+void fr_declare(fr_writer *w, const char *type, const char *name, const char *value);
+// Says that a name which the caller declares itself has, or decays to, this type.
+void fr_note_name(fr_writer *w, const char *type, const char *name);
+// Makes what `write` writes a function of its own, and calls that.
+void fr_write_part(fr_writer *w, void (*write)(fr_writer *, fr_reg), fr_reg instruction);
 // The C type that holds a register of this type.
 const char *fr_opencl_type(fr_dtype dtype);
 const char *fr_register_name(const fr_writer *w, fr_reg x);

@@ -122,7 +122,7 @@ static bool needs_workgroup(fr_reg instruction) {
 static void write_block(fr_writer *w, const fr_block *block) {
   FR_EACH (instruction, block) {
     if ((*instruction)->body.count && !w->is_in_part && !needs_workgroup(*instruction))
-      fr_write_part(w, write_instruction, *instruction);
+      fr_write_apart(w, write_instruction, *instruction);
     else
       write_instruction(w, *instruction);
   }

@@ -32,7 +32,7 @@ void fr_declare(fr_writer *w, const char *type, const char *name, const char *va
 }
 
 // Its parameters are the kernel's names that it mentions.
-void fr_write_part(fr_writer *w, void (*write)(fr_writer *, fr_reg), fr_reg instruction) {
+void fr_write_apart(fr_writer *w, void (*write)(fr_writer *, fr_reg), fr_reg instruction) {
   static const char letters[] = "abcdefghijklmnopqrstuvwxyz_0123456789";
   fr_text caller = w->body, declarations = {.arena = w->arena}, arguments = declarations;
   w->body = declarations;

@@ -34,7 +34,7 @@ void fr_declare(fr_writer *w, const char *type, const char *name, const char *va
 // Says that a name which the caller declares itself has, or decays to, this type.
 void fr_note_name(fr_writer *w, const char *type, const char *name);
 // Makes what `write` writes a function of its own, and calls that.
-void fr_write_part(fr_writer *w, void (*write)(fr_writer *, fr_reg), fr_reg instruction);
+void fr_write_apart(fr_writer *w, void (*write)(fr_writer *, fr_reg), fr_reg instruction);
 // The C type that holds a register of this type.
 const char *fr_opencl_type(fr_dtype dtype);
 const char *fr_register_name(const fr_writer *w, fr_reg x);

@@ -93,3 +93,23 @@ def test_a_static_cache_is_updated_in_place_and_its_unused_part_is_not_read(mode
         scores = step(input_ids=ids[:, start:end], cache_position=torch.arange(start, end))
         torch.testing.assert_close(scores, expected[:, start:end], atol=1e-4, rtol=1e-4)
     assert all(np.isnan(cache[:, :, 80:]).all() for cache in caches)
+
+
+class Remembering(torch.nn.Module):
+    def forward(self, memory, x, *, scale):
+        seen = torch.cat([memory["seen"], x])
+        return {"memory": [seen], "mean": seen.mean(0) * scale, "count": seen.shape[0]}
+
+
+def test_state_leaves_the_arguments_and_results_of_a_module():
+    dynamic = {0: torch.export.Dim.DYNAMIC}
+    step = package.compile(
+        Remembering(),
+        ({"seen": torch.ones(2, 4)}, torch.ones(3, 4)),
+        {"scale": torch.tensor(1.0)},
+        dynamic_shapes={"memory": {"seen": dynamic}, "x": dynamic, "scale": None},
+        state="memory*",
+    )
+    x, scale = torch.arange(28.0).reshape(7, 4), torch.tensor(2.0)
+    step(x[:5], scale=scale)
+    torch.testing.assert_close(step(x=x[5:], scale=scale), {"mean": x.mean(0) * 2, "count": 7})

@@ -138,10 +138,14 @@ class Structure:
         self.flat_count = self._positional if is_flat else -1
         self.rebuild = builder(self._results)
 
-    def rebuild_with(self, unflatten: Callable[[list[Any]], Any]) -> None:
-        """Leaves the nesting of results to a function that has their real classes."""
+    def rebuild_with(self, unflatten: Callable[[list[Any]], Any], leaf_count: int) -> None:
+        """Leaves the nesting of results to a function that has their real classes.
+
+        That takes all the model's results, so it cannot serve once some have become state.
+        """
         leaves = [builder(leaf) for leaf in _leaves(self._results)]
-        self.rebuild = lambda results: unflatten([leaf(results) for leaf in leaves])
+        if len(leaves) == leaf_count:
+            self.rebuild = lambda results: unflatten([leaf(results) for leaf in leaves])
 
     def _refuse(self, problem: str) -> InvalidError:
         return InvalidError(f"{problem}\n  arguments: {', '.join(self._names) or 'none'}")

@@ -60,5 +60,6 @@ def compile_program(program: ExportedProgram, name: str, compiler: Compiler) -> 
         text = text.replace(f"Symbol('{symbol}'", f"Symbol('{size_name}'")
 
     module = compile_archive(text, {**program.state_dict, **program.constants}, name, compiler)
-    module.main._structure.rebuild_with(functools.partial(tree_unflatten, treespec=call.out_spec))
+    unflatten = functools.partial(tree_unflatten, treespec=call.out_spec)
+    module.main._structure.rebuild_with(unflatten, call.out_spec.num_leaves)
     return module

@@ -1,73 +1,113 @@
 // attention_in_place.c: the schedule of attention for few queries, as in decoding, whose cost is
 // that of reading the keys and values. It reads them where they are, with vectors along their
 // features. A task's rows are one query of each of the heads that share a key and a value, or else
-// a few queries. While it works on one block of either, it fetches the next block of the other.
+// a few queries. A block's keys are taken from its four quarters in turn, since a core reads
+// several streams from memory faster than one, and faster than with prefetch instructions.
 #include "base/integer.h"
 #include "graph/builder.h"
 #include "kernel/attention_parts.h"
 #include "kernel/generators.h"
 
-enum { BLOCK_KEYS = 64, BLOCK_FEATURES = 512, MOST_ROWS = 8, MOST_UNROLLED = 32 };
+enum { BLOCK_KEYS = 256, BLOCK_FEATURES = 512, MOST_ROWS = 8, MOST_UNROLLED = 32 };
+enum { STREAMS = 4, STEPS_AT_ONCE = 4 };
+
+// Keys of the present block that are worked on together: `first`, and each `gap` on from that.
+typedef struct {
+  fr_expr first, gap;
+  int count;
+} key_set;
+
+static fr_expr key_in(key_set keys, int number) {
+  return fr_plus(keys.first, fr_times(keys.gap, number));
+}
+
+// How many keys each stream has. The few that are left come after them.
+static fr_expr stream_length(const fr_attending *a) {
+  bool is_short = a->r->is_plain || a->key_count->high < (int64_t)STREAMS * STEPS_AT_ONCE;
+  return is_short ? fr_int(a->g->pool, 0) : fr_over(a->keys.count, STREAMS);
+}
+
+static fr_range keys_left(const fr_attending *a) {
+  fr_expr streamed = fr_times(stream_length(a), STREAMS);
+  return (fr_range){streamed, fr_minus(a->keys.count, streamed)};
+}
 
 static fr_reg read_shared(fr_attending *a, int operand, fr_expr key, fr_expr feature) {
   return fr_read_wide(a->r, a->node->in[operand],
                       fr_index_in_batch(a, fr_plus(a->keys.start, key), feature, NULL));
 }
 
-// The cache lines of those features of a key or a value, if there is a known number of them.
-static void fetch(fr_attending *a, int operand, fr_expr key, fr_range features) {
-  fr_value x = a->node->in[operand];
-  key = fr_plus(a->keys.start, key);
-  const fr_access *access =
-      fr_first_access(a->r, x, fr_index_in_batch(a, key, features.start, NULL));
-  if (!access || a->r->is_plain) return;
-  int64_t line = FR_CACHE_LINE / (int64_t)fr_dtype_size(access->buffer->dtype);
-  for (int64_t at = 0; at < fr_min64(fr_size_if_known(features.count), BLOCK_FEATURES); at += line)
-    fr_prefetch(a->r, x, fr_index_in_batch(a, key, fr_plus(features.start, at), NULL), NULL);
-}
+// ---- Scores
 
-static void multiply_features(fr_attending *a, const fr_reg *cells, fr_expr key, fr_expr feature,
+typedef fr_reg score_cells[MOST_ROWS][STREAMS];
+
+static void multiply_features(fr_attending *a, score_cells cells, key_set keys, fr_expr feature,
                               bool is_partial) {
   fr_gen *g = a->g;
-  fr_reg shared = read_shared(a, FR_KEY, key, feature);
-  for (int row = 0; row < a->height; row++) {
-    fr_reg query = fr_read_wide(a->r, a->node->in[FR_QUERY],
+  fr_reg queries[MOST_ROWS] = {0};
+  for (int row = 0; row < a->height; row++)
+    queries[row] = fr_read_wide(a->r, a->node->in[FR_QUERY],
                                 fr_index_in_row(a, fr_int(g->pool, row), feature));
-    fr_reg so_far = fr_gen_get(g, cells[row]), next = fr_gen_fma(g, query, shared, so_far);
-    fr_gen_set(g, cells[row],
-               is_partial ? fr_gen_select(g, fr_gen_active(g, NULL), next, so_far) : next);
+  for (int i = 0; i < keys.count; i++) {
+    fr_reg key = read_shared(a, FR_KEY, key_in(keys, i), feature);
+    for (int row = 0; row < a->height; row++) {
+      fr_reg so_far = fr_gen_get(g, cells[row][i]), next = fr_gen_fma(g, queries[row], key, so_far);
+      fr_gen_set(g, cells[row][i],
+                 is_partial ? fr_gen_select(g, fr_gen_active(g, NULL), next, so_far) : next);
+    }
   }
+}
+
+static void score_keys(fr_attending *a, key_set keys, int64_t unrolled) {
+  fr_gen *g = a->g;
+  score_cells cells = {0};
+  for (int row = 0; row < a->height; row++)
+    for (int i = 0; i < keys.count; i++)
+      cells[row][i] = fr_gen_cell(g, fr_gen_number(g, a->dtype, 0), a->lanes);
+  FR_LANES (g, lane, fr_int(g->pool, a->lanes), a->lanes)
+    for (int64_t at = 0; at < unrolled; at += a->lanes)
+      multiply_features(a, cells, keys, fr_plus(lane, at), false);
+  fr_range rest = {fr_int(g->pool, unrolled), fr_minus(a->depth, unrolled)};
+  FR_VECTORS (g, j, rest, a->lanes) multiply_features(a, cells, keys, j.at, j.is_partial);
+  for (int row = 0; row < a->height; row++)
+    for (int i = 0; i < keys.count; i++)
+      fr_gen_store(g, a->scores, (fr_expr[]){fr_int(g->pool, row), key_in(keys, i)},
+                   fr_gen_across(g, FR_ADD, fr_gen_get(g, cells[row][i])));
 }
 
 static void score(fr_attending *a) {
   fr_gen *g = a->g;
-  int64_t unrolled = fr_min64(fr_size_if_known(a->depth) / a->lanes, MOST_UNROLLED) * a->lanes;
-  fr_range rest = {fr_int(g->pool, unrolled), fr_minus(a->depth, unrolled)};
-  FR_FOR (g, key, a->keys.count) {
-    fetch(a, FR_VALUE, key, a->features);
-    fr_reg cells[MOST_ROWS] = {0};
-    for (int row = 0; row < a->height; row++)
-      cells[row] = fr_gen_cell(g, fr_gen_number(g, a->dtype, 0), a->lanes);
-    FR_LANES (g, lane, fr_int(g->pool, a->lanes), a->lanes)
-      for (int64_t at = 0; at < unrolled; at += a->lanes)
-        multiply_features(a, cells, key, fr_plus(lane, at), false);
-    FR_VECTORS (g, j, rest, a->lanes) multiply_features(a, cells, key, j.at, j.is_partial);
-    for (int row = 0; row < a->height; row++)
-      fr_gen_store(g, a->scores, (fr_expr[]){fr_int(g->pool, row), key},
-                   fr_gen_across(g, FR_ADD, fr_gen_get(g, cells[row])));
+  int together = STREAMS;
+  while (together > 1 && a->height * (together + 1) >= a->r->machine->vector_registers)
+    together /= 2;
+  // With few sums to work on, a loop over the features would be most of the work.
+  int64_t vectors = a->height * together < MOST_ROWS ? fr_size_if_known(a->depth) / a->lanes : 0;
+  fr_expr length = stream_length(a);
+  if (!fr_is(length, 0)) {
+    FR_FOR (g, step, length)
+      for (int i = 0; i < STREAMS; i += together)
+        score_keys(a, (key_set){fr_plus(step, fr_times(length, i)), length, together},
+                   fr_min64(vectors, MOST_UNROLLED) * a->lanes);
   }
+  fr_range left = keys_left(a);
+  FR_FOR (g, key, left.count) score_keys(a, (key_set){fr_plus(left.start, key), length, 1}, 0);
 }
 
-// How many features are summed at once: as many as leave a few registers over.
+// ---- Sums of values
+
+// How many features are summed at once. Each vector of them takes a register for each row's sum,
+// and one for the value if several rows use that.
 static int features_at_once(const fr_attending *a) {
-  int vectors = 1, room = a->r->machine->vector_registers * 3 / 4;
-  while (!a->r->is_plain && a->height * 2 * vectors <= room &&
+  int64_t each = a->height + (a->height > 1);
+  int vectors = 1;
+  while (!a->r->is_plain && each * 2 * vectors < a->r->machine->vector_registers &&
          fr_is(fr_modulo(a->features.count, (int64_t)2 * vectors * a->lanes), 0))
     vectors *= 2;
   return vectors * a->lanes;
 }
 
-static void add_up(fr_attending *a) {
+// Adds the values of `steps` sets of keys, each one on from the last.
+static void add_values(fr_attending *a, key_set keys, fr_expr steps) {
   fr_gen *g = a->g;
   int width = features_at_once(a);
   FR_VECTORS (g, j, fr_from_zero(a->features.count), width) {
@@ -75,19 +115,35 @@ static void add_up(fr_attending *a) {
     for (int row = 0; row < a->height; row++)
       cells[row] =
           fr_gen_cell(g, fr_gen_load(g, a->sums, (fr_expr[]){fr_int(g->pool, row), j.at}), width);
-    fr_range these = {fr_substitute(j.at, g->lane, fr_int(g->pool, 0)), fr_int(g->pool, width)};
-    FR_FOR (g, key, a->keys.count) {
-      fetch(a, FR_KEY, fr_plus(key, a->span), these);
-      fr_reg value = read_shared(a, FR_VALUE, key, fr_plus(a->features.start, j.at));
-      for (int row = 0; row < a->height; row++) {
-        fr_reg weight = fr_gen_load(g, a->scores, (fr_expr[]){fr_int(g->pool, row), key});
-        fr_gen_set(g, cells[row], fr_gen_fma(g, weight, value, fr_gen_get(g, cells[row])));
+    FR_FOR (g, step, steps) {
+      for (int i = 0; i < keys.count; i++) {
+        fr_expr key = fr_plus(key_in(keys, i), step);
+        fr_reg value = read_shared(a, FR_VALUE, key, fr_plus(a->features.start, j.at));
+        for (int row = 0; row < a->height; row++) {
+          fr_reg weight = fr_gen_load(g, a->scores, (fr_expr[]){fr_int(g->pool, row), key});
+          fr_gen_set(g, cells[row], fr_gen_fma(g, weight, value, fr_gen_get(g, cells[row])));
+        }
       }
     }
     for (int row = 0; row < a->height; row++)
       fr_gen_store(g, a->sums, (fr_expr[]){fr_int(g->pool, row), j.at}, fr_gen_get(g, cells[row]));
   }
 }
+
+// All the features of a few keys come before the next few, so memory is read nearly in order.
+static void add_up(fr_attending *a) {
+  fr_expr length = stream_length(a);
+  if (!fr_is(length, 0)) {
+    FR_FOR (a->g, piece, fr_over_up(length, STEPS_AT_ONCE)) {
+      fr_range steps = fr_piece(piece, STEPS_AT_ONCE, length);
+      add_values(a, (key_set){steps.start, length, STREAMS}, steps.count);
+    }
+  }
+  fr_range left = keys_left(a);
+  add_values(a, (key_set){left.start, length, 1}, left.count);
+}
+
+// ---- Tasks
 
 // The last axis of a static size above 1 along which keys and values stay the same.
 static int choose_row_axis(const fr_attending *a) {
@@ -112,7 +168,7 @@ void fr_generate_attention_in_place(fr_reader *r) {
   fr_attending a = fr_start_attending(r, fr_vector_lanes(r->machine, r->group->anchor->dtype));
   a.row_axis = choose_row_axis(&a);
   a.height = choose_height(&a);
-  a.span = fr_block_size(a.key_count, BLOCK_KEYS, BLOCK_KEYS);
+  a.span = fr_block_size(a.key_count, BLOCK_KEYS, a.lanes);
   a.width = fr_block_size(a.feature_count, BLOCK_FEATURES, a.lanes);
   a.score = score;
   a.add_up = add_up;

@@ -209,8 +209,10 @@ static void attend_to_block(fr_attending *a) {
 void fr_attend(fr_attending *a) {
   fr_gen *g = a->g;
   bool skips = may_skip_keys(a);
-  // Where the counts are tangled formulas, the checker could not tell which scores were written.
-  bool is_tangled = skips || a->query_count->weight > 2 || a->key_count->weight > 2;
+  // Where the counts are tangled formulas, or the keys are taken out of order, the checker could
+  // not tell which scores were written.
+  bool is_tangled =
+      skips || !a->node->is.panel || a->query_count->weight > 2 || a->key_count->weight > 2;
   a->scores = fr_gen_matrix(g, a->dtype, a->height, a->span, a->lanes, is_tangled);
   a->sums = fr_gen_matrix(g, a->dtype, a->height, a->width, a->lanes, true);
   a->statistics = fr_gen_matrix(g, a->dtype, a->height, STATISTICS, 1, true);

@@ -95,6 +95,15 @@ static fr_reg padded(reading *s, fr_value x, const fr_expr *index, const fr_cond
   return fr_gen_select(s->g, fr_gen_holds(s->g, inside), value, fill);
 }
 
+// A mask that is one inequality, as a causal one is, is a test of the lane and needs no i64 vector.
+static fr_reg iota(reading *s, fr_value x, const fr_expr *index) {
+  fr_expr formula = fr_at_index(x->is.formula, index), opposite = fr_unless(formula);
+  bool is_test = formula->kind == FR_EXPR_NONNEG;
+  if (x->dtype != FR_BOOL || (!is_test && opposite->kind != FR_EXPR_NONNEG))
+    return fr_gen_convert(s->g, fr_gen_index(s->g, formula), x->dtype);
+  return fr_gen_holds(s->g, and_also(s, NULL, is_test ? formula->a : fr_negation(opposite->a)));
+}
+
 static bool is_member(const fr_group *group, fr_value x) {
   return !fr_map_get_pointer(&group->leaf_numbers, x);
 }
@@ -132,8 +141,7 @@ static fr_reg compute(reading *s, fr_value x, const fr_expr *index, const fr_con
   case FR_CONSTANT: // only a scalar may not be stored
     memcpy(&bits, x->is.data, fr_dtype_size(x->dtype));
     return fr_gen_bits(g, x->dtype, x->dtype == FR_BOOL ? bits != 0 : bits);
-  case FR_IOTA:
-    return fr_gen_convert(g, fr_gen_index(g, fr_at_index(x->is.formula, index)), x->dtype);
+  case FR_IOTA: return iota(s, x, index);
   case FR_VIEW:
   case FR_GATHER:
     follow_map(s, x, index, where, source);

@@ -3,6 +3,7 @@
 // through a view is copied in the view's order. Copies of weights are fixed, so they cost nothing
 // at run time. Exact.
 #include "graph/views.h"
+#include "passes/branch.h"
 #include "passes/few_queries.h"
 #include "passes/narrow_weights.h"
 #include "passes/pack_quantised.h"
@@ -85,11 +86,13 @@ static fr_value in_reading_order(fr_builder *b, fr_value x) {
 
 // ---- Attention
 
-static fr_value emit_attention(fr_rewriter *r, fr_node node, bool is_packed) {
+// A few queries read the keys and values in place.
+static fr_value attend(fr_rewriter *r, const fr_node *attention, bool has_few_queries) {
   fr_builder *b = r->b;
+  fr_node node = *attention;
   fr_value *operands = FR_COPY(b->arena, fr_value, node.in, node.input_count);
   node.in = operands;
-  if (is_packed) {
+  if (!has_few_queries) {
     node.is.panel = panel_for(r, &node, fr_size_if_known(node.shape.dim[node.shape.rank - 1]));
     operands[FR_KEY] =
         pack(b, fr_move_axis(b, operands[FR_KEY], -1, -2), node.is.panel, node.dtype);
@@ -98,22 +101,6 @@ static fr_value emit_attention(fr_rewriter *r, fr_node node, bool is_packed) {
   for (int i = 0; i < node.input_count && !node.is_fixed; i++)
     operands[i] = in_reading_order(b, operands[i]);
   return fr_emit(b, &node);
-}
-
-// A few queries read the keys and values in place. If only the call tells, it is a branch.
-static fr_value attend(fr_rewriter *r, fr_node node) {
-  fr_builder *b = r->b;
-  fr_expr has_few = fr_has_few_queries(&node);
-  if (fr_is_constant(has_few)) return emit_attention(r, node, !has_few->constant);
-  const fr_region *branches[2];
-  fr_value result, condition = fr_cast(b, fr_size_scalar(b, has_few), FR_BOOL);
-  for (int is_packed = 0; is_packed < 2; is_packed++) {
-    fr_open_region(b);
-    result = emit_attention(r, node, is_packed);
-    branches[is_packed] = fr_close_region(b, &result, 1);
-  }
-  fr_if(b, condition, branches[0], branches[1], &result);
-  return result;
 }
 
 fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
@@ -136,7 +123,7 @@ fr_value fr_pack_operands(fr_rewriter *r, fr_value old) {
     operands[0] = with_whole_rows(b, operands[0], fr_dim(b, old, -1));
     operands[1] = pack(b, operands[1], node.is.panel, fr_weight_storage(r, old));
   } else if (old->op == FR_ATTENTION && !old->is.panel) {
-    return attend(r, node);
+    return fr_branch_on_sizes(r, fr_has_few_queries(&node), attend, &node);
   } else if (old->op == FR_GATHER && !old->is_fixed) {
     operands[0] = table_in_panels(r, old->in[0]);
   }

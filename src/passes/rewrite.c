@@ -21,6 +21,7 @@ static const fr_pass passes[] = {
     {"lower", fr_lower_products},
     {"thin", fr_thin_products},
     {"layout", fr_sink_views},
+    {"halves", fr_select_halves},
     {"concats", fr_nest_concats},
     {"split", fr_split_reductions},
     {"pack", fr_pack_operands},

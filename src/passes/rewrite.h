@@ -48,6 +48,7 @@ int *fr_count_uses(const fr_program *program);
 
 fr_rule fr_keep_integers, fr_recognise_attention, fr_group_heads, fr_recognise_functions,
     fr_fold_scales, fr_hoist_pieces, fr_choose_winograd, fr_round_weights, fr_lower_products,
-    fr_thin_products, fr_sink_views, fr_nest_concats, fr_split_reductions, fr_pack_operands;
+    fr_thin_products, fr_sink_views, fr_select_halves, fr_nest_concats, fr_split_reductions,
+    fr_pack_operands;
 
 #endif

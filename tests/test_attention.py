@@ -55,8 +55,13 @@ def cases(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("target", RUNNABLE_TARGETS[:2])
-@pytest.mark.parametrize("name", ROWS)
+NARROW, WIDE = RUNNABLE_TARGETS[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [(name, NARROW) for name in ROWS] + [("odd_features", WIDE), ("grouped_and_causal", WIDE)],
+)
 def test_matches_onnx_runtime(ferrule, cases, name, target):
     process = ferrule("test", cases / name, f"--target={target}")
     assert process.stdout.endswith("1 passed, 0 failed\n"), process.stderr

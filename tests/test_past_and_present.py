@@ -106,6 +106,14 @@ def test_calls_follow_onnx_runtime(name):
     follow(module, conversation(model))
 
 
+def test_calls_on_an_opencl_device_follow_onnx_runtime():
+    model = model_of(MODELS["group_query_attention"][0])
+    module = package.compile(model, state="past_*", target="opencl", capacity=128)
+    follow(module, conversation(model, (63, 1, 1, 5)))
+    module.reset()
+    follow(module, conversation(model, (2, 1)))
+
+
 @pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name][1]])
 def test_a_step_moves_nothing_as_long_as_the_cache(ferrule, tmp_path, name):
     onnx.save(model_of(MODELS[name][0]), tmp_path / "m.onnx")

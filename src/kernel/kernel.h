@@ -39,6 +39,10 @@ typedef struct {
 
 fr_group *fr_collect_group(fr_arena *arena, const fr_job *job);
 
+enum {
+  FR_GPU_FEW_ROWS = 4
+}; // which a GPU takes one at a time, if only the call tells their number
+
 // The condition on sizes under which the group is a product that does best with a schedule of its
 // own, for few rows.
 fr_expr fr_has_few_rows(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group);

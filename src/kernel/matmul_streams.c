@@ -28,13 +28,14 @@ static void note_stride(fr_expr atom, void *found) { *(bool *)found |= atom->kin
 
 fr_expr fr_has_few_rows(fr_expr_pool *pool, const fr_machine *machine, const fr_group *group) {
   fr_value node = group->anchor;
-  if (!node || node->op != FR_MATMUL || machine->gpu || !node->in[1]->is_fixed ||
+  if (!node || node->op != FR_MATMUL || !node->in[1]->is_fixed ||
       fr_static_count(&node->in[1]->shape) < FEWEST_WEIGHTS)
     return fr_int(pool, 0);
   fr_packed left, right;
   fr_find_packed_operands(group, &left, &right);
   fr_expr rows = node->shape.dim[node->shape.rank - 2];
   int64_t most = (fr_is_constant(rows) ? most_known_rows : most_unknown_rows)(&right);
+  if (machine->gpu) most = FR_GPU_FEW_ROWS;
   bool is_strided = false;
   fr_visit_atoms(rows, note_stride, &is_strided);
   if (is_strided || fr_evaluate(rows, least_length, NULL) > most) return fr_int(pool, 0);

@@ -1,5 +1,6 @@
 // gpu.c: the table of GPUs. The fragments follow NVIDIA's PTX ISA ("Matrix Fragments for
-// mma.m16n8k16" and "m16n8k32") and AMD's ISA guides for CDNA 3 and RDNA 3.
+// mma.m16n8k16") and CUTLASS, TVM's and TileLang's layouts for MFMA, and AMD's own samples of WMMA
+// in GPUOpen and Composable Kernel. They have not been tried on hardware.
 #include "machine/gpu.h"
 
 #include "base/arena.h"

@@ -38,11 +38,11 @@ typedef enum { FR_ANY_VENDOR, FR_AMD, FR_NVIDIA } fr_vendor;
 typedef struct fr_gpu {
   const char *name; // LLVM's name for the processor, or "opencl"
   fr_vendor vendor;
-  int subgroup;         // lanes that run in step; 1 where that is not known
-  int most_threads;     // in a workgroup
-  int64_t shared_bytes; // that a workgroup may declare statically
-  int registers;        // of 32 bits, for each thread of a workgroup of up to 256
-  int compute_units;    // of a typical card, which only decides how finely work is cut
+  int subgroup;      // lanes that run in step; 1 where that is not known
+  int most_threads;  // in a workgroup
+  int shared_bytes;  // that a workgroup may declare statically
+  int registers;     // of 32 bits, for each thread of a workgroup of up to 256
+  int compute_units; // of a typical card, which only decides how finely work is cut
   int unit_count;
   const fr_matrix_unit *units;
 } fr_gpu;

@@ -14,8 +14,9 @@ enum {
   MOST_KEYS = 64,
   MOST_FEATURE_BYTES = 256,
   FEWEST_LINES = 16,
-  LONGEST_WHOLE = 256, // depth of the queries that may stay in shared memory
-  MOST_REGISTERS = 160,
+  LONGEST_WHOLE = 256,  // depth of the queries that may stay in shared memory
+  MOST_REGISTERS = 160, // for what is counted here; masks and addresses take many more
+  REGISTERS_A_ROW = 3,
   // Weights are at most 1, so in f16 they are scaled up, which keeps the small ones' digits.
   F16_WEIGHT_SCALE = 1 << 14,
 };
@@ -45,15 +46,21 @@ static fr_expr *index_of(attention *a, fr_expr row, fr_expr column) {
 
 static bool holds_whole_queries(const attention *a) { return a->depth->high <= a->tile_depth; }
 
-static bool fits(const attention *a) {
+static bool fits_memory(const attention *a) {
   const fr_gpu *gpu = a->g->kernel->gpu;
   int keys = fr_tiling_lines(&a->scoring, FR_RIGHT), threads = fr_tiling_threads(&a->scoring);
   int64_t bytes = gpu->subgroup > 1 ? 0 : 2 * (int64_t)threads * (int64_t)fr_dtype_size(a->dtype);
   for (fr_side side = FR_LEFT; side <= FR_RIGHT; side++)
     bytes +=
         fr_tile_bytes(&a->scoring, side, a->tile_depth) + fr_tile_bytes(&a->mixing, side, keys);
-  int registers = fr_tiling_registers(&a->scoring) + fr_tiling_registers(&a->mixing);
-  return bytes <= gpu->shared_bytes && registers <= fr_min64(gpu->registers, MOST_REGISTERS);
+  return bytes <= gpu->shared_bytes;
+}
+
+static bool fits_registers(const attention *a) {
+  int64_t operands = fr_max64(fr_operand_registers(&a->scoring), fr_operand_registers(&a->mixing));
+  int rows = a->scoring.tiles[FR_LEFT] * fr_rows_in_tile(&a->scoring) * REGISTERS_A_ROW;
+  return fr_sum_registers(&a->scoring) + fr_sum_registers(&a->mixing) + operands + rows <=
+         fr_min64(a->g->kernel->gpu->registers, MOST_REGISTERS);
 }
 
 static void set_blocks(attention *a, int queries, int keys, int features) {
@@ -78,19 +85,20 @@ static void choose_blocks(attention *a) {
   a->tile_depth = a->depth->high <= LONGEST_WHOLE
                       ? (int)fr_round_up(fr_max64(a->depth->high, 1), piece)
                       : 2 * piece;
-  for (set_blocks(a, queries, keys, features); !fits(a); set_blocks(a, queries, keys, features)) {
-    if (keys > 2 * FEWEST_LINES)
-      keys /= 2;
-    else if (a->tile_depth > 4 * piece)
+  for (;;) {
+    set_blocks(a, queries, keys, features);
+    bool has_room = fits_memory(a);
+    if (has_room && fits_registers(a)) return;
+    if (!has_room && keys <= 2 * FEWEST_LINES && a->tile_depth > 4 * piece)
       a->tile_depth = 2 * piece;
     else if (keys > fewest_keys)
       keys /= 2;
-    else if (queries > 2 * FEWEST_LINES)
+    else if (!has_room && queries > 2 * FEWEST_LINES)
       queries /= 2;
     else if (features > FEWEST_LINES)
       features /= 2;
     else
-      break;
+      return;
   }
 }
 

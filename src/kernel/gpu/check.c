@@ -261,7 +261,7 @@ void fr_check_workgroups(fr_checker *c, const fr_kernel *kernel, const fr_facts 
                          fr_boxes *written) {
   const fr_gpu *gpu = kernel->gpu;
   if (kernel->scratch_bytes > gpu->shared_bytes)
-    fr_flag(c, NULL, "it takes %" PRId64 " bytes of shared memory, and %s has %" PRId64,
+    fr_flag(c, NULL, "it takes %" PRId64 " bytes of shared memory, and %s has %d",
             kernel->scratch_bytes, gpu->name, gpu->shared_bytes);
   if (kernel->threads < 1 || kernel->threads > gpu->most_threads ||
       kernel->threads % gpu->subgroup != 0)

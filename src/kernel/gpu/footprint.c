@@ -200,12 +200,11 @@ fr_footprint fr_find_footprint(const fr_facts *facts, const fr_nest *nest,
     s.found.box.high[k] = fr_plus(r.start, fr_times(r.count, r.step));
   }
   for (const fr_nest *level = nest; level; level = level->outer) {
-    fr_reg instruction = level->instruction,
-           before = level->outer ? level->outer->instruction : NULL;
+    fr_reg instruction = level->instruction;
     if (standing_of(&s, level) != COUNTED) continue;
-    fr_expr whole = before ? fr_split_variable(before, instruction) : NULL;
+    fr_expr whole = level->outer ? fr_split_variable(level->outer->instruction, instruction) : NULL;
     if (whole) {
-      if (is_used_up(&s, instruction->expr) && is_used_up(&s, before->expr))
+      if (is_used_up(&s, instruction->expr) && is_used_up(&s, level->outer->instruction->expr))
         FR_PUSH(s.arena, &s.used, (digit){whole, whole->a, .unit = 1});
       level = level->outer;
     } else if (instruction->kind == FR_DO_BIND) {

@@ -13,6 +13,8 @@ enum {
   FEW_ROWS = 8,
   LONGEST_SIDE = 128, // of a block
   SHORTEST_SIDE = 16,
+  USUAL_ROWS = 256,
+  USUAL_COLUMNS = 1024,
   MOST_GROUPS = 4,      // along one side
   SPARE_REGISTERS = 24, // for counters, pointers and the like
   LOAD_COST = 48,       // of bringing in an element, in multiplies
@@ -63,7 +65,10 @@ static const fr_matrix_unit *choose_unit(const matmul *m) {
 
 static bool fits(const matmul *m, const fr_tiling *t) {
   const fr_gpu *gpu = m->g->kernel->gpu;
-  int threads = fr_tiling_threads(t), registers = fr_tiling_registers(t) + SPARE_REGISTERS;
+  int threads = fr_tiling_threads(t);
+  int registers = fr_sum_registers(t) + fr_operand_registers(t);
+  // LLVM, which allots AMD's registers, needs more to spare than NVIDIA's assembler does.
+  registers += gpu->vendor == FR_AMD ? 2 * SPARE_REGISTERS : SPARE_REGISTERS;
   int64_t bytes = 0;
   for (fr_side side = FR_LEFT; side <= FR_RIGHT; side++) {
     if (t->tiles[side] < 1 || threads > fr_tiling_lines(t, side) * fr_tiling_depth(t)) return false;
@@ -75,13 +80,20 @@ static bool fits(const matmul *m, const fr_tiling *t) {
          registers <= fr_min64(gpu->registers, 256); // any more can hold nothing but sums
 }
 
+// A dynamic size counts as a large one, since that is where the time goes.
+static int64_t likely_lines(const matmul *m, fr_side side) {
+  fr_expr lines = m->lines[side];
+  int64_t large = fr_min64(lines->high, side == FR_LEFT ? USUAL_ROWS : USUAL_COLUMNS);
+  return fr_max64(fr_max64(fr_likely(lines), large), 1);
+}
+
 // For each step of the depth, until the busiest compute unit is done.
 static double cost_of(const matmul *m, const fr_tiling *t) {
   double blocks = 1, area = 1, traffic = 0;
   for (int k = 0; k < m->batch_rank; k++) blocks *= (double)fr_likely(m->out->shape.dim[k]);
   for (fr_side side = FR_LEFT; side <= FR_RIGHT; side++) {
     int lines = fr_tiling_lines(t, side);
-    blocks *= (double)fr_ceil_div(fr_max64(fr_likely(m->lines[side]), 1), lines);
+    blocks *= (double)fr_ceil_div(likely_lines(m, side), lines);
     area *= lines;
     traffic += lines * (LOAD_COST + READ_COST * t->groups[!side]);
   }
@@ -217,7 +229,7 @@ static void emit_strips(matmul *m) {
   strip s = {.height = 1, .width = 1, .team.size = 1};
   if (!m->r->is_plain) {
     int64_t fitting = FR_GPU_ALIGNMENT / (int64_t)fr_dtype_size(right->value->dtype);
-    s.height = (int)fr_max64(m->lines[FR_LEFT]->high, 1);
+    if (m->lines[FR_LEFT]->high <= FEW_ROWS) s.height = (int)fr_max64(m->lines[FR_LEFT]->high, 1);
     if (right->lies_along_depth) s.width = (int)fr_min64(fr_min64(right->width, fitting), WIDEST);
     s.team.size = fr_power_covering(fr_likely(m->depth) / s.width / LEAST_STEPS,
                                     right->lies_along_depth ? LINE_THREADS : LINE_THREADS / 2);
@@ -226,9 +238,9 @@ static void emit_strips(matmul *m) {
   int columns = threads / s.team.size;
   s.team.stride = right->lies_along_depth ? 1 : columns;
   open_batch(m);
+  fr_expr task = fr_open_tasks(g, "columns", fr_over_up(m->lines[FR_RIGHT], columns));
   s.first_row =
       fr_times(fr_open_tasks(g, "rows", fr_over_up(m->lines[FR_LEFT], s.height)), s.height);
-  fr_expr task = fr_open_tasks(g, "columns", fr_over_up(m->lines[FR_RIGHT], columns));
   s.team.thread = fr_open_threads(g, threads);
   s.column = fr_plus(fr_times(task, columns), fr_team_number(s.team));
   const fr_buffer *sums = FR_REGISTERS(g, dtype, s.height, s.width);
@@ -245,7 +257,7 @@ void fr_gpu_matmul(fr_reader *r) {
   m.lines[FR_RIGHT] = node->shape.dim[batch_rank + 1];
   m.depth = node->in[0]->shape.dim[batch_rank + 1];
   r->g->kernel->flops = fr_times(fr_times(fr_shape_count(r->g->pool, &node->shape), m.depth), 2);
-  if (r->is_plain || m.lines[FR_LEFT]->high <= FEW_ROWS)
+  if (r->is_plain || r->group->job.has_few_rows || m.lines[FR_LEFT]->high <= FEW_ROWS)
     emit_strips(&m);
   else
     emit_blocks(&m);

@@ -5,16 +5,16 @@
 #include "base/integer.h"
 #include "kernel/math.h"
 
-enum { WIDEST_VECTOR = 16, TURNED_SPAN = 4 };
+enum { WIDEST_VECTOR = 16, TURNED_SIDE = 4 };
 
-// Whether the first read moves on by one element as the index does along `axis`.
-static bool is_dense_along(const fr_access *access, const fr_shape *shape, int axis) {
+// Whether the first read moves on by so many elements as the index takes a step along `axis`.
+static bool steps_by(const fr_access *access, const fr_shape *shape, int axis, int step) {
   fr_expr index[FR_MAX_RANK];
   if (!access || fr_is(shape->dim[axis], 1)) return false;
   for (int k = 0; k < shape->rank; k++) index[k] = fr_int(shape->dim[k]->pool, 0);
   fr_expr start = fr_at_index(access->address, index);
   index[axis] = fr_plus(index[axis], 1);
-  return fr_is(fr_minus(fr_at_index(access->address, index), start), 1);
+  return fr_is(fr_minus(fr_at_index(access->address, index), start), step);
 }
 
 fr_factor fr_study_factor(const fr_reader *r, fr_value x, bool is_depth_last, fr_dtype dtype) {
@@ -28,10 +28,12 @@ fr_factor fr_study_factor(const fr_reader *r, fr_value x, bool is_depth_last, fr
   fr_identity_index(&x->shape, index);
   fr_probe(r, x, index, &accesses);
   const fr_access *first = fr_first_access(r, x, index);
-  factor.lies_along_depth = is_dense_along(first, &x->shape, factor.depth_axis) ||
-                            !is_dense_along(first, &x->shape, factor.line_axis);
-  int axis = factor.lies_along_depth ? factor.depth_axis : factor.line_axis;
-  if (r->is_plain || !is_dense_along(first, &x->shape, axis)) return factor;
+  // Neighbouring codes of packed weights share a word.
+  bool is_deep = steps_by(first, &x->shape, factor.depth_axis, 1) ||
+                 steps_by(first, &x->shape, factor.depth_axis, 0);
+  factor.lies_along_depth = is_deep || !steps_by(first, &x->shape, factor.line_axis, 1);
+  if (r->is_plain || (factor.lies_along_depth && !is_deep)) return factor;
+  int axis = is_deep ? factor.depth_axis : factor.line_axis;
   fr_expr run = fr_even_run(accesses.items, accesses.count, index[axis]);
   factor.width = fr_power_dividing(run, fr_power_dividing(x->shape.dim[axis], WIDEST_VECTOR));
   return factor;
@@ -40,7 +42,8 @@ fr_factor fr_study_factor(const fr_reader *r, fr_value x, bool is_depth_last, fr
 fr_staging fr_plan_staging(fr_reader *r, const fr_tiling *t, fr_side side, fr_factor factor) {
   fr_staging s = {r, t, side, .factor = factor};
   int count = fr_tiling_lines(t, side) * fr_tiling_depth(t) / fr_tiling_threads(t);
-  s.span = factor.lies_along_depth ? 1 : (int)fr_min64(count, TURNED_SPAN);
+  int64_t widest = fr_max64(fr_min64(count / TURNED_SIDE, fr_tiling_vector(t)), TURNED_SIDE);
+  s.span = factor.lies_along_depth ? 1 : (int)fr_min64(count, widest);
   s.run = (int)fr_min64(count / s.span, fr_tiling_vector(t));
   s.turns = count / s.span / s.run;
   s.width = (int)fr_min64(factor.width, factor.lies_along_depth ? s.run : s.span);

@@ -127,13 +127,17 @@ static int lines_held(const fr_tiling *t, fr_side side) {
   return values_of(element_bits(fragment_of(t, side), along_lines(side)));
 }
 
-int fr_tiling_registers(const fr_tiling *t) {
-  int sums = t->tiles[FR_LEFT] * t->tiles[FR_RIGHT] * t->unit.sums->elements, lines = 0;
+int fr_sum_registers(const fr_tiling *t) {
+  int sums = t->tiles[FR_LEFT] * t->tiles[FR_RIGHT] * t->unit.sums->elements;
+  return sums * (int)fr_ceil_div((int64_t)fr_dtype_size(t->unit.sum), 4);
+}
+
+// Some are used up before the last are read, so about three quarters are live at once.
+int fr_operand_registers(const fr_tiling *t) {
+  int lines = 0;
   for (fr_side side = FR_LEFT; side <= FR_RIGHT; side++)
     lines += t->tiles[side] * lines_held(t, side);
-  return (sums * (int)fr_max64((int64_t)fr_dtype_size(t->unit.sum), 4) +
-          lines * depth_held(t) * (int)fr_dtype_size(t->unit.operand)) /
-         4;
+  return lines * depth_held(t) * (int)fr_dtype_size(t->unit.operand) / 4 * 3 / 4;
 }
 
 // ---- Sums
@@ -267,7 +271,7 @@ static fr_expr exchange_digits(const fr_tiling *t, fr_expr x, int low_size) {
   int pair = columns_in_tile(t), lines = group_lines(t, FR_RIGHT);
   int high_size = lines / pair / low_size;
   fr_expr low = fr_modulo(fr_over(x, pair), low_size);
-  fr_expr high = fr_modulo(fr_over(x, pair * low_size), high_size);
+  fr_expr high = fr_modulo(fr_over(fr_over(x, pair), low_size), high_size);
   fr_expr within = fr_times(fr_plus(fr_times(low, high_size), high), pair);
   return fr_plus(fr_plus(fr_times(fr_over(x, lines), lines), within), fr_modulo(x, pair));
 }

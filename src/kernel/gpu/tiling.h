@@ -29,8 +29,9 @@ int fr_tiling_lines(const fr_tiling *t, fr_side side);
 int fr_tiling_depth(const fr_tiling *t);
 // How many elements of an operand go in one access.
 int fr_tiling_vector(const fr_tiling *t);
-// The registers that a thread needs for its sums and for the operands of a step.
-int fr_tiling_registers(const fr_tiling *t);
+// The registers that a thread needs for its sums, and for the operands of a step.
+int fr_sum_registers(const fr_tiling *t);
+int fr_operand_registers(const fr_tiling *t);
 
 // ---- A thread's sums: for each of its group's tiles down, some rows, each with the same columns.
 

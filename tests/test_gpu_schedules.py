@@ -1,0 +1,94 @@
+"""GPU schedules, run as OpenCL C: the reported softmax, and each family under a race detector."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+
+# A map, a transpose, rows along and across memory, a scan, a scatter, both matmuls and attention.
+FAMILIES = """ferrule ir 1
+function main(%x: f32[17,72], %w: f32[72,16], %long: f32[2,300]) {
+  %map = tanh %long
+  %turned: f32[72,17] = view %x [i1, i0]
+  %sizes = abs %turned
+  %along = reduce %long combine=add axes=[1]
+  %across = reduce %w combine=max axes=[0]
+  %running = scan %long combine=add axis=1
+  %at: i64[17,16] = iota mod(7*i0, 5)
+  %product = matmul %x, %w
+  %scattered = scatter %w, %product, %at [?, i1] combine=add
+  %row: f32[1,72] = view %x [3, i1]
+  %few = matmul %row, %w
+  %q: f32[16,16] = view %w [i0, i1]
+  %one: f32[] = constant 1
+  %ones: f32[16,72] = view %one []
+  %keep: bool[16,72] = iota 1
+  %attended = attention %q, %w, %w, %ones, %ones, %keep, %ones
+  return %map, %sizes, %along, %across, %running, %scattered, %few, %attended
+}
+"""
+
+
+def expected_results(x, w, long):
+    scattered = w.copy()
+    np.add.at(scattered, 7 * np.arange(17) % 5, x @ w)
+    weights = np.exp(w[:16] @ w.T)
+    attended = weights @ w / weights.sum(1, keepdims=True)
+    rows = long.sum(1, keepdims=True), w.max(0, keepdims=True)
+    return np.tanh(long), abs(x.T), *rows, long.cumsum(1), scattered, x[3:4] @ w, attended
+
+
+def saved(folder, flag, arrays):
+    for number, array in enumerate(arrays):
+        np.save(folder / f"{flag}{number}.npy", np.ascontiguousarray(array))
+    return [f"--{flag}=@{folder}/{flag}{number}.npy" for number in range(len(arrays))]
+
+
+def run_watched(ferrule, tmp_path, target, build_options=""):
+    """Gives the process, and what the race detector wrote."""
+    if not OCLGRIND.exists():
+        pytest.skip("needs oclgrind")
+    random = np.random.default_rng(0)
+    shapes = (17, 72), (72, 16), (2, 300)
+    # f16 holds these exactly, so only attention's weights are rounded.
+    inputs = [(random.integers(-8, 9, shape) / 16).astype(np.float32) for shape in shapes]
+    (tmp_path / "model.ir").write_text(FAMILIES)
+    log = tmp_path / "oclgrind.log"
+    process = ferrule(
+        "run",
+        tmp_path / "model.ir",
+        f"--target={target}",
+        "--precision=f16",
+        *saved(tmp_path, "input", inputs),
+        *saved(tmp_path, "expected_output", expected_results(*inputs)),
+        env={
+            "OCL_ICD_VENDORS": str(OCLGRIND),
+            "OCLGRIND_DATA_RACES": "1",
+            "OCLGRIND_UNIFORM_WRITES": "1",
+            "OCLGRIND_LOCAL_MEM_SIZE": str(1 << 17),
+            "OCLGRIND_BUILD_OPTIONS": build_options,
+            "OCLGRIND_MAX_ERRORS": "3",
+            "OCLGRIND_LOG": str(log),
+        },
+    )
+    return process, log.read_text()
+
+
+@pytest.mark.parametrize("target", ["opencl", "opencl:gfx1100", "opencl:sm_90"])
+def test_no_family_has_a_race(ferrule, tmp_path, target):
+    process, log = run_watched(ferrule, tmp_path, target)
+    assert process.returncode == 0, process.stdout + process.stderr
+    assert log == ""
+
+
+def test_without_barriers_the_detector_finds_races(ferrule, tmp_path):
+    _, log = run_watched(ferrule, tmp_path, "opencl", "-Dbarrier=mem_fence")
+    assert "data race" in log
+
+
+def test_the_reported_softmax_under_its_own_schedule(ferrule, test_data):
+    case = test_data / "cases/reports/vit_softmax_dispatch"
+    process = ferrule("test", case, "--target=opencl:gfx1100")
+    assert process.stdout.endswith("1 passed, 0 failed\n"), process.stdout + process.stderr

@@ -1,0 +1,244 @@
+// gpu_checker_test.c: gives the checker one sound schedule for a GPU, and that schedule with one
+// fault at a time, at a static and at a dynamic size. The schedule ends a softmax.
+#include "kernel/check.h"
+#include "kernel/gpu/threads.h"
+#include "support/rows.h"
+
+#include <string.h>
+
+enum { THREADS = 64, STEPS = 3, LENGTH = THREADS * STEPS - 5 };
+
+typedef enum {
+  NO_FAULT,
+  OP_BESIDE_WORKGROUPS,
+  OP_FOR_EVERY_WORKGROUP,
+  OP_BESIDE_THREADS,
+  THREADS_COLLIDE,
+  THREADS_OVERLAP,
+  THREADS_SKIP,
+  HALF_THE_THREADS,
+  MISSED_LAST_STEP,
+  MISSED_LAST_WORKGROUP,
+  NO_TEST_OF_THE_TAIL,
+  NAME_OUT_OF_BOUNDS,
+  WRITE_UNDER_CONDITION,
+  WRITTEN_TWICE,
+  NO_BARRIER_BEFORE_READ,
+  NO_BARRIER_BEFORE_WRITE,
+  STAGES_COINCIDE,
+  SHARED_WRITERS_COLLIDE,
+  SHARED_HALF_WRITTEN,
+  BARRIER_FOR_SOME_THREADS,
+  BARRIER_THAT_DEPENDS_ON_DATA,
+  BARRIER_IN_UNEVEN_LOOP,
+  BARRIER_THAT_MAY_BE_SKIPPED,
+  SHUFFLE_FOR_SOME_THREADS,
+  TOO_MUCH_SHARED_MEMORY,
+  PART_OF_A_SUBGROUP,
+  REGISTERS_IN_A_LOOP,
+  THREADS_SHARE_AN_UPDATE,
+  UPDATE_READS_A_NEIGHBOUR,
+} fault;
+
+typedef struct {
+  const char *name;
+  fault planted;
+  const char *expected; // in the checker's answer
+} row;
+
+static const row rows[] = {
+    {"a sound schedule", NO_FAULT, NULL},
+    {"an op left outside the workgroup loop", OP_BESIDE_WORKGROUPS, "outside the parallel loop"},
+    {"an op that every workgroup does whole", OP_FOR_EVERY_WORKGROUP, "workgroups of 'row"},
+    {"an op outside the threads", OP_BESIDE_THREADS, "outside the parallel loop"},
+    {"threads that store to one place", THREADS_COLLIDE, "threads of 'thread"},
+    {"steps that overlap", THREADS_OVERLAP, "may name an element twice"},
+    {"steps that leave gaps", THREADS_SKIP, "may leave elements unwritten"},
+    {"a digit of the thread that goes unused", HALF_THE_THREADS, "write the same elements"},
+    {"a missed tail of steps", MISSED_LAST_STEP, "is written from 0 to"},
+    {"a missed workgroup", MISSED_LAST_WORKGROUP, "is written from 0 to"},
+    {"a tail that is not cut short", NO_TEST_OF_THE_TAIL, "may be out of bounds"},
+    {"a name for too large a position", NAME_OUT_OF_BOUNDS, "position "},
+    {"a write that depends on data", WRITE_UNDER_CONDITION, "only under a condition"},
+    {"each element written twice", WRITTEN_TWICE, "more than once"},
+    {"no barrier before a read", NO_BARRIER_BEFORE_READ, "between a write and a read"},
+    {"no barrier before the next write", NO_BARRIER_BEFORE_WRITE, "a read and a later write"},
+    {"two stages that are one", STAGES_COINCIDE, "a read and a later write"},
+    {"threads that share a shared element", SHARED_WRITERS_COLLIDE, "write the same elements"},
+    {"shared memory that is half written", SHARED_HALF_WRITTEN, "read before it is written"},
+    {"a barrier for some threads", BARRIER_FOR_SOME_THREADS, "may not reach a barrier"},
+    {"a barrier that depends on data", BARRIER_THAT_DEPENDS_ON_DATA, "may not reach a barrier"},
+    {"a barrier in an uneven loop", BARRIER_IN_UNEVEN_LOOP, "may not reach a barrier"},
+    {"a barrier that may be skipped", BARRIER_THAT_MAY_BE_SKIPPED, "between a write and a read"},
+    {"a shuffle for some threads", SHUFFLE_FOR_SOME_THREADS, "may not reach a subgroup's"},
+    {"too much shared memory", TOO_MUCH_SHARED_MEMORY, "bytes of shared memory"},
+    {"part of a subgroup", PART_OF_A_SUBGROUP, "threads does not suit"},
+    {"registers indexed in a loop", REGISTERS_IN_A_LOOP, "not unrolled"},
+    {"threads that share an update", THREADS_SHARE_AN_UPDATE, "write the same elements"},
+    {"an update that reads a neighbour", UPDATE_READS_A_NEIGHBOUR, "what another updates"},
+};
+
+typedef struct {
+  fr_gen g;
+  fault planted;
+  const fr_buffer *in, *out, *shared;
+  fr_expr row, thread;
+} schedule;
+
+static fr_expr number(schedule *s, int64_t value) { return fr_int(s->g.pool, value); }
+
+static void wait_for_writes(schedule *s, fr_reg x) {
+  fr_gen *g = &s->g;
+  fault planted = s->planted;
+  FR_SCOPE (g, control) {
+    if (planted == BARRIER_FOR_SOME_THREADS || planted == SHUFFLE_FOR_SOME_THREADS)
+      fr_only_below(g, s->thread, number(s, THREADS / 2));
+    if (planted == BARRIER_THAT_DEPENDS_ON_DATA)
+      fr_gen_open_when(g, fr_gen_op_with(g, FR_LT, x, 0));
+    if (planted == BARRIER_IN_UNEVEN_LOOP)
+      fr_gen_open(g, FR_DO_LOOP, "i", fr_plus(s->thread, 1), 1);
+    if (planted == BARRIER_THAT_MAY_BE_SKIPPED) fr_gen_open(g, FR_DO_LOOP, "i", s->row, 1);
+    if (planted == SHUFFLE_FOR_SOME_THREADS) fr_gen_shuffle(g, x, fr_gen_number(g, FR_I32, 0));
+    if (planted != NO_BARRIER_BEFORE_READ) fr_gen_barrier(g);
+  }
+}
+
+// Every thread adds up the whole row, a piece at a time, from two stages of shared memory.
+static fr_reg sum_row(schedule *s) {
+  fr_gen *g = &s->g;
+  fr_reg total = fr_gen_cell(g, fr_gen_number(g, FR_F32, 0), 1);
+  FR_FOR (g, step, number(s, STEPS)) {
+    fr_expr stage = s->planted == NO_BARRIER_BEFORE_WRITE ? number(s, 0)
+                    : s->planted == STAGES_COINCIDE       ? fr_over(step, 2)
+                                                          : fr_modulo(step, 2);
+    if (s->planted == NO_BARRIER_BEFORE_READ) stage = step;
+    fr_expr column = fr_clamped(g, fr_plus(fr_times(step, THREADS), s->thread), number(s, LENGTH));
+    fr_reg x = fr_gen_load(g, s->in, (fr_expr[]){s->row, column});
+    FR_SCOPE (g, writers) {
+      fr_expr slot = s->planted == SHARED_WRITERS_COLLIDE ? fr_over(s->thread, 2) : s->thread;
+      if (s->planted == SHARED_HALF_WRITTEN) slot = fr_only_below(g, slot, number(s, THREADS / 2));
+      fr_gen_store(g, s->shared, (fr_expr[]){stage, slot}, x);
+    }
+    wait_for_writes(s, x);
+    FR_FOR (g, i, number(s, THREADS)) {
+      fr_reg term = fr_gen_load(g, s->shared, (fr_expr[]){stage, i});
+      fr_gen_set(g, total, fr_gen_op(g, FR_ADD, fr_gen_get(g, total), term));
+    }
+  }
+  return fr_gen_get(g, total);
+}
+
+static fr_expr open_columns(schedule *s) {
+  fr_gen *g = &s->g;
+  fault planted = s->planted;
+  fr_expr step =
+      fr_gen_open(g, FR_DO_LOOP, "step", number(s, STEPS - (planted == MISSED_LAST_STEP)), 1);
+  fr_expr own = planted == THREADS_COLLIDE    ? number(s, 0)
+                : planted == HALF_THE_THREADS ? fr_modulo(s->thread, THREADS / 2)
+                                              : s->thread;
+  fr_expr column = fr_plus(
+      fr_times(step, THREADS + (planted == THREADS_SKIP) - (planted == THREADS_OVERLAP)), own);
+  if (planted == REGISTERS_IN_A_LOOP) fr_gen_load(g, FR_REGISTERS(g, FR_F32, STEPS), &step);
+  if (planted == NAME_OUT_OF_BOUNDS)
+    return fr_gen_bind(g, fr_gen_index(g, column), number(s, LENGTH));
+  return planted == NO_TEST_OF_THE_TAIL ? column : fr_only_below(g, column, number(s, LENGTH));
+}
+
+static void divide_row(schedule *s, fr_reg total) {
+  fr_gen *g = &s->g;
+  fr_expr index[] = {s->row, open_columns(s)};
+  if (s->planted == OP_FOR_EVERY_WORKGROUP)
+    index[0] = fr_gen_open(g, FR_DO_LOOP, "all", s->out->shape.dim[0], 1);
+  fr_reg x = fr_gen_op(g, FR_DIV, fr_gen_load(g, s->in, index), total);
+  if (s->planted == WRITE_UNDER_CONDITION) fr_gen_open_when(g, fr_gen_op_with(g, FR_LT, x, 0));
+  if (s->planted == THREADS_SHARE_AN_UPDATE) index[1] = number(s, 0);
+  if (s->planted == UPDATE_READS_A_NEIGHBOUR)
+    fr_gen_load(g, s->out, (fr_expr[]){s->row, number(s, 0)});
+  fr_gen_store(g, s->out, index, x);
+  if (s->planted == WRITTEN_TWICE) fr_gen_store(g, s->out, index, x);
+}
+
+static void clear_corner(schedule *s) {
+  fr_gen_store(&s->g, s->out, (fr_expr[]){number(s, 0), number(s, 0)},
+               fr_gen_number(&s->g, FR_F32, 0));
+}
+
+static const char *check_schedule(fault planted, fr_expr size) {
+  schedule s = {.planted = planted};
+  fr_gen *g = &s.g;
+  fr_gen_start(g, size->pool, "softmax");
+  g->kernel->gpu = fr_gpu_named("gfx1100");
+  fr_shape shape = {2, {size, number(&s, LENGTH)}};
+  bool updates = planted == THREADS_SHARE_AN_UPDATE || planted == UPDATE_READS_A_NEIGHBOUR;
+  s.in = fr_gen_buffer(g, FR_BUFFER_INPUT, FR_F32, &shape);
+  s.out = fr_gen_buffer(g, updates ? FR_BUFFER_UPDATED : FR_BUFFER_OUTPUT, FR_F32, &shape);
+  s.shared = FR_SHARED(g, FR_F32, STEPS, planted == TOO_MUCH_SHARED_MEMORY ? 8193 : THREADS);
+  FR_SCOPE (g, workgroups) {
+    s.row = fr_open_tasks(g, "row", fr_minus(size, planted == MISSED_LAST_WORKGROUP));
+    FR_SCOPE (g, threads) {
+      s.thread = fr_open_threads(g, THREADS - (planted == PART_OF_A_SUBGROUP));
+      divide_row(&s, sum_row(&s));
+    }
+    if (planted == OP_BESIDE_THREADS) clear_corner(&s);
+  }
+  if (planted == OP_BESIDE_WORKGROUPS) clear_corner(&s);
+  return fr_check_kernel(fr_gen_finish(g));
+}
+
+static void test_schedule(const void *item, fr_arena *arena) {
+  const row *r = item;
+  fr_expr_pool pool = {.arena = arena};
+  fr_expr sizes[] = {fr_int(&pool, 197), fr_symbol(&pool, "n", 0, FR_MAX_SIZE)};
+  for (size_t i = 0; i < FR_COUNT(sizes); i++) {
+    const char *flaw = check_schedule(r->planted, sizes[i]);
+    if (r->expected ? !flaw || !strstr(flaw, r->expected) : flaw != NULL)
+      fail_msg("at size %s: %s", fr_expr_text(sizes[i]), flaw ? flaw : "accepted");
+  }
+}
+
+// ---- The matrix units' layouts, against the formulas in which their sources state them
+
+typedef enum { LEFT, RIGHT, SUMS } operand;
+
+static fr_position stated_position(const fr_gpu *gpu, const fr_matrix_unit *unit, operand which,
+                                   int lane, int i) {
+  if (gpu->vendor == FR_NVIDIA) {
+    int group = lane / 4, member = lane % 4, run = unit->k / 8;
+    if (which == SUMS) return (fr_position){group + 8 * (i / 2), 2 * member + i % 2};
+    if (which == RIGHT) return (fr_position){run * member + i % run + 4 * run * (i / run), group};
+    return (fr_position){group + 8 * (i / run % 2),
+                         run * member + i % run + 4 * run * (i / run / 2)};
+  }
+  bool is_wmma = gpu->subgroup == 32;
+  if (which == SUMS)
+    return (fr_position){is_wmma ? 2 * i + lane / 16 : lane / 16 * 4 + i, lane % 16};
+  int depth = is_wmma ? i : lane / 16 * (unit->k / 4) + i;
+  return which == LEFT ? (fr_position){lane % 16, depth} : (fr_position){depth, lane % 16};
+}
+
+static void check_fragment(const fr_gpu *gpu, const fr_matrix_unit *unit, operand which) {
+  const fr_fragment *fragments[] = {unit->left, unit->right, unit->sums};
+  int sizes[] = {unit->m * unit->k, unit->k * unit->n, unit->m * unit->n};
+  int copies = gpu->vendor == FR_AMD && gpu->subgroup == 32 && which != SUMS ? 2 : 1;
+  assert_int_equal(fragments[which]->elements * gpu->subgroup, sizes[which] * copies);
+  for (int lane = 0; lane < gpu->subgroup; lane++) {
+    for (int i = 0; i < fragments[which]->elements; i++) {
+      fr_position found = fr_fragment_position(fragments[which], lane, i);
+      fr_position stated = stated_position(gpu, unit, which, lane, i);
+      if (found.row != stated.row || found.column != stated.column)
+        fail_msg("%s: operand %d, lane %d, element %d", unit->name, which, lane, i);
+    }
+  }
+}
+
+static void fragments_are_as_stated(fr_arena *arena) {
+  (void)arena;
+  for (size_t i = 0; fr_gpu_at(i); i++)
+    for (int u = 0; u < fr_gpu_at(i)->unit_count; u++)
+      for (operand which = LEFT; which <= SUMS; which++)
+        check_fragment(fr_gpu_at(i), &fr_gpu_at(i)->units[u], which);
+}
+
+static const fr_check units[] = {FR_CHECK(fragments_are_as_stated)};
+
+int main(void) { return FR_RUN_ROWS(rows, test_schedule) + FR_RUN_ROWS(units, fr_run_check); }

@@ -10,7 +10,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { GREATEST, WEIGHT, MASKED_FROM, STATISTICS };
+enum { GREATEST, WEIGHT, STATISTICS };
 enum { KEYS_TESTED_AT_ONCE = 16, FEWEST_KEYS_TO_SKIP = 65 };
 
 fr_attending fr_start_attending(fr_reader *r, int lanes) {
@@ -152,28 +152,51 @@ static fr_reg mask_at(fr_attending *a, fr_expr row, fr_expr key) {
   return fr_gen_select(a->g, terms[FR_KEEP], terms[FR_BIAS], terms[FR_FILL]);
 }
 
-// A mask of -inf always gives a weight of 0. One near the type's lowest number, which exporters use
-// in its place, does so in a row that has a score far above that.
-static void note_masked_from(fr_attending *a, fr_expr row) {
+// The greatest mask that is sure to give a weight of 0. That is -inf, or one near the type's lowest
+// number, which exporters use in its place, if every row has a score far above that.
+static fr_reg masking_limit(fr_attending *a) {
   fr_gen *g = a->g;
   double lowest = a->node->dtype == FR_F16 ? -65504 : a->dtype == FR_F64 ? -DBL_MAX : -FLT_MAX;
-  fr_reg first = mask_at(a, row, fr_int(g->pool, 0));
-  fr_reg best = fr_gen_op(g, FR_MAX, first, load(a, a->statistics, row, fr_int(g->pool, GREATEST)));
-  fr_reg is_far_above = fr_gen_op(g, FR_LT, fr_gen_number(g, a->dtype, lowest / 4), best);
-  fr_reg finite = fr_gen_number(g, a->dtype, lowest / 2);
-  store(a, a->statistics, row, fr_int(g->pool, MASKED_FROM),
-        fr_gen_select(g, is_far_above, finite, fr_gen_number(g, a->dtype, -INFINITY)));
+  fr_reg limit = fr_gen_cell(g, fr_gen_number(g, a->dtype, lowest / 2), 1);
+  FR_FOR (g, row, a->rows.count) {
+    fr_reg first = mask_at(a, row, fr_int(g->pool, 0));
+    fr_reg best =
+        fr_gen_op(g, FR_MAX, first, load(a, a->statistics, row, fr_int(g->pool, GREATEST)));
+    fr_reg is_far_above = fr_gen_op(g, FR_LT, fr_gen_number(g, a->dtype, lowest / 4), best);
+    fr_reg never = fr_gen_number(g, a->dtype, -INFINITY);
+    fr_gen_set(g, limit, fr_gen_select(g, is_far_above, fr_gen_get(g, limit), never));
+  }
+  return fr_gen_get(g, limit);
 }
 
-static fr_reg has_weight(fr_attending *a, fr_range keys) {
+// Whether the kernel itself can see that `x` is the same in all rows.
+static bool is_alike_in_rows(const fr_attending *a, fr_value x) {
+  return fr_is_member(a->r->group, x) && !fr_has_axis(fr_varying_axes(x), a->row_axis);
+}
+
+// Whether a mask is a formula that keeps in each row all that it keeps in the one before.
+static bool only_widens(const fr_attending *a, fr_value keep) {
+  fr_expr test = keep->op == FR_IOTA ? fr_inequality_of(keep->is.formula) : NULL;
+  fr_expr row = fr_axis(a->row_axis, keep->shape.dim[a->row_axis]);
+  fr_expr slope = test && !fr_is_constant(row) ? fr_slope(test, row) : NULL;
+  return slope && slope->low >= 0 && fr_is_member(a->r->group, keep);
+}
+
+// Under a mask that only widens, the first row and the last have all the scores that any row has.
+static fr_reg has_weight(fr_attending *a, fr_range keys, fr_reg limit) {
   fr_gen *g = a->g;
+  const fr_value *in = a->node->in;
+  bool ends_tell = is_alike_in_rows(a, in[FR_BIAS]) && is_alike_in_rows(a, in[FR_FILL]) &&
+                   (is_alike_in_rows(a, in[FR_KEEP]) || only_widens(a, in[FR_KEEP]));
   fr_reg one = fr_gen_number(g, FR_I32, 1), zero = fr_gen_number(g, FR_I32, 0);
   fr_reg any = fr_gen_cell(g, zero, KEYS_TESTED_AT_ONCE);
   FR_VECTORS (g, j, keys, KEYS_TESTED_AT_ONCE) {
-    FR_FOR (g, row, a->rows.count) {
-      fr_reg limit = load(a, a->statistics, row, fr_int(g->pool, MASKED_FROM));
-      fr_reg is_masked = fr_gen_op(g, FR_LE, mask_at(a, row, j.at), limit);
-      fr_fold_into(g, any, FR_OR, fr_gen_select(g, is_masked, zero, one), &j);
+    FR_FOR (g, row, ends_tell ? fr_int(g->pool, 1) : a->rows.count) {
+      for (int end = 0; end <= ends_tell; end++) {
+        fr_reg mask = mask_at(a, end ? fr_minus(a->rows.count, 1) : row, j.at);
+        fr_reg counts = fr_gen_select(g, fr_gen_op(g, FR_LE, mask, limit), zero, one);
+        fr_fold_into(g, any, FR_OR, counts, &j);
+      }
     }
   }
   return fr_gen_op(g, FR_LT, zero, fr_gen_across(g, FR_OR, fr_gen_get(g, any)));
@@ -182,13 +205,13 @@ static fr_reg has_weight(fr_attending *a, fr_range keys) {
 // Searches from the block's end, so one with nothing masked costs one test.
 static fr_expr count_needed_keys(fr_attending *a) {
   fr_gen *g = a->g;
-  FR_FOR (g, row, a->rows.count) note_masked_from(a, row);
+  fr_reg limit = masking_limit(a);
   fr_expr runs = fr_over_up(a->keys.count, KEYS_TESTED_AT_ONCE);
   fr_reg needed = fr_gen_cell(g, fr_gen_number(g, FR_I64, 0), 1);
   FR_FOR (g, step, runs) {
     FR_WHEN (g, is_unsettled, fr_gen_op_with(g, FR_EQ, fr_gen_get(g, needed), 0)) {
       fr_expr run = fr_minus(fr_minus(runs, 1), step);
-      fr_reg counts = has_weight(a, fr_piece(run, KEYS_TESTED_AT_ONCE, a->keys.count));
+      fr_reg counts = has_weight(a, fr_piece(run, KEYS_TESTED_AT_ONCE, a->keys.count), limit);
       fr_reg through = fr_gen_index(g, fr_plus(run, 1));
       fr_gen_set(g, needed, fr_gen_select(g, counts, through, fr_gen_get(g, needed)));
     }

@@ -95,16 +95,21 @@ static fr_reg padded(reading *s, fr_value x, const fr_expr *index, const fr_cond
   return fr_gen_select(s->g, fr_gen_holds(s->g, inside), value, fill);
 }
 
-// A mask that is one inequality, as a causal one is, is a test of the lane and needs no i64 vector.
-static fr_reg iota(reading *s, fr_value x, const fr_expr *index) {
-  fr_expr formula = fr_at_index(x->is.formula, index), opposite = fr_unless(formula);
-  bool is_test = formula->kind == FR_EXPR_NONNEG;
-  if (x->dtype != FR_BOOL || (!is_test && opposite->kind != FR_EXPR_NONNEG))
-    return fr_gen_convert(s->g, fr_gen_index(s->g, formula), x->dtype);
-  return fr_gen_holds(s->g, and_also(s, NULL, is_test ? formula->a : fr_negation(opposite->a)));
+fr_expr fr_inequality_of(fr_expr condition) {
+  if (condition->kind == FR_EXPR_NONNEG) return condition->a;
+  fr_expr opposite = fr_unless(condition);
+  return opposite->kind == FR_EXPR_NONNEG ? fr_negation(opposite->a) : NULL;
 }
 
-static bool is_member(const fr_group *group, fr_value x) {
+// A mask that is one inequality, as a causal one is, is a test of the lane and needs no i64 vector.
+static fr_reg iota(reading *s, fr_value x, const fr_expr *index) {
+  fr_expr formula = fr_at_index(x->is.formula, index);
+  fr_expr test = x->dtype == FR_BOOL ? fr_inequality_of(formula) : NULL;
+  if (test) return fr_gen_holds(s->g, and_also(s, NULL, test));
+  return fr_gen_convert(s->g, fr_gen_index(s->g, formula), x->dtype);
+}
+
+bool fr_is_member(const fr_group *group, fr_value x) {
   return !fr_map_get_pointer(&group->leaf_numbers, x);
 }
 
@@ -114,8 +119,8 @@ static bool is_less_its_maximum(const fr_group *group, fr_value x) {
   if (x->op != FR_SUB || !fr_is_broadcast(x->in[1])) return false;
   fr_value greatest = x->in[1]->in[0];
   return greatest->op == FR_REDUCE && greatest->is.combine == FR_COMBINE_MAX &&
-         greatest->in[0] == x->in[0] && is_member(group, x) && is_member(group, x->in[1]) &&
-         is_member(group, greatest);
+         greatest->in[0] == x->in[0] && fr_is_member(group, x) && fr_is_member(group, x->in[1]) &&
+         fr_is_member(group, greatest);
 }
 
 static fr_reg elementwise(reading *s, fr_value x, const fr_expr *index, const fr_condition *where) {

@@ -36,6 +36,12 @@ void fr_provide(fr_reader *r, fr_value x, fr_reg wide);
 // From now on `x` is computed again.
 void fr_withdraw(fr_reader *r, fr_value x);
 
+// Whether the kernel computes `x`. It serves other groups too, so only of such a value may it rely
+// on more than the type.
+bool fr_is_member(const fr_group *group, fr_value x);
+// A formula that is not negative exactly where a condition holds, or NULL if none is at hand.
+fr_expr fr_inequality_of(fr_expr condition);
+
 // The first load that reading would do, or NULL. It emits nothing.
 const fr_access *fr_first_access(const fr_reader *r, fr_value x, const fr_expr *index);
 // Prefetches those addresses that reading would load from which depend on `variable`, or on

@@ -5,6 +5,7 @@
 #include "module/format.h"
 #include "runtime/driver.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -64,8 +65,18 @@ bool fr_pages_reserve_hot(fr_pages *pages, uint64_t bytes) {
   return fr_pages_reserve(pages, rest >= FR_HUGE_PAGE_BYTES / 8 && whole > bytes ? whole : bytes);
 }
 
-bool fr_pages_discard(const fr_pages *pages) {
-  return !pages->device && madvise(pages->data, pages->size, MADV_DONTNEED) == 0;
+// A part that is not resident may be in swap, so it is discarded and not merely passed over.
+void fr_pages_clear(const fr_pages *pages) {
+  enum { PAGES_AT_ONCE = 512 };
+  size_t step = PAGES_AT_ONCE * page_bytes();
+  for (size_t at = 0; at < pages->size; at += step) {
+    size_t bytes = pages->size - at < step ? pages->size - at : step;
+    unsigned char resident[PAGES_AT_ONCE] = {0};
+    bool is_used = mincore(pages->data + at, bytes, resident) != 0;
+    for (size_t i = 0; i < PAGES_AT_ONCE; i++) is_used |= resident[i] & 1;
+    if (is_used || madvise(pages->data + at, bytes, MADV_DONTNEED) != 0)
+      memset(pages->data + at, 0, bytes);
+  }
 }
 
 void fr_pages_fault_in(const fr_pages *pages) {

@@ -22,9 +22,8 @@ bool fr_pages_reserve(fr_pages *pages, uint64_t bytes);
 // they do not fill. Being contiguous, it also spreads evenly over the sets of a cache.
 bool fr_pages_reserve_hot(fr_pages *pages, uint64_t bytes);
 
-// Gives the memory back to the system, which leaves zeros in its place. Returns false if it did
-// not.
-bool fr_pages_discard(const fr_pages *pages);
+// Fills the host's pages with zeros, without touching the parts that have never been used.
+void fr_pages_clear(const fr_pages *pages);
 
 // Maps part of a file read-only. `offset` is a multiple of the page size.
 bool fr_pages_map_file(fr_pages *pages, int descriptor, uint64_t offset, size_t bytes);

@@ -60,11 +60,9 @@ fr_status fr_context_create_state(fr_context *context, fr_report *report) {
   return initialise(context, 0, !context->device, report);
 }
 
-// Large state is most often a cache, of which clearing would touch all that was never used.
 void fr_context_reset(fr_context *context, uint64_t seed) {
-  enum { LARGE_STATE_BYTES = 16 << 20 };
-  bool is_zero = context->state.size >= LARGE_STATE_BYTES && fr_pages_discard(&context->state);
-  fr_status status = initialise(context, seed, is_zero, NULL);
+  if (!context->device) fr_pages_clear(&context->state);
+  fr_status status = initialise(context, seed, !context->device, NULL);
   if (context->device) context->offload->is_spoilt = status != FR_OK;
   // It ran when the context was made, so only a device can fail now.
   if (status == FR_OK && fr_call_start_function(context, NULL) != FR_OK && context->device)

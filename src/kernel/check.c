@@ -172,6 +172,28 @@ static void check_coverage(fr_checker *c, const scope *top, const fr_buffer *buf
     fr_flag(c, buffer, count ? "elements are written more than once" : "it is never written");
 }
 
+// Whether every access to `buffer` has `variable` for its index along `axis`.
+static bool stays_at(const fr_block *block, const fr_buffer *buffer, int axis, fr_expr variable) {
+  FR_EACH (item, block) {
+    const fr_access *access = &(*item)->access;
+    fr_expr index = access->buffer == buffer && access->index ? access->index[axis] : variable;
+    if ((index->kind == FR_EXPR_WITHIN ? index->a : index) != variable ||
+        !stays_at(&(*item)->body, buffer, axis, variable))
+      return false;
+  }
+  return true;
+}
+
+// Whether the number of each parallel loop's task picks a slice of the buffer.
+static bool tasks_are_apart(const fr_block *block, const fr_buffer *buffer) {
+  if (block->count == 0 || block->items[0]->kind != FR_DO_TASKS) return true;
+  fr_reg tasks = block->items[0];
+  bool is_apart = tasks->expr->a->high <= 1;
+  for (int k = 0; k < buffer->shape.rank && !is_apart; k++)
+    is_apart = stays_at(&tasks->body, buffer, k, tasks->expr);
+  return is_apart && tasks_are_apart(&tasks->body, buffer);
+}
+
 static const char *find_flaw(const fr_kernel *kernel) {
   fr_checker c = {.arena = kernel->tasks->pool->arena};
   scope top = {0};
@@ -181,7 +203,8 @@ static const char *find_flaw(const fr_kernel *kernel) {
     int least_size = (*buffer)->role == FR_BUFFER_OUTPUT;
     for (int k = 0; k < (*buffer)->shape.rank; k++)
       top.facts = fr_assume(top.facts, fr_minus((*buffer)->shape.dim[k], least_size));
-    if ((*buffer)->role == FR_BUFFER_UPDATED && !kernel->gpu && kernel->tasks->high > 1)
+    if ((*buffer)->role == FR_BUFFER_UPDATED && !kernel->gpu &&
+        !tasks_are_apart(&kernel->body, *buffer))
       fr_flag(&c, *buffer, "several tasks update it");
   }
   if (kernel->gpu)

@@ -2,8 +2,7 @@
 //   - each access is in bounds;
 //   - each element of an output is written exactly once, and so belongs to one task and one lane;
 //   - scratch is written before it is read;
-//   - a buffer that is updated in place has one task to itself, or on a GPU, each of its
-//     elements has one thread.
+//   - each element of a buffer that is updated in place has one task, or on a GPU one thread.
 // And on a GPU, that:
 //   - between two barriers, an element of scratch has one writer and no reader, or no writer;
 //   - all the threads of a workgroup reach each collective instruction;

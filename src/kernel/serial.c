@@ -69,7 +69,22 @@ static void update_element(fr_reader *r, const fr_buffer *out, const fr_expr *in
   fr_gen_store(g, out, target, value);
 }
 
-// Two updates may name one element, so one task applies them all, in order.
+// The first of the updates' axes that goes straight to one of the result's and leaves enough to do
+// at each index, or -1.
+static int parallel_axis(const fr_reader *r, fr_value scatter, int loops) {
+  enum { FEWEST_ELEMENTS = 1024 };
+  const fr_shape *updates = &scatter->in[1]->shape;
+  int64_t elements = fr_likely(fr_shape_count(r->g->pool, updates));
+  for (int k = 0; k < loops && !r->is_plain; k++) {
+    int64_t tasks = fr_likely(updates->dim[k]);
+    if (tasks < 2 || elements / tasks < FEWEST_ELEMENTS) continue;
+    for (int j = 0; j < scatter->shape.rank; j++)
+      if (scatter->is.map[j] == fr_axis(k, updates->dim[k])) return k;
+  }
+  return -1;
+}
+
+// Two updates may name one element, so one task applies all that might, in order.
 void fr_generate_scatter(fr_reader *r) {
   fr_gen *g = r->g;
   fr_value scatter = r->group->anchor;
@@ -77,7 +92,10 @@ void fr_generate_scatter(fr_reader *r) {
   const fr_shape *updates = &scatter->in[1]->shape;
   int loops = updates->rank - keeps_last_axis(scatter);
   fr_expr index[FR_MAX_RANK];
-  for (int k = 0; k < loops; k++) index[k] = fr_gen_open(g, FR_DO_LOOP, "i", updates->dim[k], 1);
+  int apart = parallel_axis(r, scatter, loops);
+  if (apart >= 0) index[apart] = fr_gen_open(g, FR_DO_TASKS, "task", updates->dim[apart], 1);
+  for (int k = 0; k < loops; k++)
+    if (k != apart) index[k] = fr_gen_open(g, FR_DO_LOOP, "i", updates->dim[k], 1);
   if (loops == updates->rank) {
     update_element(r, out, index);
     return;

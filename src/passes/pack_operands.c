@@ -62,7 +62,8 @@ static fr_value transposed_weight(fr_value matmul) {
 // up there.
 static fr_value table_in_panels(fr_rewriter *r, fr_value table) {
   fr_value matmul = fr_tied_matmul(r, table);
-  if (!matmul || transposed_weight(matmul) != table) return fr_new(r, table);
+  fr_value weight = matmul ? transposed_weight(matmul) : NULL;
+  if (!weight || weight != table) return fr_new(r, table);
   int panel = matmul_panel(r, matmul);
   fr_value panels =
       pack(r->b, fr_move_axis(r->b, fr_new(r, table), 0, 1), panel, fr_weight_storage(r, matmul));

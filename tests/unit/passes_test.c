@@ -18,6 +18,15 @@ typedef struct {
   "%top = reduce " s " combine=max axes=[" axis "]; %tops: f32[4,4] = view %top " map ";"          \
   "%d = sub " s ", %tops; %e = exp %d; %sum = reduce %e combine=add axes=[" axis "];"              \
   "%sums: f32[4,4] = view %sum " map "; %p = div %e, %sums;"
+#define HEADS(key, value)                                                                          \
+  "(%q: f32[6,1,8], %k: f32[2,n,8], %v: f32[2,n,8], %s: f32[6,1,n], %m: bool[6,1,n]) {"            \
+  "%ks: f32[6,n,8] = view %k [" key ", i1, i2]; %vs: f32[6,n,8] = view %v [" value ", i1, i2];"    \
+  "%y = attention %q, %ks, %vs, %s, %s, %m, %s; return %y }"
+
+#define HALVES(second)                                                                             \
+  "(%x: f32[n,32], %z: f32[n,32]) { %a: f32[n,16] = view %x [i0, i1 + 16]; %b = neg %a;"           \
+  "%c: f32[n,16] = view " second " [i0, i1]; %y = concat %b, %c axis=1; return %y }"
+
 #define ATTENTION(axis, map, results)                                                              \
   "(%q: f32[4,8], %k: f32[8,4], %v: f32[4,6]) { %s = matmul %q, %k;" SOFTMAX_OF(                   \
       "%s", axis, map) "%y = matmul %p, %v; return " results "}"
@@ -62,6 +71,12 @@ static const row rows[] = {
      NULL, "= attention"},
     {"weights that are a result are computed once", "attention",
      ATTENTION("1", "[i0, 0]", "%y, %p"), NULL, "= attention"},
+    {"heads that share keys get an axis", "heads", HEADS("div(i0, 3)", "div(i0, 3)"),
+     "f32[2,3,1,8] = attention", NULL},
+    {"but not if their values differ", "heads", HEADS("div(i0, 3)", "mod(i0, 2)"),
+     "f32[6,1,8] = attention", NULL},
+    {"swapped halves are a select", "halves", HALVES("%x"), "= select", "= concat"},
+    {"but not halves of two tensors", "halves", HALVES("%z"), "= concat", NULL},
     {"a softmax divides once for each row", "functions",
      "(%s: f32[4,4]) {" SOFTMAX_OF("%s", "1", "[i0, 0]") "return %p }", "f32[4,1] = div",
      "f32[4,4] = div"},

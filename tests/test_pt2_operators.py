@@ -101,6 +101,18 @@ def aliasing(x, n):
     return y, row, copy, counts, turned, y.slice_scatter(y[:2] * 0, 0, 1, 4, 2)
 
 
+def sharing(x, n):
+    """Which results share their argument's storage shows in what a write changes."""
+    y = x[0, 0].clone()
+    torch.broadcast_tensors(y[0], n[0])[0].add_(1)
+    torch.meshgrid(y[1], y[2, :1], indexing="ij")[0].mul_(2)
+    torch.einsum("ij->ji", y)[3].sub_(5)
+    y.sum_to_size(4, 6)[2].neg_()
+    y[3].ravel().add_(7)
+    y[3, ::2].ravel().zero_()
+    return y, y[0, 0].movedim(0, -1), torch.einsum("i,j", n[0] > 1, n[1] > 1)
+
+
 def indexing(x, n):
     rows, written = n[0, :3], x.clone()
     written[:, rows, :, rows] = 1
@@ -296,6 +308,7 @@ def autocast(x, n):
 FAMILIES = [
     promotion,
     aliasing,
+    sharing,
     indexing,
     shapes,
     ordering,

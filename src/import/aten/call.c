@@ -116,8 +116,11 @@ static fr_aten_value fresh_result(const fr_aten_op *op, fr_value x) {
 
 static fr_aten_value aliasing_result(const fr_aten_op *op, fr_value view) {
   fr_aten_value result = fr_aten_view(op->b, op->arguments.items[0].value.tensor, view);
-  bool copies = result.kind == FR_ATEN_TENSOR && op->row->aliasing == FR_ATEN_RESHAPE &&
-                !fr_aten_is_strided(result.tensor);
+  if (result.kind != FR_ATEN_TENSOR || op->row->aliasing == FR_ATEN_VIEW) return result;
+  fr_aten_order order = fr_aten_order_of(result.tensor);
+  bool copies = op->row->aliasing == FR_ATEN_RESHAPE
+                    ? !fr_aten_is_strided(result.tensor)
+                    : !fr_aten_is_dense_in(op->b, result.tensor, &order);
   return copies ? fr_aten_clone(op->b, result.tensor) : result;
 }
 

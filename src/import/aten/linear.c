@@ -53,10 +53,21 @@ static fr_value integer_product(fr_builder *b, fr_value x, fr_value y) {
   return fr_matmul(b, x, fr_cast(b, y, FR_I32));
 }
 
+// An equation that only reorders one operand, or takes its diagonal, gives a view of it.
 static fr_value einsum(fr_builder *b, fr_aten_op *op) {
   fr_values operands = fr_arg_tensors(op, "tensors");
   if (operands.count == 0) return fr_reject(b, FR_INVALID, "it has no operands");
-  return fr_einsum(b, fr_arg_string(op, "equation"), operands.items, operands.count);
+  const char *equation = fr_arg_string(op, "equation");
+  fr_aten_value first = fr_arg(op, "tensors").items[0];
+  if (operands.count == 1 && first.kind == FR_ATEN_TENSOR) {
+    fr_value stand_in = fr_aten_stand_in(b, first.tensor);
+    fr_value view = fr_einsum(b, equation, &stand_in, 1), source = view;
+    while (source->op == FR_VIEW) source = source->in[0];
+    if (source == stand_in) return fr_aten_return(op, fr_aten_view(b, first.tensor, view));
+  }
+  if (op->dtype != FR_BOOL) return fr_einsum(b, equation, operands.items, operands.count);
+  FR_EACH (x, &operands) *x = fr_cast(b, *x, FR_I64);
+  return fr_cast(b, fr_einsum(b, equation, operands.items, operands.count), FR_BOOL);
 }
 
 static fr_value bilinear(fr_builder *b, fr_aten_op *op) {

@@ -84,25 +84,6 @@ static fr_value join_chunks(fr_builder *b, fr_aten_op *op) {
   return join(b, pieces, -1);
 }
 
-static fr_value broadcast_together(fr_builder *b, fr_aten_op *op, fr_values tensors) {
-  fr_shape shape = {0};
-  FR_EACH (x, &tensors) shape = fr_broadcast_shapes(b, &shape, &(*x)->shape);
-  FR_EACH (x, &tensors) fr_aten_give(op, fr_broadcast(b, *x, &shape));
-  return NULL;
-}
-
-static fr_value broadcast_tensors(fr_builder *b, fr_aten_op *op) {
-  return broadcast_together(b, op, fr_arg_tensors(op, "tensors"));
-}
-
-static fr_value meshgrid(fr_builder *b, fr_aten_op *op) {
-  fr_values lines = fr_arg_tensors(op, "tensors");
-  bool swaps = fr_arg_choice(op, "indexing", "ij|xy") && lines.count > 1;
-  for (int i = 0; i < lines.count; i++)
-    lines.items[i] = fr_as_line(b, lines.items[i], lines.count, swaps && i < 2 ? 1 - i : i);
-  return broadcast_together(b, op, lines);
-}
-
 static fr_value cartesian_product(fr_builder *b, fr_aten_op *op) {
   fr_values lines = fr_arg_tensors(op, "tensors");
   if (lines.count == 1) return lines.items[0];
@@ -350,8 +331,6 @@ const fr_aten_row fr_aten_shapes[] = {
     {"combinations", "self, r=2, with_replacement?", .lower = combinations},
     {"cartesian_prod", "tensors", .lower = cartesian_product},
     {"block_diag", "*tensors", .lower = block_diagonal, EXACT},
-    {"broadcast_tensors", "tensors", .lower = broadcast_tensors, .gives_list = true},
-    {"meshgrid meshgrid.indexing", "tensors, indexing=ij", .lower = meshgrid, .gives_list = true},
 
     {"repeat tile", "self, repeats|dims", .lower = repeat},
     {"flip", "self, dims", .lower = flip},

@@ -34,8 +34,9 @@ typedef enum {
 
 typedef enum {
   FR_ATEN_FRESH,
-  FR_ATEN_VIEW,    // each result is made of views of the first argument, and shares its storage
-  FR_ATEN_RESHAPE, // the same, unless no strides can express it
+  FR_ATEN_VIEW,       // each result is made of views of the first argument, and shares its storage
+  FR_ATEN_RESHAPE,    // the same, unless no strides can express it
+  FR_ATEN_CONTIGUOUS, // the same, unless the argument is not contiguous
 } fr_aten_aliasing;
 
 struct fr_aten_row {

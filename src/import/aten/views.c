@@ -69,18 +69,6 @@ static fr_value at_least(fr_builder *b, fr_aten_op *op) {
   return raise_rank(b, fr_self(op), op->row->variant);
 }
 
-static fr_value each_at_least(fr_builder *b, fr_aten_op *op) {
-  fr_aten_value list = fr_arg(op, "tensors");
-  if (list.kind != FR_ATEN_LIST) return fr_reject(b, FR_INVALID, "'tensors' must be a list");
-  fr_aten_value *views = FR_NEW(b->arena, fr_aten_value, list.count);
-  for (int i = 0; i < list.count; i++) {
-    if (list.items[i].kind != FR_ATEN_TENSOR) return fr_reject(b, FR_INVALID, "it needs tensors");
-    fr_value x = fr_aten_stand_in(b, list.items[i].tensor);
-    views[i] = fr_aten_view(b, list.items[i].tensor, raise_rank(b, x, op->row->variant));
-  }
-  return fr_aten_return(op, fr_aten_list(views, list.count));
-}
-
 static fr_value expand(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
   fr_sizes sizes = fr_arg_sizes(op, "size");
@@ -94,6 +82,53 @@ static fr_value expand(fr_builder *b, fr_aten_op *op) {
 
 static fr_value expand_as(fr_builder *b, fr_value x, fr_value other) {
   return fr_broadcast(b, x, &other->shape);
+}
+
+// ---- A view of each tensor in a list
+
+static fr_values stand_ins(fr_builder *b, const fr_aten_op *op) {
+  fr_aten_value list = fr_arg(op, "tensors");
+  fr_values all = {0};
+  if (list.kind != FR_ATEN_LIST) fr_reject(b, FR_INVALID, "'tensors' must be a list");
+  for (int i = 0; b->status == FR_OK && i < list.count; i++) {
+    if (list.items[i].kind == FR_ATEN_TENSOR)
+      FR_PUSH(b->arena, &all, fr_aten_stand_in(b, list.items[i].tensor));
+    else
+      fr_reject(b, FR_INVALID, "it needs tensors");
+  }
+  return all;
+}
+
+static fr_value return_views(fr_builder *b, fr_aten_op *op, fr_values views) {
+  fr_aten_value *results = FR_NEW(b->arena, fr_aten_value, views.count);
+  for (int i = 0; i < views.count && b->status == FR_OK; i++)
+    results[i] = fr_aten_view(b, fr_arg(op, "tensors").items[i].tensor, views.items[i]);
+  return fr_aten_return(op, fr_aten_list(results, views.count));
+}
+
+static fr_value each_at_least(fr_builder *b, fr_aten_op *op) {
+  fr_values views = stand_ins(b, op);
+  FR_EACH (x, &views) *x = raise_rank(b, *x, op->row->variant);
+  return return_views(b, op, views);
+}
+
+static fr_value broadcast_together(fr_builder *b, fr_aten_op *op, fr_values views) {
+  fr_shape shape = {0};
+  FR_EACH (x, &views) shape = fr_broadcast_shapes(b, &shape, &(*x)->shape);
+  FR_EACH (x, &views) *x = fr_broadcast(b, *x, &shape);
+  return return_views(b, op, views);
+}
+
+static fr_value broadcast_tensors(fr_builder *b, fr_aten_op *op) {
+  return broadcast_together(b, op, stand_ins(b, op));
+}
+
+static fr_value meshgrid(fr_builder *b, fr_aten_op *op) {
+  fr_values lines = stand_ins(b, op);
+  bool swaps = fr_arg_choice(op, "indexing", "ij|xy") && lines.count > 1;
+  for (int i = 0; i < lines.count; i++)
+    lines.items[i] = fr_as_line(b, lines.items[i], lines.count, swaps && i < 2 ? 1 - i : i);
+  return broadcast_together(b, op, lines);
 }
 
 // ---- Transposes
@@ -124,6 +159,7 @@ static fr_value transpose_matrices(fr_builder *b, fr_value x) {
 
 static fr_value move_axes(fr_builder *b, fr_aten_op *op) {
   int rank = rank_of(op), order[FR_MAX_RANK] = {0};
+  if (rank == 0) return alias(b, fr_self(op));
   fr_sizes from = fr_normal_axes(b, fr_arg_sizes(op, "source"), rank);
   fr_sizes to = fr_normal_axes(b, fr_arg_sizes(op, "destination"), rank);
   fr_axes moved = fr_arg_axes(op, "source", rank), filled = fr_arg_axes(op, "destination", rank);
@@ -312,7 +348,7 @@ const fr_aten_row fr_aten_views[] = {
     {"reshape_as", "self, other", .lower = reshape_as, RESHAPE},
     {"flatten.using_ints", "self, start_dim=0, end_dim=-1", .lower = flatten, RESHAPE},
     {"prims.collapse", "a, start_dim|start, end_dim|end", .lower = flatten, RESHAPE},
-    {"ravel", "self", .unary = ravel, RESHAPE},
+    {"ravel", "self", .unary = ravel, .aliasing = FR_ATEN_CONTIGUOUS},
     {"unflatten.int", "self, dim, sizes", .lower = unflatten, VIEW},
     {"squeeze", "self", .lower = squeeze, VIEW},
     {"squeeze.dim squeeze.dims prims.squeeze", "self|a, dim|dimensions", .lower = squeeze, VIEW},
@@ -326,6 +362,8 @@ const fr_aten_row fr_aten_views[] = {
     {"expand", "self, size, implicit?", .lower = expand, VIEW},
     {"broadcast_to", "self, size", .lower = expand, VIEW},
     {"expand_as", "self, other", .binary = expand_as, VIEW},
+    {"broadcast_tensors", "tensors", .lower = broadcast_tensors, .gives_list = true},
+    {"meshgrid meshgrid.indexing", "tensors, indexing=ij", .lower = meshgrid, .gives_list = true},
     {"alias detach lift_fresh lift positive resolve_conj resolve_neg "
      "prims.view_of",
      "self|a", .unary = alias, VIEW},

@@ -15,7 +15,8 @@ static bool is_byte(fr_dtype dtype) { return dtype == FR_I8 || dtype == FR_U8; }
 // Whether every element of `x` is a whole number that `dtype` holds.
 static bool fits(fr_builder *b, fr_value x, fr_dtype dtype) {
   if (x->op == FR_VIEW) return fits(b, x->in[0], dtype);
-  if (x->op == FR_CAST) return x->in[0]->dtype == dtype;
+  if (x->op == FR_CAST && (x->dtype == FR_F32 || x->dtype == FR_I32))
+    return x->in[0]->dtype == dtype || fits(b, x->in[0], dtype);
   int count;
   const double *numbers = x->op == FR_CONSTANT ? fr_known_numbers(b, x, &count) : NULL;
   for (int i = 0; numbers && i < count; i++)

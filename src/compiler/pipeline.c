@@ -51,7 +51,12 @@ typedef struct {
 
 static fr_status advance(compilation *c) {
   const fr_pass *pass = fr_pass_at(c->stage++);
-  if (pass) return fr_run_pass(pass, &c->machine, &c->program, c->report);
+  if (pass) {
+    fr_arena *spent = c->stage > 1 ? c->program->nodes : NULL; // the first is not ours
+    FR_TRY(fr_run_pass(pass, &c->machine, &c->program, c->report));
+    if (spent) fr_arena_free(spent);
+    return FR_OK;
+  }
   if (c->stage != graph_stage_count() + PLAN) return FR_OK;
   FR_TRY(fr_verify(c->program, c->report));
   c->is_stored = fr_fuse(c->program);

@@ -105,12 +105,13 @@ bool fr_would_be_fixed(const fr_builder *b, const fr_node *node) {
 }
 
 static fr_value append(fr_builder *b, const fr_node *model, const fr_expr *elements) {
-  fr_node *node = FR_COPY(b->arena, fr_node, model, 1);
+  fr_arena *arena = fr_arena_for_nodes(b->program);
+  fr_node *node = FR_COPY(arena, fr_node, model, 1);
   fr_attributes *is = &node->is;
-  node->in = FR_COPY(b->arena, fr_value, model->in, model->input_count);
-  if (is->map) is->map = FR_COPY(b->arena, fr_expr, is->map, node->in[0]->shape.rank);
-  if (is->before) is->before = FR_COPY(b->arena, fr_expr, is->before, node->shape.rank);
-  if (is->conv) is->conv = FR_COPY(b->arena, fr_conv_geometry, is->conv, 1);
+  node->in = FR_COPY(arena, fr_value, model->in, model->input_count);
+  if (is->map) is->map = FR_COPY(arena, fr_expr, is->map, node->in[0]->shape.rank);
+  if (is->before) is->before = FR_COPY(arena, fr_expr, is->before, node->shape.rank);
+  if (is->conv) is->conv = FR_COPY(arena, fr_conv_geometry, is->conv, 1);
   for (int k = node->shape.rank; k < FR_MAX_RANK; k++) node->shape.dim[k] = b->poison->shape.dim[k];
   node->origin = fr_join_origins(b->arena, model->origin, b->origin);
   node->id = b->program->node_count++;
@@ -121,7 +122,7 @@ static fr_value append(fr_builder *b, const fr_node *model, const fr_expr *eleme
     is->index = b->region->parameters.count;
     FR_PUSH(b->arena, &b->region->parameters, node);
   }
-  FR_PUSH(b->arena, &b->region->nodes, node);
+  FR_PUSH(arena, &b->region->nodes, node);
   return node;
 }
 
@@ -152,13 +153,14 @@ fr_value fr_emit(fr_builder *b, const fr_node *node) {
   if (is_one_size)
     return fr_emit(b, &(fr_node){FR_IOTA, node->dtype, node->shape, .is.formula = elements[0]});
 
-  fr_text key = {.arena = b->arena};
+  char room[256]; // which spares the arena most keys
+  fr_text key = {b->arena, room, .capacity = sizeof room};
   fr_describe_node(&key, node);
   for (int i = 0; i < node->input_count; i++) add_word(&key, node->in[i]->id);
   fr_value earlier = fr_map_get(&b->shared, key.bytes, key.length);
   if (earlier && fr_is_in_scope(b, earlier)) return earlier;
   fr_value added = append(b, node, elements);
-  fr_map_put(b->arena, &b->shared, key.bytes, key.length, added);
+  fr_map_put(fr_arena_for_nodes(b->program), &b->shared, key.bytes, key.length, added);
   return added;
 }
 

@@ -279,9 +279,13 @@ typedef struct {
   FR_VEC(fr_function) functions;
   int node_count;  // the next id
   fr_folder *fold; // may be NULL
+  fr_arena *nodes; // if not NULL, holds the nodes, which can then be freed before the rest
 } fr_program;
 
 fr_program *fr_program_create(fr_arena *arena, fr_folder *fold);
+static inline fr_arena *fr_arena_for_nodes(const fr_program *program) {
+  return program->nodes ? program->nodes : program->arena;
+}
 
 const char *fr_op_name(fr_op op); // "add", "gelu_tanh", "read_size"
 static inline bool fr_is_elementwise(fr_op op) { return op >= FR_NEG && op <= FR_SELECT; }

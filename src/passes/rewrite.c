@@ -70,7 +70,7 @@ void fr_absorb(fr_rewriter *r, fr_value old) {
 }
 
 static fr_value *replace_all(const fr_rewriter *r, const fr_value *old, int count) {
-  fr_value *values = FR_NEW(r->b->arena, fr_value, count);
+  fr_value *values = FR_NEW(fr_arena_for_nodes(r->b->program), fr_value, count);
   for (int i = 0; i < count; i++) values[i] = fr_new(r, old[i]);
   return values;
 }
@@ -125,12 +125,21 @@ fr_program *fr_program_like(const fr_program *old) {
   return program;
 }
 
-fr_status fr_run_pass(const fr_pass *pass, const fr_machine *machine, fr_program **program,
-                      fr_report *report) {
-  const fr_program *old = *program;
-  fr_program *rewritten = fr_program_like(old);
+typedef struct {
+  const fr_pass *pass;
+  const fr_machine *machine;
+  const fr_program *old;
+  fr_program *rewritten;
+  fr_report *report;
+} pass_run;
+
+static fr_status rewrite_functions(void *state) {
+  const pass_run *run = state;
+  const fr_pass *pass = run->pass;
+  const fr_program *old = run->old;
+  fr_program *rewritten = run->rewritten;
   fr_builder b;
-  fr_rewriter r = {&b, machine, old, FR_NEW(old->arena, fr_value, old->node_count),
+  fr_rewriter r = {&b, run->machine, old, FR_NEW(rewritten->nodes, fr_value, old->node_count),
                    .uses = fr_count_uses(old)};
   FR_EACH (function, &old->functions) {
     fr_builder_start(&b, rewritten);
@@ -138,12 +147,24 @@ fr_status fr_run_pass(const fr_pass *pass, const fr_machine *machine, fr_program
     copy.body = b.region;
     rewrite_region(&r, pass->rule, function->body);
     if (b.status != FR_OK)
-      return fr_fail(report, b.status == FR_INVALID ? FR_INTERNAL : b.status,
+      return fr_fail(run->report, b.status == FR_INVALID ? FR_INTERNAL : b.status,
                      b.origin.count ? b.origin.ops[0]->place : "", "%s, in the %s pass", b.message,
                      pass->name);
     fr_remove_dead_nodes(rewritten, copy.body);
     FR_PUSH(old->arena, &rewritten->functions, copy);
   }
+  return FR_OK;
+}
+
+static void free_nodes(void *nodes) { fr_arena_free(nodes); }
+
+fr_status fr_run_pass(const fr_pass *pass, const fr_machine *machine, fr_program **program,
+                      fr_report *report) {
+  fr_program *rewritten = fr_program_like(*program);
+  rewritten->nodes = FR_NEW(rewritten->arena, fr_arena, 1);
+  fr_arena_defer(rewritten->arena, free_nodes, rewritten->nodes);
+  pass_run run = {pass, machine, *program, rewritten, report};
+  FR_TRY(fr_arena_run(rewritten->nodes, rewrite_functions, &run, report));
   *program = rewritten;
   return FR_OK;
 }

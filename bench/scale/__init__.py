@@ -1,0 +1,1 @@
+"""Very long graphs and very large tensors: `make scale`."""

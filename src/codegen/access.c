@@ -104,7 +104,7 @@ static LLVMValueRef load_mask(const access *a) {
   enum { AVX2_BYTES = 32, TASK = 1 };
   fr_emitter *e = a->e;
   size_t width = fr_dtype_size(a->buffer->dtype);
-  if ((e->machine->extensions & (FR_AVX512 | FR_NEON)) || width < 4 ||
+  if (e->machine->gpu || (e->machine->extensions & (FR_AVX512 | FR_NEON)) || width < 4 ||
       (size_t)a->lanes * width <= AVX2_BYTES || LLVMIsConstant(a->mask))
     return a->mask;
   LLVMValueRef never =

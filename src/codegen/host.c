@@ -36,13 +36,15 @@ static void leave_on_failure(fr_emitter *e, LLVMValueRef status) {
   go_on_if(e, LLVMBuildNot(e->builder, is_nonzero(e, status), ""), e->failure);
 }
 
-// Calls the service at `offset` in the table with two or three arguments, and returns if it fails.
-static void call_service(fr_emitter *e, size_t offset, LLVMValueRef first, LLVMValueRef second,
-                         LLVMValueRef third) {
-  LLVMValueRef arguments[] = {LLVMGetParam(e->function, CALL), first, second, third};
-  LLVMTypeRef types[] = {e->pointer, LLVMTypeOf(first), LLVMTypeOf(second),
-                         third ? LLVMTypeOf(third) : NULL};
-  unsigned count = third ? 4 : 3;
+// Calls the service at `offset` in the table with up to four arguments, and returns if it fails.
+static void call_service(fr_emitter *e, size_t offset, const LLVMValueRef given[4]) {
+  LLVMValueRef arguments[5] = {LLVMGetParam(e->function, CALL)};
+  LLVMTypeRef types[5] = {e->pointer};
+  unsigned count = 1;
+  for (; count < FR_COUNT(arguments) && given[count - 1]; count++) {
+    arguments[count] = given[count - 1];
+    types[count] = LLVMTypeOf(arguments[count]);
+  }
   LLVMValueRef entry =
       fr_word_at(e, LLVMGetParam(e->function, SERVICES), (int64_t)(offset / sizeof(int64_t)));
   leave_on_failure(e, LLVMBuildCall2(e->builder, LLVMFunctionType(e->i32, types, count, false),
@@ -56,7 +58,8 @@ static void emit_guard(fr_emitter *e, const fr_step *step) {
   LLVMValueRef shown[2];
   for (int i = 0; i < 2; i++)
     shown[i] = step->shown[i] ? fr_emit_expr(e, step->shown[i]) : fr_i64(e, 0);
-  call_service(e, offsetof(fr_services, fail), fr_i32(e, step->number), shown[0], shown[1]);
+  call_service(e, offsetof(fr_services, fail),
+               (LLVMValueRef[4]){fr_i32(e, step->number), shown[0], shown[1]});
   LLVMBuildBr(e->builder, after);
   LLVMPositionBuilderAtEnd(e->builder, after);
 }
@@ -101,16 +104,22 @@ static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
   case FR_STEP_SET: set_slot(e, step->slot, fr_emit_expr(e, step->size)); break;
   case FR_STEP_MOVE: set_slot(e, step->slot, source_of(e, step)); break;
   case FR_STEP_READ:
-    call_service(e, offsetof(fr_services, read), source_of(e, step),
-                 fr_i32(e, step->dtype == FR_BOOL ? 1 : 8), slot);
+    call_service(
+        e, offsetof(fr_services, read),
+        (LLVMValueRef[4]){source_of(e, step), fr_i32(e, step->dtype == FR_BOOL ? 1 : 8), slot});
     break;
   case FR_STEP_GUARD: emit_guard(e, step); break;
   case FR_STEP_RESERVE:
-    call_service(e, offsetof(fr_services, reserve), number, byte_count(e, step), slot);
+    call_service(e, offsetof(fr_services, reserve),
+                 (LLVMValueRef[4]){number, byte_count(e, step), slot, fr_i32(e, step->owner)});
     break;
-  case FR_STEP_RESULT: call_service(e, offsetof(fr_services, result), number, slot, NULL); break;
+  case FR_STEP_RESULT:
+    call_service(e, offsetof(fr_services, result),
+                 (LLVMValueRef[4]){number, slot, fr_i32(e, step->owner)});
+    break;
   case FR_STEP_LAUNCH:
-    call_service(e, offsetof(fr_services, launch), number, fr_i32(e, step->count), NULL);
+    call_service(e, offsetof(fr_services, launch),
+                 (LLVMValueRef[4]){number, fr_i32(e, step->count)});
     break;
   case FR_STEP_IF:
   case FR_STEP_LOOP: open_bracket(e, open, step); break;
@@ -146,6 +155,8 @@ static void emit_piece(fr_emitter *e, const fr_step *steps) {
   piece.scopes.count = piece.scopes.capacity = 0;
   start_host_function(&piece, "piece");
   LLVMSetLinkage(piece.function, LLVMInternalLinkage);
+  fr_add_attribute(&piece, "noinline", "");
+  fr_add_attribute(&piece, "optnone", ""); // it is little but calls
   for (int i = 0; i < PIECE_STEPS; i++) emit_step(&piece, &(brackets){0}, &steps[i]);
   LLVMBuildRet(e->builder, fr_i32(e, FR_OK));
 

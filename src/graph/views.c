@@ -1,6 +1,9 @@
 // views.c: answers from the normal form of a view's map.
 #include "graph/views.h"
 
+#include "graph/builder.h"
+#include "graph/prove.h"
+
 static fr_expr_pool *pool_of(fr_value x) { return x->shape.dim[0]->pool; } // unused sizes are 1
 
 fr_expr fr_view_address(fr_value view) {
@@ -24,6 +27,31 @@ bool fr_is_broadcast(fr_value x) {
       return false;
   }
   return true;
+}
+
+static bool has_as_many(const fr_shape *shape, fr_axes axes, fr_expr wanted) {
+  fr_expr count = fr_int(wanted->pool, 1);
+  for (int k = 0; k < shape->rank; k++)
+    if (fr_has_axis(axes, k)) count = fr_times(count, shape->dim[k]);
+  return count == wanted || fr_proves(NULL, fr_minus(count, wanted));
+}
+
+// An axis is skipped along if too few indices lead to it, alone or with the axes that share them.
+fr_axes fr_axes_skipped(fr_value view, fr_axes own) {
+  const fr_shape *source = &view->in[0]->shape;
+  fr_axes used[FR_MAX_RANK], skipped = 0;
+  for (int k = 0; k < source->rank; k++) used[k] = fr_axes_in(view->is.map[k]);
+  for (int k = 0; k < source->rank; k++) {
+    fr_expr size = source->dim[k];
+    fr_axes all = used[k];
+    for (int j = 0; j < source->rank; j++) {
+      if (j == k || !(used[j] & used[k])) continue;
+      size = fr_times(size, source->dim[j]);
+      all |= used[j];
+    }
+    if ((used[k] & own) || !has_as_many(&view->shape, all, size)) skipped |= fr_only_axis(k);
+  }
+  return skipped;
 }
 
 typedef struct {

@@ -10,6 +10,9 @@ fr_expr fr_view_address(fr_value view);
 bool fr_is_reshape(fr_value x);
 // Whether `x` is a view that does nothing but repeat axes of size 1.
 bool fr_is_broadcast(fr_value x);
+// The axes of a view's operand along which it leaves elements unread, if its `own` such are these.
+// It goes by counts, so it misses the gaps between windows.
+fr_axes fr_axes_skipped(fr_value view, fr_axes own);
 
 // A divisor d of the variable's extent such that, with the variable written d * high + low, the
 // formulas no longer divide `low`. It is the whole extent if they do not divide it at all.

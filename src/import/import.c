@@ -72,6 +72,7 @@ static fr_status import_with_least_sizes(void *state) {
   if (!fr_find_least_sizes(i->program, &i->options.least_sizes)) return FR_OK;
   fr_program *simpler = fr_program_create(i->program->arena, i->program->fold);
   FR_TRY(import_tree(i, simpler, NULL));
+  fr_explain_least_sizes(simpler, &i->options.least_sizes);
   *i->program = *simpler;
   return FR_OK;
 }

@@ -11,5 +11,8 @@
 bool fr_find_least_sizes(const fr_program *program, fr_map *least_sizes);
 // What was noted for an axis of an input, or else 0.
 int64_t fr_least_size(const fr_map *least_sizes, int function, int input, int axis);
+// Where one op decides an input's least sizes, makes it the input's origin, which is what a call
+// with a smaller size then names.
+void fr_explain_least_sizes(fr_program *program, const fr_map *least_sizes);
 
 #endif

@@ -167,10 +167,12 @@ typedef struct {
   // Runs `count` consecutive launch records.
   uint32_t (*launch)(fr_call_state *call, uint32_t first, uint32_t count);
   // Puts in `slot` the context's memory block number `block`, grown to at least `bytes`, which may
-  // be absurdly large. Growing loses its contents.
-  uint32_t (*reserve)(fr_call_state *call, uint32_t block, int64_t bytes, uint32_t slot);
+  // be absurdly large. Growing loses its contents. If there is no memory, fault record `owner`
+  // says what it was for, unless there is no such record.
+  uint32_t (*reserve)(fr_call_state *call, uint32_t block, int64_t bytes, uint32_t slot,
+                      uint32_t owner);
   // Puts in `slot` the memory for a result, whose dynamic sizes are already in their slots.
-  uint32_t (*result)(fr_call_state *call, uint32_t index, uint32_t slot);
+  uint32_t (*result)(fr_call_state *call, uint32_t index, uint32_t slot, uint32_t owner);
   // Reports fault record `fault` with two values, as FR_INVALID.
   uint32_t (*fail)(fr_call_state *call, uint32_t fault, int64_t first, int64_t second);
   // Waits for all launches, and puts in `slot` the unsigned number of 1 to 8 `bytes` at `handle`.

@@ -21,6 +21,7 @@ typedef struct {
   // If it is read only through slices: how many, and what part of it they come to. Otherwise 0.
   int slices;
   double part;
+  fr_axes skipped; // along these, some elements may never be read
 } demand;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
   demand wanted;
   bool is_in_epilogue;    // the product itself included, and the stored value at the end
   bool follows_reduction; // it is a reduction, or is elementwise on one
+  bool follows_input;     // it depends on the caller's data, and not on sizes and weights alone
   // Of a stored value's kernel:
   int size;
   fr_value reduction; // the first that joined it
@@ -49,8 +51,10 @@ static void survey(fr_value node, void *state) {
   FR_PUSH(f->arena, &f->order, node);
   fr_mark_unpacking(node, f->is_unpacking);
   f->of[node->id].follows_reduction = node->op == FR_REDUCE;
+  f->of[node->id].follows_input = node->op == FR_PARAMETER;
   for (int i = 0; i < node->input_count; i++) {
     facts *operand = &f->of[node->in[i]->id];
+    f->of[node->id].follows_input |= operand->follows_input;
     FR_PUSH(f->arena, &operand->users, node);
     if (fr_is_elementwise(node->op))
       f->of[node->id].follows_reduction |= operand->follows_reduction;
@@ -117,6 +121,7 @@ static void add_demand(fusion *f, fr_value x, demand more) {
   }
   wanted->is_shared |= more.is_shared || wanted->kernel != more.kernel || !is_same_index;
   wanted->repeats |= more.repeats;
+  wanted->skipped = wanted->skipped && more.skipped ? wanted->skipped | more.skipped : 0;
   wanted->is_staged &= more.is_staged;
   wanted->is_aligned &= more.is_aligned;
 }
@@ -156,6 +161,7 @@ static void pass_on(fusion *f, fr_value node, demand wanted) {
       more.part = node->op == FR_VIEW && !wanted.is_shared ? part_read(node) : 1;
       more.slices = more.part < 1;
     }
+    if (node->op == FR_VIEW) more.skipped = fr_axes_skipped(node, wanted.skipped);
     if (node->op == FR_REDUCE) more.repeats = false; // it runs once for each row
     add_demand(f, node->in[i], more);
   }
@@ -198,8 +204,17 @@ static bool is_widened_update(fr_value x) {
   return x->op == FR_SCATTER;
 }
 
+// A kernel checks only the indices and divisors of the elements that it computes.
+static bool would_miss_a_check(const fusion *f, fr_value node, demand wanted) {
+  for (int i = 1; wanted.skipped && fr_can_fail(node) && i < node->input_count; i++)
+    if (f->of[node->in[i]->id].follows_input && (fr_varying_axes(node->in[i]) & wanted.skipped))
+      return true;
+  return false;
+}
+
 static bool can_join(const fusion *f, fr_value node, demand wanted) {
   const facts *kernel = &f->of[wanted.kernel->id];
+  if (would_miss_a_check(f, node, wanted)) return false;
   if (node->op == FR_IOTA || node->op == FR_CONSTANT)
     return node->op == FR_IOTA || is_immediate(node);
   if (node->op == FR_CAST && node->in[0]->op == FR_IOTA && node->shape.rank == 0)

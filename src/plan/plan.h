@@ -26,6 +26,7 @@ typedef enum {
 typedef struct {
   fr_step_kind kind;
   uint32_t slot, number, count;
+  uint32_t owner; // of new memory: a fault that names the op which first writes it
   fr_operand source;
   fr_expr size, shown[2];
   fr_dtype dtype;

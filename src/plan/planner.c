@@ -222,6 +222,17 @@ static void shorten(fr_planner *p) {
   p->program.steps.count = kept;
 }
 
+// Memory is asked for just before the launch that first writes it.
+static void name_owners(fr_planner *p) {
+  const fr_launch_site *next = NULL;
+  for (int i = p->program.steps.count - 1; i >= 0; i--) {
+    fr_step *step = &p->program.steps.items[i];
+    if (step->kind == FR_STEP_LAUNCH) next = &p->plan->sites.items[step->number];
+    if (step->kind != FR_STEP_RESERVE && step->kind != FR_STEP_RESULT) continue;
+    step->owner = next ? fr_add_fault(p, next->on_behalf, "the memory was for its result") : ~0U;
+  }
+}
+
 fr_status fr_finish_function(fr_planner *p, fr_function_record *record) {
   fr_memory_use use = fr_place_temporaries(p->arena, p->temporaries.items, p->temporaries.count);
   if (!fr_temporaries_are_apart(p->arena, p->temporaries.items, p->temporaries.count))
@@ -229,6 +240,7 @@ fr_status fr_finish_function(fr_planner *p, fr_function_record *record) {
   FR_EACH (end, &p->loose_ends) tie_up(p, end, p->program.slots.count);
   p->program.slots.count += (uint32_t)use.block_count;
   shorten(p);
+  name_owners(p);
   record->launch_count = (uint32_t)p->plan->tables.launches.count - record->first_launch;
   record->slot_count = p->program.slots.count;
   record->block_count = (uint32_t)use.block_count;

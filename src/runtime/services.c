@@ -140,15 +140,41 @@ static fr_status reserve_into(const fr_call_state *call, fr_pages *pages, uint64
 
 // The host's pages cost nothing until they are touched. So a block starts with room for what grows
 // a little at each call, as the mask over a cache does.
-static uint32_t serve_reserve(fr_call_state *call, uint32_t block, int64_t bytes, uint32_t slot) {
+static fr_status note_owner(const fr_call_state *call, fr_status status, uint32_t owner) {
+  const fr_module *module = call->module;
+  if (status != FR_NO_MEMORY || owner >= module->tables.faults.count) return status;
+  const fr_fault_record *record = &module->tables.faults.items[owner];
+  fr_remark(call->report, FR_NOTE, fr_module_string(module, record->place), "%s",
+            fr_module_string(module, record->message));
+  return status;
+}
+
+// Temporaries of static size share one allocation, which is no one op's.
+static fr_status note_largest_launch(const fr_call_state *call, fr_status status) {
+  const fr_launch_record *largest = NULL;
+  for (uint32_t i = 0; status == FR_NO_MEMORY && i < call->function->launch_count; i++) {
+    const fr_launch_record *launch =
+        &call->module->tables.launches.items[call->function->first_launch + i];
+    // Among launches of about one size, the first is the one that makes the tensor.
+    if (!largest || launch->bytes.offset / 2 > largest->bytes.offset) largest = launch;
+  }
+  if (largest)
+    fr_remark(call->report, FR_NOTE, call->name, "the largest tensors are those of %s",
+              fr_module_string(call->module, largest->sources));
+  return status;
+}
+
+static uint32_t serve_reserve(fr_call_state *call, uint32_t block, int64_t bytes, uint32_t slot,
+                              uint32_t owner) {
   enum { LEAST_BLOCK_BYTES = 1 << 20 };
   if (bytes >= 0 && bytes < LEAST_BLOCK_BYTES && !call->context->device) bytes = LEAST_BLOCK_BYTES;
   if (block >= call->function->block_count || slot >= call->function->slot_count)
     return out_of_range(call, "block");
-  return reserve_into(call, &call->context->blocks[block], (uint64_t)bytes, slot);
+  fr_status status = reserve_into(call, &call->context->blocks[block], (uint64_t)bytes, slot);
+  return note_owner(call, status, owner);
 }
 
-static uint32_t serve_result(fr_call_state *call, uint32_t index, uint32_t slot) {
+static uint32_t serve_result(fr_call_state *call, uint32_t index, uint32_t slot, uint32_t owner) {
   const fr_module_tables *tables = &call->module->tables;
   const fr_function_record *function = call->function;
   if (index >= function->output_count || slot >= function->slot_count)
@@ -160,9 +186,10 @@ static uint32_t serve_result(fr_call_state *call, uint32_t index, uint32_t slot)
     const fr_dim_record *dim = &tables->dims.items[port->first_dim + axis];
     store->shape[axis] = dim->size < 0 ? call->context->slots[dim->slot] : dim->size;
   }
-  FR_TRY(fr_call_place_result(call, index));
+  FR_TRY(note_owner(call, fr_call_place_result(call, index), owner));
   void *data = store->tensor.data;
-  if (call->context->offload) FR_TRY(fr_offload_result(call, index, &data));
+  if (call->context->offload)
+    FR_TRY(note_owner(call, fr_offload_result(call, index, &data), owner));
   call->context->slots[slot] = fr_handle_of(data);
   return FR_OK;
 }
@@ -213,7 +240,9 @@ static fr_status run_host_program(fr_call_state *call) {
   fr_context *context = call->context;
   context->slots[FR_SLOT_ZERO] = 0;
   context->slots[FR_SLOT_STATE] = fr_handle_of(context->state.data);
-  FR_TRY(reserve_into(call, &context->temporaries, call->function->arena_bytes, FR_SLOT_ARENA));
+  fr_status status =
+      reserve_into(call, &context->temporaries, call->function->arena_bytes, FR_SLOT_ARENA);
+  FR_TRY(note_largest_launch(call, status));
   void *code = call->module->code.data + call->function->code_offset;
   return (fr_status)((fr_host_code *)code)(&services, call, context->slots);
 }

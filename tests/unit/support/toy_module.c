@@ -35,10 +35,11 @@ static uint32_t add(const int64_t *arguments, int64_t task, void *scratch) {
 static uint32_t host(const fr_services *services, fr_call_state *call, int64_t *slots) {
   slots[LENGTH] = fr_load_integer(FR_I64, address(slots[REQUEST]), 0);
   if (slots[LENGTH] < 0) return services->fail(call, BAD_LENGTH, slots[LENGTH], 0);
-  FR_TRY(services->reserve(call, 0, slots[N] * 4, TAKEN));
-  FR_TRY(services->reserve(call, 1, fr_load_integer(FR_I64, address(slots[REQUEST]), 1), SPARE));
-  FR_TRY(services->result(call, 0, Y));
-  FR_TRY(services->result(call, 1, ZEROS));
+  FR_TRY(services->reserve(call, 0, slots[N] * 4, TAKEN, ~0U));
+  FR_TRY(
+      services->reserve(call, 1, fr_load_integer(FR_I64, address(slots[REQUEST]), 1), SPARE, ~0U));
+  FR_TRY(services->result(call, 0, Y, ~0U));
+  FR_TRY(services->result(call, 1, ZEROS, ~0U));
   memset(address(slots[ZEROS]), 0, (size_t)slots[LENGTH] * 4);
   return services->launch(call, 0, 2);
 }

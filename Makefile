@@ -2,6 +2,8 @@
 
 BUILD ?= build
 SANITIZE_BUILD ?= $(BUILD)-sanitize
+GRAPHS ?= 1000 50000
+PROGRAMS ?= 1000 2000
 FUZZ_BUILD ?= $(BUILD)-fuzz
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
@@ -20,8 +22,8 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
-.PHONY: fuzz-readers fuzz-damage kept-module
 .PHONY: gpu-kit unpacked-kit test-gpu bench-gpu
+.PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-module
 
 all: product $(BUILD)/embed
 
@@ -54,6 +56,20 @@ test: all $(SANITIZE_BUILD)/build.ninja
 	@cmake --build $(SANITIZE_BUILD) --parallel $(JOBS) --target unit_tests
 	@cmake --build $(BUILD) --parallel $(JOBS) --target planted mock_cuda mock_hip
 	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
+
+fuzz: fuzz-graphs fuzz-programs fuzz-readers
+
+fuzz-graphs: product
+	@cmake --build $(BUILD) --parallel $(JOBS) --target random_graph_test
+	@$(BUILD)/random_graph_test $(GRAPHS) > $(BUILD)/random_graphs.log
+	@tail -n 5 $(BUILD)/random_graphs.log
+
+fuzz-programs: product
+	@mlir_tools=$$(tools/mlir-tools) && export PYTHONPATH=$(FERRULE_BUILD)/python:$$mlir_tools && \
+		$(WITH_PYTHON) -m conformance.random_programs $(PROGRAMS)
+
+scale: product
+	@$(WITH_PYTHON) -m bench.scale $(SCALE_ARGS)
 
 fuzz-readers: product $(FUZZ_BUILD)/build.ninja
 	@cmake --build $(FUZZ_BUILD) --parallel $(JOBS) --target fuzz_readers

@@ -126,6 +126,10 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 target_link_options(random_graph_test PRIVATE LINKER:--wrap=LLVMCreateTargetMachine)
+foreach(wrapped check_kernel temporaries_are_apart gen_open gen_load_where gen_identity gen_apply
+        with_halo pack_words place_temporaries fold_scales)
+  target_link_options(planted_faults_test PRIVATE LINKER:--wrap=fr_${wrapped})
+endforeach()
 
 include(cmake/fuzz.cmake)
 

@@ -139,7 +139,11 @@ static fr_value float_op_error(fr_builder *b, fr_value node, const bounded *in) 
   fr_value size = finite_size(b, centre);
   if (op == FR_ADD || op == FR_SUB || op == FR_GELU || op == FR_GELU_TANH)
     size = fr_add(b, size, finite_size(b, in[0].value));
-  return plus(b, plus(b, error, farthest), rounding(b, node->dtype, size, OP_ERROR));
+  fr_value carried = plus(b, error, farthest), own = rounding(b, node->dtype, size, OP_ERROR);
+  if (op != FR_ADD && op != FR_SUB) return fr_add(b, carried, own);
+  // A sum of sure terms that needs no rounding is sure too, as that of a zero point must be.
+  fr_value slack = plus(b, plus(b, in[0].error, in[1].error), distance(b, centre, wide(b, node)));
+  return fr_add(b, carried, fr_select(b, fr_eq(b, slack, number(b, 0)), number(b, 0), own));
 }
 
 static fr_value elementwise_error(fr_builder *b, fr_value node, const bounded *in) {
@@ -239,6 +243,16 @@ static fr_value tile_rounding(fr_builder *b, fr_dtype dtype, fr_value size) {
   return rounding(b, dtype, fr_min(b, image, scaled(b, pixel, 256)), SUM_ERROR);
 }
 
+static bool may_go_winograds_way(fr_value conv) {
+  enum { FEWEST_CHANNELS = 16 };
+  const fr_conv_geometry *geometry = conv->is.conv;
+  bool is_dense = geometry->groups == 1;
+  for (int k = 0; k < conv->shape.rank - 2; k++)
+    is_dense &= geometry->stride[k] == 1 && geometry->dilation[k] == 1;
+  return conv->is.panel || (is_dense && conv->dtype == FR_F32 &&
+                            conv->in[0]->shape.dim[conv->shape.rank - 1]->low >= FEWEST_CHANNELS);
+}
+
 static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
   bool is_float = fr_is_float(node->dtype);
   fr_value error = NULL;
@@ -254,7 +268,7 @@ static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {
   if (may_become_attention(node)) error = plus(b, error, dropped_weights(b, node, in[1]));
   fr_value size = node->is.dot ? size_of_pairs(b, node) : redo_on(b, node, 0, in, 2, term_size);
   if (node->is.dot) error = doubt(b, error);
-  if (node->op == FR_CONV && node->is.panel)
+  if (node->op == FR_CONV && may_go_winograds_way(node))
     error = plus(b, error, tile_rounding(b, node->dtype, size));
   fr_value terms = node->op == FR_MATMUL ? wide(b, fr_size_scalar(b, fr_dim(b, in[0].value, -1)))
                                          : redo_on(b, node, 0, in, 2, one_each);

@@ -21,6 +21,12 @@ static const past_fault past_faults[] = {
      "%w: f32[2,3,20,20] = constant 0.5\n"
      "%y: f32[1,9,11,20] = conv %x, %w before=[1, 1]; return %y",
      "x86-64-v4-on-v3"},
+    {"an outlier beside a weight of 0, in Winograd's way",
+     {{0}},
+     "%x: f32[2,9,6,17]",
+     "%i: i64[3,3,17,16] = iota mod(i0 + 2*i1 + 3*i2 + i3, 5) - 2; %w: f32[3,3,17,16] = cast %i\n"
+     "%y: f32[2,9,6,16] = conv %x, %w before=[1, 1]; return %y",
+     NULL},
     {"bounds that take a long proof",
      {{1, 2, 7}, {0, 6, 7}},
      "%x: f32[b,a,100], %v: f32[1,100,c], %w: f32[2,c,2]",

@@ -35,8 +35,8 @@ static fr_value pick_scales(fr_maker *m, const fr_shape *shape) {
 
 // None, the middle of the range, or any.
 static fr_value pick_zero_points(fr_maker *m, fr_dtype codes, const fr_shape *shape) {
-  if (fr_is_float(codes) || fr_one_in(m, 4)) return NULL;
-  if (fr_one_in(m, 2)) return fr_integer(&m->builder, codes, codes == FR_U8 ? 128 : 0);
+  if (fr_is_float(codes) || fr_one_in(m, 6)) return NULL;
+  if (fr_one_in(m, 3)) return fr_integer(&m->builder, codes, codes == FR_U8 ? 128 : 0);
   return fr_new_weights(m, codes, shape, codes);
 }
 
@@ -83,7 +83,7 @@ static fr_value dense_layer(fr_maker *m, fr_value x) {
     shape.dim[1] = is_wide ? size_between(m, 128, 160) : size_between(m, 1, 70);
     x = fr_new_leaf(m, FR_F32, &shape);
   }
-  x = is_quantised && !fr_one_in(m, 4) ? requantise(m, x) : fr_cast(b, x, FR_F32);
+  x = is_quantised && !fr_one_in(m, 6) ? requantise(m, x) : fr_cast(b, x, FR_F32);
   fr_shape shape = {2, {fr_dim(b, x, -1), fr_dim(b, x, -1)}};
   bool is_transposed = fr_one_in(m, 2);
   shape.dim[!is_transposed] = is_wide ? size_between(m, 128, 140) : size_between(m, 1, 70);
@@ -162,6 +162,12 @@ static fr_value tied_embedding(fr_maker *m, fr_value x) {
 
 // ---- Others
 
+// As a model of mixed precision does between its layers.
+static fr_value narrow(fr_maker *m, fr_value x) {
+  fr_dtype half = fr_one_in(m, 2) ? FR_F16 : FR_BF16;
+  return fr_cast(&m->builder, fr_cast(&m->builder, x, FR_F32), half);
+}
+
 // Each concatenation starts with all the pieces of the one before.
 static fr_value dense_block(fr_maker *m, fr_value x) {
   fr_builder *b = &m->builder;
@@ -206,9 +212,9 @@ static fr_value compact(fr_maker *m, fr_value x) {
 
 fr_value fr_random_layer(fr_maker *m, fr_value x) {
   static const fr_weighted_step layers[] = {
-      {requantise, 2},          {dense_layer, 6},    {conv_layer, 6},
-      {recurrence, 1},          {dense_block, 1},    {other_norm, 2},
-      {position_of_extreme, 2}, {tied_embedding, 1}, {compact, 1},
+      {requantise, 2},  {dense_layer, 8}, {conv_layer, 6},          {recurrence, 1},
+      {dense_block, 1}, {other_norm, 2},  {position_of_extreme, 2}, {tied_embedding, 1},
+      {compact, 1},     {narrow, 4},
   };
   return fr_take_any_step(m, x, layers, FR_COUNT(layers));
 }

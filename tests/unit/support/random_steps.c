@@ -398,7 +398,7 @@ fr_value fr_random_step(fr_maker *m, fr_value x) {
       {concat, 3},        {gather, 2},          {scatter, 2},   {copy, 1},     {reduce, 6},
       {scan, 2},          {matmul, 5},          {conv, 6},      {softmax, 1},  {layer_norm, 1},
       {gelu, 1},          {attention, 3},       {take_some, 1}, {branch, 1},   {loop, 2},
-      {gather_points, 1}, {fr_random_layer, 6},
+      {gather_points, 1}, {fr_random_layer, 8},
   };
   return fr_take_any_step(m, x, steps, FR_COUNT(steps));
 }

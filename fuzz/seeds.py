@@ -142,6 +142,10 @@ def gather(folder: Path) -> None:
                 keep_file(folder, target, path.read_bytes())
     for content in (FLAGS.encode(), *arrays(), *stored_tensors()):
         keep(folder, "tensors", content)
+    from fuzz.aten_calls import aten_calls  # PyTorch takes seconds to import
+
+    for content in aten_calls(REPOSITORY / "docs" / "operators.md"):
+        keep(folder, "mlir", content)
 
 
 def derive(folder: Path, target: str, command: Path) -> None:

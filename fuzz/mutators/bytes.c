@@ -31,6 +31,14 @@ fr_bytes fuzz_replace(fuzz_mutation *m, fr_bytes whole, fr_bytes part, fr_bytes 
   return fuzz_bytes_of(&text);
 }
 
+fr_bytes fuzz_repeat(fuzz_mutation *m, fr_bytes part) {
+  if (part.size > 32 || fuzz_choose(m, 2)) return part;
+  fr_text text = {.arena = m->arena};
+  for (size_t count = 10 + fuzz_choose(m, fuzz_choose(m, 2) ? 8 : 30); count > 0; count--)
+    fr_append(&text, part.data, part.size);
+  return fuzz_bytes_of(&text);
+}
+
 fr_bytes fuzz_mutate_bytes(fuzz_mutation *m, fr_bytes file, fr_bytes donor) {
   (void)donor;
   size_t room = file.size + 32;

@@ -23,6 +23,8 @@ size_t fuzz_choose(fuzz_mutation *m, size_t count);
 int64_t fuzz_edge_number(fuzz_mutation *m);
 // A copy of `whole` that has `replacement` in place of `part`, which lies inside it.
 fr_bytes fuzz_replace(fuzz_mutation *m, fr_bytes whole, fr_bytes part, fr_bytes replacement);
+// The part once, or now and then so many times that a list of such is longer than any rank.
+fr_bytes fuzz_repeat(fuzz_mutation *m, fr_bytes part);
 fr_bytes fuzz_bytes_of(const fr_text *text);
 
 #endif

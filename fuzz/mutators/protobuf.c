@@ -61,7 +61,7 @@ fr_bytes fuzz_mutate_protobuf(fuzz_mutation *m, fr_bytes file, fr_bytes donor) {
   switch (fuzz_choose(m, 24)) {
   case 0: return fuzz_replace(m, file, chosen.whole, (fr_bytes){0});
   case 1: return fuzz_replace(m, file, chosen.whole, given.whole);
-  case 2: return fuzz_replace(m, file, before, given.whole);
+  case 2: return fuzz_replace(m, file, before, fuzz_repeat(m, given.whole));
   case 3:
     chosen.field.number = 1 + (uint32_t)fuzz_choose(m, 25);
     return fuzz_replace(m, file, before, changed_field(m, &chosen.field, given.field.payload.rest));

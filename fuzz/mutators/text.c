@@ -26,6 +26,11 @@ static size_t number(fr_bytes text, size_t at) {
   return end - at;
 }
 
+static size_t axis(fr_bytes text, size_t at) {
+  size_t length = number(text, at);
+  return length && at + length < text.size && text.data[at + length] == 'x' ? length + 1 : 0;
+}
+
 static size_t word(fr_bytes text, size_t at) {
   bool is_inside = at && (is_in_word(text.data[at - 1]) || text.data[at - 1] == '%');
   return !is_inside && isalpha(text.data[at]) ? word_length(text, at) : 0;
@@ -96,11 +101,11 @@ static fr_bytes replace_all(fuzz_mutation *m, fr_bytes text, part_kind *kind, fr
 fr_bytes fuzz_mutate_text(fuzz_mutation *m, fr_bytes file, fr_bytes donor) {
   static part_kind *const kinds[] = {number,     number,          number,    word,
                                      op_name,    op_name,         statement, element_type,
-                                     value_name, bracket_content, list_item};
+                                     value_name, bracket_content, list_item, axis};
   part_kind *kind = kinds[fuzz_choose(m, FR_COUNT(kinds))];
   fr_bytes part = pick(m, file, kind), replacement = pick(m, donor, kind);
   if (part.size == 0 || !fuzz_choose(m, 8)) return fuzz_mutate_bytes(m, file, donor);
-  bool is_whole_item = kind == statement || kind == list_item;
+  bool is_whole_item = kind == statement || kind == list_item || kind == axis;
   if (kind == number && fuzz_choose(m, 6)) {
     fr_text digits = {.arena = m->arena};
     fr_print(&digits, "%" PRId64, fuzz_edge_number(m));
@@ -108,6 +113,7 @@ fr_bytes fuzz_mutate_text(fuzz_mutation *m, fr_bytes file, fr_bytes donor) {
   } else if ((is_whole_item || kind == bracket_content) && !fuzz_choose(m, 3)) {
     replacement.size = 0;
   } else if (is_whole_item && fuzz_choose(m, 2)) {
+    replacement = fuzz_repeat(m, fuzz_choose(m, 2) ? part : replacement);
     part.size = 0;
   }
   if (part.size && !fuzz_choose(m, 3)) return replace_all(m, file, kind, part, replacement);

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,6 @@ LARGEST_SEED = 48 << 10  # larger files make a fuzzer slow, and reach no more of
 SUFFIXES = {".onnx": "onnx", ".mlir": "mlir", ".pt2": "pt2", ".ir": "ir", ".frl": "module"}
 SUFFIXES |= dict.fromkeys((".npy", ".safetensors", ".irpa", ".gguf"), "tensors")
 TESTS = ("onnx_*", "mlir_import", "linalg_*", "pt2_*", "state")
-MOST_DERIVED = {"ir": 400, "module": 12}
 
 # Takes the command's place, so that the tests write their models but compile none.
 STAND_IN = '#!/bin/sh\ncat > "$(mktemp "$(dirname "$0")/XXXXXXXX.piped")"\n'
@@ -148,26 +148,27 @@ def gather(folder: Path) -> None:
         keep(folder, "mlir", content)
 
 
-def derive(folder: Path, target: str, command: Path) -> None:
-    """Has the command turn some of the models in `folder` into IR text or modules."""
-    models = sorted(
-        (path for source in ("onnx", "mlir", "pt2") for path in (folder / source).iterdir()),
-        key=lambda path: path.name,
-    )
-    for number, model in enumerate(models[: MOST_DERIVED[target]]):
-        if target == "ir":
-            words = ["inspect", f"--stage={'pack' if number % 4 == 0 else 'import'}"]
-        else:
-            words = ["compile", "-o", "-", f"--target=x86-64-v3{',aarch64' * (number % 2)}"]
-        keep(folder, target, subprocess.run([command, *words, model], capture_output=True).stdout)
+def conversions(folder: Path, target: str) -> Iterator[list[str | Path]]:
+    """Command lines that turn the models in `folder` into IR text or modules."""
+    models = sorted([*(folder / "onnx").iterdir(), *(folder / "pt2").iterdir()])
+    if target == "ir":
+        for model, stage in zip(models, cycle(["import", "import", "pack"])):
+            yield ["inspect", model, f"--stage={stage}"]
+    if target == "module":
+        lists = ("x86-64-v3", "x86-64-v3,aarch64", "opencl", "sm_80")
+        for model, targets in zip(models[:8], cycle(lists)):
+            yield ["compile", model, "-o", "-", f"--target={targets}"]
+        for model in REPOSITORY.glob("tests/old_archives/*/model.pt2"):
+            yield ["compile", model, "-o", "-", "--weights=outside"]
 
 
 def seed_folder(folder: Path, target: str, command: Path) -> Path:
     """The target's own seeds, which are made the first time that they are asked for."""
     if not folder.exists():
         gather(folder)
-    if target in MOST_DERIVED and not (folder / f"{target}.derived").exists():
-        derive(folder, target, command)
+    if not (folder / f"{target}.derived").exists():
+        for words in conversions(folder, target):
+            keep(folder, target, subprocess.run([command, *words], capture_output=True).stdout)
         (folder / f"{target}.derived").touch()
     return folder / target
 

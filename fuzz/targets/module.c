@@ -44,6 +44,12 @@ static void describe(const fr_module *module) {
   const fr_module_info *info = fr_module_describe(module);
   for (size_t i = 0; fr_module_target(module, i); i++) touch_string(fr_module_target(module, i));
   for (size_t i = 0; i < info->state_count; i++) touch_port(fr_module_state(module, i));
+  for (size_t i = 0; i < info->parameter_count; i++) {
+    const fr_parameter_info *parameter = fr_module_parameter(module, i);
+    touch_string(parameter->scope);
+    touch_string(parameter->name);
+    fuzz_touch(parameter->shape, (size_t)parameter->rank * sizeof *parameter->shape);
+  }
   for (size_t i = 0; i < info->launch_count; i++) {
     const fr_launch_info *launch = fr_module_launch(module, i);
     touch_string(launch->sources);

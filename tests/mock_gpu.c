@@ -69,7 +69,9 @@ static int misuse(const char *what) {
 static int begin(bool may_fail) {
   pthread_mutex_lock(&lock);
   if (!is_started) return misuse("a call before init");
-  return may_fail && mock_gpu.fail_in > 0 && --mock_gpu.fail_in == 0 ? mock_gpu.fail_with : 0;
+  if (!may_fail || mock_gpu.fail_in == 0) return 0;
+  mock_gpu.fail_in--;
+  return mock_gpu.fail_in == 0 ? mock_gpu.fail_with : 0;
 }
 
 static int end(int result) {

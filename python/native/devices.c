@@ -65,7 +65,7 @@ static PyObject *allocate(PyObject *self, PyObject *arguments) {
 static PyObject *copy(PyObject *self, PyObject *arguments) {
   (void)self;
   Py_ssize_t bytes;
-  fr_tensor to = {0}, from = {.dtype = FR_U8, .rank = 1};
+  fr_tensor from = {.dtype = FR_U8, .rank = 1}, to = from;
   if (!PyArg_ParseTuple(arguments, "(O&O&)(O&O&)n", read_pointer, &to.device, read_pointer,
                         &to.data, read_pointer, &from.device, read_pointer, &from.data, &bytes))
     return NULL;
@@ -96,7 +96,7 @@ static PyObject *read_dlpack(PyObject *self, PyObject *capsule) {
   const DLManagedTensor *managed = PyCapsule_GetPointer(capsule, dlpack_name);
   if (!managed) return NULL;
   const DLTensor *t = &managed->dl_tensor;
-  return Py_BuildValue("K(iii)NN", (unsigned long long)((uintptr_t)t->data + t->byte_offset),
+  return Py_BuildValue("N(iii)NN", PyLong_FromUnsignedLongLong((uintptr_t)t->data + t->byte_offset),
                        t->dtype.code, t->dtype.bits, t->dtype.lanes, tuple_of(t->shape, t->ndim),
                        tuple_of(t->strides, t->ndim));
 }

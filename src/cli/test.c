@@ -203,6 +203,7 @@ fr_status cli_test(cli_request *request) {
   // Once, for all the children.
   if (cli_has_compiler && !cli_load_compiler(request->report)) return FR_UNSUPPORTED;
   FR_EACH (root, &request->operands) FR_TRY(find_cases(request, *root, &cases));
+  if (!cases.items) return FR_INTERNAL; // each root has given one
   tally *shared =
       mmap(NULL, sizeof(tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED)

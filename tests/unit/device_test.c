@@ -116,7 +116,7 @@ static fr_tensor vector(fr_dtype dtype, const int64_t *length, void *data) {
 static fr_status look_up(fr_context *context, int64_t last, int64_t length, fr_tensor *sums,
                          fr_report *report) {
   fr_tensor at = vector(FR_I64, &length, (int64_t[]){3, 0, last, 0, 0, 0});
-  *sums = (fr_tensor){0};
+  *sums = (fr_tensor){.data = NULL};
   return fr_call(context, LOOK_UP, &at, 1, sums, 1, report);
 }
 
@@ -174,7 +174,7 @@ static void a_failed_check_is_reported_once(void **state) {
 static void a_size_is_read_back(void **state) {
   const vendor *v = *state;
   int64_t limit = 3;
-  fr_tensor input = {FR_I64, .data = &limit, .bytes = sizeof limit}, y = {0};
+  fr_tensor input = {FR_I64, .data = &limit, .bytes = sizeof limit}, y = {.data = NULL};
   assert_int_equal(fr_call(v->context, COUNT_TO, &input, 1, &y, 1, NULL), FR_OK);
   expect_elements(&y, (int32_t[]){0, 1, 2}, 3);
   limit = -5;
@@ -190,7 +190,7 @@ static void a_size_is_read_back(void **state) {
 static void state_and_mutable_inputs_are_updated(void **state) {
   const vendor *v = *state;
   int32_t x[] = {5, 7};
-  fr_tensor input = vector(FR_I32, &(const int64_t){2}, x), y = {0};
+  fr_tensor input = vector(FR_I32, &(const int64_t){2}, x), y = {.data = NULL};
   assert_int_equal(fr_call(v->context, STEP, &input, 1, &y, 1, NULL), FR_OK);
   expect_elements(&y, (int32_t[]){6, 9}, 2);
   expect_elements(&input, (int32_t[]){-5, -7}, 2);
@@ -227,7 +227,7 @@ static void tensors_stay_on_the_device_at_any_alignment(void **state) {
 static void no_device_stands_in_for_another(void **state) {
   vendor *v = *state;
   fr_context *context;
-  fr_tensor input = vector(FR_I64, &(const int64_t){1}, (int64_t[]){0}), y = {0};
+  fr_tensor input = vector(FR_I64, &(const int64_t){1}, (int64_t[]){0}), y = {.data = NULL};
   assert_int_equal(fr_device_find(fr_device_kind_name(v->kind), &input.device, NULL), FR_OK);
   expect_failure(fr_call(v->context, LOOK_UP, &input, 1, &y, 1, v->report), FR_INVALID, v->report,
                  ":0, and the call runs on");
@@ -323,7 +323,7 @@ static void a_forked_child_is_refused(void **state) {
 }
 
 static fr_status live_a_life(const vendor *v, const fr_module *module, fr_context **context) {
-  fr_tensor y = {0}, limit = {FR_I64, .data = &(int64_t){3}, .bytes = sizeof(int64_t)};
+  fr_tensor y = {.data = NULL}, limit = {FR_I64, .data = &(int64_t){3}, .bytes = sizeof(int64_t)};
   fr_status status = create(v, module, context, v->report);
   if (status == FR_OK) status = fr_call(*context, COUNT_TO, &limit, 1, &y, 1, v->report);
   if (status == FR_OK) fr_context_set_profiling(*context, true);

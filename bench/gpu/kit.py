@@ -54,9 +54,11 @@ def operator_model(operator: Operator) -> onnx.ModelProto:
 
 
 def add_model(name: str, folder: Path) -> None:
-    from bench.export import export  # which imports PyTorch
+    source = cases.models_folder() / name
+    if not source.exists():
+        from bench.export import export  # which imports PyTorch
 
-    source = export(name)
+        export(name)
     model = onnx.load(source / cases.MODEL_FILE)
     offset = 0
     for tensor in model.graph.initializer:

@@ -111,6 +111,10 @@ static fr_status start(fr_device_kind kind, int *count, fr_report *report) {
   visit v = approach(kind, fr_device_kind_name(kind), report);
   vendor_result result = v.api->init(0);
   if (result == VENDOR_NO_DEVICE || result == VENDOR_INVALID_DEVICE) return FR_OK;
+  if (kind == FR_CUDA && result == STUB_LIBRARY)
+    return fr_fail(report, FR_DEVICE, v.place,
+                   "libcuda.so.1 is the toolkit's stub, and not the driver\n"
+                   "  hint: take its stubs folder off LD_LIBRARY_PATH");
   check(&v, offsetof(vendor, init), result);
   FR_TRY(v.status);
   result = v.api->count(count);

@@ -56,6 +56,7 @@
   X(VENDOR_OUT_OF_MEMORY, 2, CUDA_ERROR_OUT_OF_MEMORY)                                             \
   X(VENDOR_NO_DEVICE, 100, CUDA_ERROR_NO_DEVICE)                                                   \
   X(VENDOR_INVALID_DEVICE, 101, CUDA_ERROR_INVALID_DEVICE)                                         \
+  X(STUB_LIBRARY, 34, CUDA_ERROR_STUB_LIBRARY)                                                     \
   X(CAPABILITY_MAJOR, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)                            \
   X(CAPABILITY_MINOR, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)                            \
   X(ERROR_LOG, 5, CU_JIT_ERROR_LOG_BUFFER)                                                         \

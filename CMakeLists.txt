@@ -89,8 +89,8 @@ include(cmake/llvm.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(archives REQUIRED IMPORTED_TARGET jansson>=2.14 zlib)
 
-ferrule_objects(compiler_objects formats graph ops import reference machine passes state kernel plan
-                codegen verify compiler)
+ferrule_objects(compiler_objects formats graph ops import reference machine passes state shard kernel
+                plan codegen verify compiler)
 target_include_directories(compiler_objects SYSTEM PRIVATE ${FERRULE_LLVM_INCLUDE_DIR})
 
 # LLVM is linked in and hidden: the library starts fast, and another LLVM in the process is safe.

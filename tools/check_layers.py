@@ -17,6 +17,7 @@ MAY_USE: dict[str, set[str]] = {
     "machine": {"graph"},
     "passes": {"graph", "reference", "machine"},
     "state": {"graph", "passes"},
+    "shard": {"graph", "passes"},
     "kernel": {"graph", "machine"},
     "module": set(),
     "plan": {"graph", "kernel", "module"},

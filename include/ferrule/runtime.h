@@ -113,6 +113,7 @@ typedef struct fr_module_info {
   uint64_t state_bytes;  // in each context
   fr_device_kind device; // that the target is for
   size_t parameter_count;
+  bool is_shard; // it is one rank's part of a model, and exchanges tensors with the others
 } fr_module_info;
 
 typedef struct fr_function_info {
@@ -171,6 +172,27 @@ FR_API const fr_launch_info *fr_module_launch(const fr_module *module, size_t la
 FR_API fr_status fr_module_find_function(const fr_module *module, const char *name,
                                          size_t *function, fr_report *report);
 
+// ---- Ranks ----
+// A module that `is_shard` runs as one rank of a job. Every rank makes the same calls in the same
+// order. Once one has failed a call or destroyed its context, a call that needs it is FR_DEVICE.
+
+enum { FR_MOST_RANKS = 4096 };
+
+// Whether Open MPI's mpirun started this process. It gives the rank and the size of the job, or 0
+// and 1, and loads no library. Either may be NULL.
+FR_API bool fr_mpi_rank(int32_t *rank, int32_t *ranks);
+
+// A job whose ranks are threads of this process, each with one context. Any thread may use it.
+typedef struct fr_world fr_world;
+
+// The caller owns `*world`, which is NULL on failure.
+FR_API fr_status fr_world_create(int32_t ranks, fr_world **world, fr_report *report);
+// Says that a rank will make no more calls, as when it fails before it has a context, so that the
+// others do not wait for it. Accepts NULL.
+FR_API void fr_world_leave(fr_world *world, int32_t rank);
+// Destroy its contexts first. Accepts NULL.
+FR_API void fr_world_destroy(fr_world *world);
+
 // ---- Contexts and calls ----
 
 // The memory and threads that calls use. For one thread at a time. After a fork between calls, the
@@ -194,6 +216,10 @@ typedef struct fr_context_options {
   // A CUstream or hipStream_t of that device for calls to run on, which outlives the context. With
   // NULL the context makes its own, which waits for the work already in the default stream.
   void *stream;
+  // The job that a shard runs in, and its rank there. With NULL it is that of mpirun, whose ranks
+  // must create their contexts in the same order.
+  fr_world *world;
+  int32_t rank, reserved;
 } fr_context_options;
 
 // Starts the threads. `options` may be NULL. The caller owns `*context`, which is NULL on failure,

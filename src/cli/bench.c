@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 static const double warm_up_seconds = 0.1, measuring_seconds = 1, progress_seconds = 0.1;
-enum { FEWEST_RUNS = 5, MOST_RUNS = 100000, SOURCES_WIDTH = 100 };
+enum { FEWEST_RUNS = 5, RUNS_OF_A_SHARD = 20, MOST_RUNS = 100000, SOURCES_WIDTH = 100 };
 
 typedef struct {
   int runs;
@@ -28,6 +28,9 @@ typedef struct {
 
 static double ratio(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
 
+// All ranks must make the same calls, so the clock cannot decide how many.
+static bool is_shard(const cli_call *call) { return fr_module_describe(call->module)->is_shard; }
+
 // The first call also counts the arithmetic.
 static fr_status warm_up(const cli_call *call, timing *result) {
   double start = cli_seconds();
@@ -37,7 +40,7 @@ static fr_status warm_up(const cli_call *call, timing *result) {
   fr_context_set_profiling(call->context, false);
   for (size_t i = 0; fr_context_profile(call->context, i); i++)
     result->flops += fr_context_profile(call->context, i)->flops;
-  while (cli_seconds() - start < warm_up_seconds) {
+  while (!is_shard(call) && cli_seconds() - start < warm_up_seconds) {
     cli_call_reset(call);
     FR_TRY(cli_call_run(call));
   }
@@ -51,12 +54,14 @@ static int ascending(const void *a, const void *b) {
 
 static fr_status measure(const cli_call *call, timing *result) {
   const char *asked = cli_value(call->request, CLI_RUNS);
-  int most = asked ? (int)strtol(asked, NULL, 10) : MOST_RUNS, runs = 0;
+  int most = is_shard(call) ? RUNS_OF_A_SHARD : MOST_RUNS, runs = 0;
+  if (asked) most = (int)strtol(asked, NULL, 10);
+  bool is_counted = asked || is_shard(call);
   double *times = FR_NEW(call->request->arena, double, most);
   for (double total = 0, shown = -1;
-       runs < most && (asked || runs < FEWEST_RUNS || total < measuring_seconds);) {
+       runs < most && (is_counted || runs < FEWEST_RUNS || total < measuring_seconds);) {
     if (total - shown > progress_seconds) {
-      cli_show_progress(asked ? "timing call %d of %d" : "timing call %d", runs + 1, most);
+      cli_show_progress(is_counted ? "timing call %d of %d" : "timing call %d", runs + 1, most);
       shown = total;
     }
     cli_call_reset(call);
@@ -174,7 +179,8 @@ fr_status cli_bench(cli_request *request) {
   FR_TRY(cli_end_progress(measure(&call, &result)));
   const kernel_total *kernels = profile ? rank_kernels(&call, result.runs) : NULL;
   if (cli_value(request, CLI_TRACE)) FR_TRY(cli_write_trace(&call, result.runs));
-  (cli_value(request, CLI_JSON) ? print_json : print_text)(&call, &result, kernels);
+  if (request->rank == 0)
+    (cli_value(request, CLI_JSON) ? print_json : print_text)(&call, &result, kernels);
   FR_TRY(cli_fetch_results(&call));
   return cli_call_deliver(&call);
 }

@@ -19,7 +19,12 @@ void cli_release_context(void *context) { fr_context_destroy(context); }
 
 fr_status cli_create_context(cli_request *request, const fr_module *module, fr_context **context) {
   const char *threads = cli_value(request, CLI_THREADS);
-  fr_context_options options = {.size = sizeof options};
+  fr_context_options options = {sizeof options, .world = request->world, .rank = request->rank};
+  if (request->ranks > 1 && !fr_module_describe(module)->is_shard)
+    fr_remark(request->report, FR_WARNING, cli_name,
+              "this is a whole model, so each of the %d ranks runs all of it\n"
+              "  hint: a module is split when it is compiled, with --ranks",
+              request->ranks);
   if (threads) options.threads = (int32_t)strtol(threads, NULL, 10);
   FR_TRY(cli_find_device(request, &options.device));
   FR_TRY(fr_context_create(module, &options, context, request->report));

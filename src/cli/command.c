@@ -45,6 +45,10 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
                     .suggestion = device_name},
     [CLI_THREADS] = {"threads", CLI_COUNT, "N",
                      .help = "how many threads (default: as many as this process can keep busy)"},
+    [CLI_RANKS] =
+        {"ranks", CLI_COUNT, "N",
+         .help =
+             "split a sharded model into N ranks; {rank} in any flag or path is each one's number"},
     [CLI_SEED] = {"seed", CLI_NATURAL, "N", .help = "for the model's random numbers (default 0)"},
     [CLI_RUNS] = {"runs", CLI_COUNT, "N",
                   .help = "how many calls to time (default: a second's worth)"},
@@ -92,8 +96,8 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
   (MODEL_FLAGS | CLI_BIT(CLI_ATOL) | CLI_BIT(CLI_RTOL) | CLI_BIT(CLI_DEVICE) |                     \
    CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_SEED))
 #define RUN_FLAGS                                                                                  \
-  (TEST_FLAGS | CLI_BIT(CLI_PREPARED) | CLI_BIT(CLI_FUNCTION) | CLI_BIT(CLI_INPUT) |               \
-   CLI_BIT(CLI_OUTPUT) | CLI_BIT(CLI_EXPECTED_OUTPUT))
+  (TEST_FLAGS | CLI_BIT(CLI_RANKS) | CLI_BIT(CLI_PREPARED) | CLI_BIT(CLI_FUNCTION) |               \
+   CLI_BIT(CLI_INPUT) | CLI_BIT(CLI_OUTPUT) | CLI_BIT(CLI_EXPECTED_OUTPUT))
 #define BENCH_FLAGS                                                                                \
   (RUN_FLAGS | CLI_BIT(CLI_RUNS) | CLI_BIT(CLI_PROFILE) | CLI_BIT(CLI_TRACE) | CLI_BIT(CLI_JSON))
 
@@ -117,7 +121,7 @@ static const cli_command model_commands[] = {
      .summary = "Compile a model into a module of native code and weights",
      .details = "MODEL is a .onnx, .pt2 or .mlir file, or - for standard input.\nThe module "
                 "appears whole or not at all.\n",
-     .flags = MODEL_FLAGS | CLI_BIT(CLI_OUTPUT_FILE),
+     .flags = MODEL_FLAGS | CLI_BIT(CLI_RANKS) | CLI_BIT(CLI_OUTPUT_FILE),
      .run = cli_compile},
     {.name = "run",
      .usage = "MODEL|MODULE",

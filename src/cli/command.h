@@ -17,6 +17,7 @@ typedef enum {
   CLI_RTOL,
   CLI_DEVICE,
   CLI_THREADS,
+  CLI_RANKS,
   CLI_SEED,
   CLI_RUNS,
   CLI_PROFILE,
@@ -110,6 +111,8 @@ struct cli_request {
   cli_words values[CLI_FLAG_COUNT]; // of each flag, in order
   cli_words iree_flags;             // those of iree-compile, without their dashes
   const char *folder;               // where relative paths start; NULL for the working folder
+  int32_t rank, ranks;              // of a job; 0 ranks outside one
+  struct fr_world *world;           // if the ranks are in this process
   bool differs;                     // a result was not the expected one
 };
 

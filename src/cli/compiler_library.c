@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,7 +42,7 @@ static bool find_functions(void *library, cli_compiler *compiler) {
   return all;
 }
 
-const cli_compiler *cli_load_compiler(fr_report *report) {
+static const cli_compiler *load_once(fr_report *report) {
   static cli_compiler compiler;
   static bool loaded;
   if (loaded) return &compiler;
@@ -56,4 +57,12 @@ const cli_compiler *cli_load_compiler(fr_report *report) {
   }
   compiler.set_fatal_handler(report_fatal_error);
   return &compiler;
+}
+
+const cli_compiler *cli_load_compiler(fr_report *report) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // ranks may be threads
+  pthread_mutex_lock(&lock);
+  const cli_compiler *compiler = load_once(report);
+  pthread_mutex_unlock(&lock);
+  return compiler;
 }

@@ -48,7 +48,7 @@ static void announce_crash(int number) {
 }
 
 void cli_prepare_for_faults(const cli_request *request, const char *model) {
-  if (request->command->run == cli_reduce) return;
+  if (request->command->run == cli_reduce || (request->world && request->rank > 0)) return;
   const char *command =
       fr_format(request->arena, "ferrule reduce %s -o case%s",
                 cli_shell_word(request->arena, model), cli_repeat_flags(request, CLI_REDUCE_FLAGS));

@@ -2,6 +2,7 @@
 // status.
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "cli/job.h"
 #include "cli/output.h"
 
 #include <ferrule/runtime.h>
@@ -36,7 +37,7 @@ static fr_status dispatch(void *argument) {
     return FR_OK;
   }
   FR_TRY(cli_parse(request, line->count, line->words));
-  if (!cli_value(request, CLI_HELP)) return request->command->run(request);
+  if (!cli_value(request, CLI_HELP)) return cli_run_job(request);
   printf("%s", cli_command_help(request->arena, request->command));
   return FR_OK;
 }

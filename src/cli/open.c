@@ -47,6 +47,10 @@ static fr_status gather_options(cli_request *request, const cli_compiler *compil
     FR_EACH (value, &request->values[id])
       FR_TRY(compiler->options_set(*options, cli_flags[id].name, *value, request->report));
   }
+  if (request->ranks) {
+    const char *rank = fr_format(request->arena, "%d/%d", request->rank, request->ranks);
+    FR_TRY(compiler->options_set(*options, "rank", rank, request->report));
+  }
   bool uses_cache = strcmp(request->command->name, "compile") != 0;
   return compiler->options_set(*options, "cache", uses_cache ? "on" : "off", request->report);
 }

@@ -29,13 +29,21 @@ static int exit_status_of(fr_status status) {
   }
 }
 
+void cli_show_report(const cli_request *request, fr_status status) {
+  const char *text = fr_report_text(request->report);
+  bool has_failed = status != FR_OK || request->differs;
+  if (request->ranks > 1 && has_failed && *text)
+    (void)fprintf(stderr, "rank %d: %s", request->rank, text);
+  else if (request->rank == 0)
+    (void)fputs(text, stderr);
+}
+
 int cli_conclude(const cli_request *request, fr_status status) {
   cli_end_progress(status);
   if ((fflush(stdout) != 0 || ferror(stdout)) && status == FR_OK)
     status = fr_fail(request->report, FR_NO_STORAGE, "standard output", "cannot write: %s",
                      strerror(errno));
-  if (status != FR_INTERNAL || !cli_announce_fault())
-    (void)fputs(fr_report_text(request->report), stderr);
+  if (status != FR_INTERNAL || !cli_announce_fault()) cli_show_report(request, status);
   fr_report_clear(request->report);
   return status == FR_OK && request->differs ? CLI_EXIT_DIFFERENT : exit_status_of(status);
 }

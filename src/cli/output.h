@@ -10,6 +10,8 @@ enum { CLI_EXIT_DONE, CLI_EXIT_DIFFERENT, CLI_EXIT_INVALID, CLI_EXIT_IMPOSSIBLE,
 
 // Flushes standard output, prints and clears the report, and returns the exit status.
 int cli_conclude(const cli_request *request, fr_status status);
+// Only shows the report. Of a job's ranks, the first speaks for all that have not failed.
+void cli_show_report(const cli_request *request, fr_status status);
 
 // A monotonic clock.
 double cli_seconds(void);

@@ -22,6 +22,10 @@ static struct {
   char text[256];
 } line = {PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
 
+static _Thread_local bool is_hidden;
+
+void cli_hide_progress(void) { is_hidden = true; }
+
 static bool is_watched(void) {
   const char *terminal = getenv("TERM");
   if (!terminal || strcmp(terminal, "dumb") == 0 || !isatty(STDERR_FILENO)) return false;
@@ -57,7 +61,7 @@ static void *redraw(void *unused) {
 }
 
 void cli_show_progress(const char *format, ...) {
-  if (!line.is_running && !is_watched()) return;
+  if (is_hidden || (!line.is_running && !is_watched())) return;
   va_list arguments;
   va_start(arguments, format);
   pthread_mutex_lock(&line.lock);
@@ -69,7 +73,7 @@ void cli_show_progress(const char *format, ...) {
 }
 
 fr_status cli_end_progress(fr_status status) {
-  if (!line.is_running) return status;
+  if (is_hidden || !line.is_running) return status;
   pthread_mutex_lock(&line.lock);
   line.is_running = false;
   pthread_cond_signal(&line.ended);

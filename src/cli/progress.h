@@ -10,4 +10,7 @@ void cli_show_progress(const char *format, ...) FR_PRINTF(1, 2);
 // Erases the line, if there is one. Returns `status`, so that it can wrap the work's call.
 fr_status cli_end_progress(fr_status status);
 
+// Makes both do nothing on this thread.
+void cli_hide_progress(void);
+
 #endif

@@ -17,7 +17,7 @@ fr_status cli_run(cli_request *request) {
   FR_TRY(cli_call_deliver(&call));
   if (cli_value(request, CLI_EXPECTED_OUTPUT)) {
     if (!request->differs) printf("all results match\n");
-  } else if (!cli_value(request, CLI_OUTPUT)) {
+  } else if (!cli_value(request, CLI_OUTPUT) && request->rank == 0) {
     for (size_t i = 0; i < call.signature->result_count; i++) cli_call_print_result(&call, i);
   }
   return FR_OK;

@@ -121,6 +121,10 @@ static void emit_step(fr_emitter *e, brackets *open, const fr_step *step) {
     call_service(e, offsetof(fr_services, launch),
                  (LLVMValueRef[4]){number, fr_i32(e, step->count)});
     break;
+  case FR_STEP_EXCHANGE:
+    call_service(e, offsetof(fr_services, exchange),
+                 (LLVMValueRef[4]){number, fr_i32(e, step->count)});
+    break;
   case FR_STEP_IF:
   case FR_STEP_LOOP: open_bracket(e, open, step); break;
   case FR_STEP_ELSE: jump(e, inner.after, inner.otherwise); break;

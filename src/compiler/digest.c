@@ -121,6 +121,7 @@ fr_status fr_digest_model(fr_model *model, const char **digest, fr_report *repor
   fr_machine host = fr_this_machine();
   fr_print(&d.summary, "%s %" PRId64 " %d\n%s", host.name, host.level2_bytes, host.cores,
            model->settings.spelled ? model->settings.spelled : "");
+  fr_print(&d.summary, "rank %d/%d\n", model->settings.share.rank, model->settings.share.ranks);
   add_build(&d);
   add_bytes(&d, model->source);
   fr_files files = fr_mapped_files(arena);

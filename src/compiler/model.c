@@ -39,6 +39,8 @@ static fr_status read_model(opening *o) {
 static fr_status make_model(void *state) {
   opening *o = state;
   fr_status status = read_model(o);
+  if (status == FR_OK)
+    status = fr_take_share(&o->model->program, o->model->settings.share, o->model->name, o->report);
   fr_status fit = fr_check_outside_weights(o->model->program, &o->model->settings.outside,
                                            status == FR_OK, o->model->name, o->report);
   FR_TRY(status == FR_OK || fit == FR_INVALID ? fit : status);

@@ -145,6 +145,22 @@ static fr_status set_state_type(const change *c) {
   return fr_fail(c->report, FR_INVALID, "", "state_type is f32, f16 or bf16, not '%s'", c->value);
 }
 
+static fr_status set_rank(const change *c) {
+  const char *rest = c->value;
+  int64_t rank, ranks;
+  if (strcmp(rest, "mpi") == 0) {
+    fr_mpi_rank(&c->settings->share.rank, &c->settings->share.ranks);
+    return FR_OK;
+  }
+  if (!read_size(&rest, &rank) || *rest++ != '/' || !read_size(&rest, &ranks) || *rest ||
+      rank >= ranks || ranks > FR_MOST_RANKS)
+    return fr_fail(c->report, FR_INVALID, "",
+                   "rank '%s' is not mpi or of the form 0/2, with up to %d ranks", c->value,
+                   FR_MOST_RANKS);
+  c->settings->share = (fr_share){(int)rank, (int)ranks};
+  return FR_OK;
+}
+
 // The list that the options own.
 static fr_parameters *parameters_of(const change *c) {
   fr_outside_weights *outside = &c->settings->outside;
@@ -206,6 +222,7 @@ static fr_status apply(void *state) {
                  {"state_type", set_state_type},
                  {"parameters", set_parameters},
                  {"weights", set_weights},
+                 {"rank", set_rank},
                  {"dump", set_dump},
                  {"cache", set_cache}};
   const change *c = state;
@@ -231,6 +248,7 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
   fr_settings copy = {
       .targets = from->targets, .precision = from->precision, .uses_cache = from->uses_cache};
   if (copy.targets.count == 0) copy.targets = (fr_targets){{fr_this_machine()}, 1};
+  copy.share = from->share;
   copy.outside = from->outside;
   fr_hold_parameters(arena, copy.outside.parameters);
   if (from->spelled) copy.spelled = fr_format(arena, "%s", from->spelled);

@@ -4,6 +4,7 @@
 
 #include "compiler/targets.h"
 #include "import/import.h"
+#include "shard/shard.h"
 #include "state/state.h"
 
 #include <ferrule/compiler.h>
@@ -13,6 +14,7 @@ typedef struct {
   fr_dtype precision, weight_type; // as in fr_machine
   fr_import_options import;
   fr_state_options state;
+  fr_share share;
   fr_outside_weights outside;
   const char *dump; // a folder, or NULL
   bool uses_cache;

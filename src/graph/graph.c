@@ -58,6 +58,7 @@ static const struct {
     [FR_CONCAT] = {"concat", 0},
     [FR_SCATTER] = {"scatter", 0},
     [FR_COPY] = {"copy", 0},
+    [FR_TRANSFER] = {"transfer", 0},
     [FR_REDUCE] = {"reduce", 0},
     [FR_SCAN] = {"scan", 0},
     [FR_MATMUL] = {"matmul", 0},
@@ -68,6 +69,7 @@ static const struct {
     [FR_IF] = {"if", 0},
     [FR_WHILE] = {"while", 0},
     [FR_RESULT] = {"result", 0},
+    [FR_EXCHANGE] = {"exchange", 0},
 };
 
 fr_program *fr_program_create(fr_arena *arena, fr_folder *fold) {

@@ -80,7 +80,8 @@ typedef enum {
   // A copy of in[0], then out[map(i)] = combine(out[map(i)], in[1][i]) for each index i of in[1] in
   // row-major order. NULLs in `map` take in[2...], as in FR_GATHER.
   FR_SCATTER,
-  FR_COPY, // in[0], stored in memory: fusion does not look through it
+  FR_COPY,     // in[0], stored in memory: fusion does not look through it
+  FR_TRANSFER, // in[0], on the model's device number `index`; gone before the first pass
 
   FR_REDUCE, // `combine` over `axes`, which stay with size 1; over nothing it is the identity
   FR_SCAN,   // running `combine` along `axis`, the element itself included
@@ -112,8 +113,15 @@ typedef enum {
   // that this node defines, in the shapes of both the parameter and the FR_RESULT.
   FR_WHILE,
   FR_RESULT, // number `index` of in[0]
+
+  // An effect with a value: the elements that each rank of the job sends to this one, in turn.
+  // in[1] has a row of i64 for each rank: the position in in[0] of the first element for it, how
+  // many go to it, or -1 if it takes no part, and how many come from it.
+  FR_EXCHANGE,
   FR_OP_COUNT,
 } fr_op;
+
+enum { FR_TRAFFIC_COLUMNS = 3 };
 
 // How two elements become one.
 typedef enum {
@@ -198,7 +206,7 @@ typedef struct {
   int axis;
   fr_axes axes;
   fr_combine combine;
-  int index; // of a parameter or a result
+  int index; // of a parameter, a result or a device
   // If not 0, a matmul's in[1], or an attention's key (transposed) and value, come cut into panels
   // of this many columns: [batch..., ceil(n / panel), k, panel], padded with zeros.
   int panel;
@@ -227,13 +235,21 @@ typedef struct fr_node {
   const fr_expr *elements; // of a small integer or bool tensor, where sizes alone decide them
 } fr_node;
 
+// A u64 scalar of the state may start as something that only its context knows.
+typedef enum {
+  FR_STARTS_AS_INITIAL,
+  FR_STARTS_AS_SEED,
+  FR_STARTS_AS_RANK,
+  FR_STARTS_AS_RANKS, // how many the job has
+} fr_state_start;
+
 // A tensor that each context keeps from call to call. Functions share the state of one name.
 typedef struct {
   const char *name;
   fr_dtype dtype;
   fr_shape shape;      // static
   const void *initial; // as a constant's data, or NULL for zeros
-  bool is_seed;        // a u64 scalar that starts as the context's seed
+  fr_state_start start;
 } fr_state;
 
 // A parameter whose memory outlives the call, and the result that is left in it. The graph stays
@@ -242,6 +258,7 @@ typedef struct {
   int parameter;
   int result;            // -1 for state that the function only reads
   const fr_state *state; // NULL for one of the caller's inputs
+  int home;              // if not 0, only the model's device number `home` - 1 has the memory
 } fr_tie;
 
 typedef struct {

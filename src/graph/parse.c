@@ -105,18 +105,19 @@ static fr_origin parse_origin(fr_parser *p, fr_op op, fr_token start) {
 
 // ---- Regions. `function` is NULL inside control flow, where nothing has a name.
 
-// [= seed | = DATA]
+// [= seed | = rank | = ranks | = DATA]
 static void parse_state(fr_parser *p, fr_function *function, const char *name, fr_node node) {
   fr_state state = {name, node.dtype, .shape = node.shape};
   if (fr_lex_accept(&p->lex, "=")) {
-    state.is_seed = fr_lex_accept(&p->lex, "seed");
+    for (fr_state_start start = FR_STARTS_AS_SEED; start <= FR_STARTS_AS_RANKS; start++)
+      if (!state.start && fr_lex_accept(&p->lex, fr_start_names[start])) state.start = start;
     node.op = FR_CONSTANT;
-    if (!state.is_seed) fr_parse_attributes(p, &node);
+    if (!state.start) fr_parse_attributes(p, &node);
     state.initial = node.is.data;
   }
-  FR_PUSH(
-      p->arena, &function->ties,
-      (fr_tie){function->parameter_names.count - 1, -1, FR_COPY(p->arena, fr_state, &state, 1)});
+  FR_PUSH(p->arena, &function->ties,
+          (fr_tie){function->parameter_names.count - 1, -1,
+                   .state = FR_COPY(p->arena, fr_state, &state, 1)});
 }
 
 static void parse_parameters(fr_parser *p, fr_function *function) {

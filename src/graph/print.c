@@ -180,7 +180,7 @@ static void print_parameters(printer *p, const fr_region *region, const fr_funct
       fr_print_quoted(text, function->parameter_names.items[i]);
     }
     print_type(p, parameter);
-    if (state && state->is_seed) fr_print(text, " = seed");
+    if (state && state->start) fr_print(text, " = %s", fr_start_names[state->start]);
     if (!state || !state->initial) continue;
     fr_print(text, " =");
     print_data(text, &(fr_node){FR_CONSTANT, state->dtype, state->shape, .is.data = state->initial},

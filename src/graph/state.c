@@ -95,7 +95,7 @@ void fr_write_state(fr_builder *b, const fr_state *state, fr_value value) {
 }
 
 fr_value fr_context_seed(fr_builder *b) {
-  static const fr_state seed = {"random seed", FR_U64, .is_seed = true};
+  static const fr_state seed = {"random seed", FR_U64, .start = FR_STARTS_AS_SEED};
   return fr_read_state(b, &seed);
 }
 
@@ -118,7 +118,8 @@ void fr_close_function(fr_builder *b, fr_function *function, const fr_value *res
     if (update->state) FR_PUSH(b->arena, &function->parameter_names, update->state->name);
     if (update->state || is_changed)
       FR_PUSH(b->arena, &function->ties,
-              (fr_tie){update->parameter->is.index, is_changed ? all->count : -1, update->state});
+              (fr_tie){update->parameter->is.index, is_changed ? all->count : -1,
+                       .state = update->state});
     if (is_changed) FR_PUSH(b->arena, all, update->value);
   }
   fr_remove_dead_nodes(b->program, function->body);

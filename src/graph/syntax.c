@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const fr_start_names[] = {"", "seed", "rank", "ranks"};
 const char *const fr_combine_names[] = {"add", "mul", "min", "max", "replace"};
 const char *const fr_dot_names[] = {"none", "pairs", "quads"};
 const char *const fr_row_rule_names[] = {"nan_stays", "empty_is_zero", "nan_is_zero"};

@@ -7,6 +7,7 @@
 enum { FR_TEXT_VERSION = 1 };
 
 extern const char *const fr_combine_names[FR_COMBINE_REPLACE + 1];
+extern const char *const fr_start_names[FR_STARTS_AS_RANKS + 1];
 extern const char *const fr_dot_names[FR_DOT_QUADS + 1];
 extern const char *const fr_row_rule_names[FR_NAN_ROW_IS_ZERO + 1];
 

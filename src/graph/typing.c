@@ -320,6 +320,14 @@ static void check_result(checker *c) {
   }
 }
 
+static void check_exchange(checker *c) {
+  const fr_shape *table = &c->node->in[1]->shape;
+  fr_expr columns = fr_int(c->program->pool, FR_TRAFFIC_COLUMNS);
+  require_operand(c, 1, FR_I64, &(fr_shape){2, {table->rank ? table->dim[0] : columns, columns}});
+  c->dtype = c->node->in[0]->dtype;
+  c->needs_shape = true;
+}
+
 // ---- The table
 
 enum { ANY = INT_MAX };
@@ -341,6 +349,7 @@ static const op_rules rules[FR_OP_COUNT] = {
     [FR_CONCAT] = {check_concat, 1, ANY, FR_USES_AXIS},
     [FR_SCATTER] = {check_map, 2, ANY, FR_USES_MAP | FR_USES_COMBINE},
     [FR_COPY] = {check_copy, 1, 1, 0},
+    [FR_TRANSFER] = {check_copy, 1, 1, FR_USES_INDEX},
     [FR_REDUCE] = {check_reduce, 1, 1, FR_USES_AXES | FR_USES_COMBINE},
     [FR_SCAN] = {check_scan, 1, 1, FR_USES_AXIS | FR_USES_COMBINE},
     [FR_MATMUL] = {check_matmul, 2, 3, FR_USES_PANEL | FR_USES_DOT},
@@ -352,6 +361,7 @@ static const op_rules rules[FR_OP_COUNT] = {
     [FR_IF] = {check_if, 1, 1, FR_USES_REGIONS},
     [FR_WHILE] = {check_while, 1, ANY, FR_USES_REGIONS},
     [FR_RESULT] = {check_result, 1, 1, FR_USES_INDEX},
+    [FR_EXCHANGE] = {check_exchange, 2, 2, 0},
 };
 
 static op_rules rules_of(fr_op op) {

@@ -23,7 +23,7 @@ enum {
 };
 unsigned fr_op_attributes(fr_op op);
 
-static inline bool fr_op_has_value(fr_op op) { return op < FR_GUARD || op == FR_RESULT; }
+static inline bool fr_op_has_value(fr_op op) { return op < FR_GUARD || op >= FR_RESULT; }
 
 // The shape whose index the node's formula or map is written in.
 static inline const fr_shape *fr_formula_domain(fr_value node) {

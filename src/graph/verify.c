@@ -210,8 +210,8 @@ static void check_state(verifier *v, const fr_state *state, fr_value parameter) 
           first->dtype == parameter->dtype && fr_same_shape(&first->shape, &parameter->shape) &&
               fr_static_count(&parameter->shape) >= 0,
           "state '%s' must have one static type", state->name);
-  require(v, !state->is_seed || (state->dtype == FR_U64 && state->shape.rank == 0),
-          "a seed must be u64[]");
+  require(v, !state->start || (state->dtype == FR_U64 && state->shape.rank == 0),
+          "state that starts as %s must be u64[]", fr_start_names[state->start]);
 }
 
 static void check_ties(verifier *v, const fr_function *function) {

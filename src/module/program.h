@@ -56,6 +56,8 @@ typedef struct {
 enum {
   FR_PORT_MUTABLE = 1 << 0, // an input that the function writes to
   FR_PORT_SEED = 1 << 1,    // state, a u64 that starts as the context's seed
+  FR_PORT_RANK = 1 << 2,    // likewise, as its rank in a job
+  FR_PORT_RANKS = 1 << 3,   // likewise, as the size of that job
 };
 
 typedef struct {
@@ -158,6 +160,18 @@ typedef uint32_t fr_kernel_code(const int64_t *arguments, int64_t task, void *sc
 // when it next waits. Until then later launches run too: a kernel keeps in bounds whatever its
 // buffers hold.
 
+// The operands of an exchange. The table has three i64 for each rank, as FR_EXCHANGE has them.
+enum {
+  FR_EXCHANGE_GIVEN, // these three are buffers
+  FR_EXCHANGE_TABLE,
+  FR_EXCHANGE_TAKEN,
+  FR_EXCHANGE_GIVEN_COUNT, // and these are their sizes, in elements and rows
+  FR_EXCHANGE_ROWS,
+  FR_EXCHANGE_TAKEN_COUNT,
+  FR_EXCHANGE_WIDTH, // of an element, in bytes
+  FR_EXCHANGE_OPERANDS,
+};
+
 typedef struct fr_call_state fr_call_state;
 
 // All that generated code can ask of the runtime. Later releases add entries at the end.
@@ -177,6 +191,9 @@ typedef struct {
   uint32_t (*fail)(fr_call_state *call, uint32_t fault, int64_t first, int64_t second);
   // Waits for all launches, and puts in `slot` the unsigned number of 1 to 8 `bytes` at `handle`.
   uint32_t (*read)(fr_call_state *call, int64_t handle, uint32_t bytes, uint32_t slot);
+  // Waits for all launches, and trades elements with the job's other ranks. Fault record `source`
+  // has the place and the name of the op.
+  uint32_t (*exchange)(fr_call_state *call, uint32_t first_operand, uint32_t source);
 } fr_services;
 
 // A function's host program. Returns an fr_status.

@@ -40,7 +40,8 @@ static uint64_t static_bytes(const fr_module_tables *t, uint32_t number) {
 static bool state_is_sound(const fr_module_tables *t, const fr_state_record *state) {
   uint64_t bytes = static_bytes(t, state->port);
   if (bytes > most_state_bytes || state->offset > most_state_bytes) return false;
-  if (t->ports.items[state->port].flags & FR_PORT_SEED && bytes != sizeof(uint64_t)) return false;
+  bool is_given = t->ports.items[state->port].flags & (FR_PORT_SEED | FR_PORT_RANK | FR_PORT_RANKS);
+  if (is_given && bytes != sizeof(uint64_t)) return false;
   return state->initial < 0 || within((uint64_t)state->initial, bytes, t->initial_values.count);
 }
 

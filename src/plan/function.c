@@ -100,16 +100,31 @@ static fr_status plan_value(walk *w, fr_value node) {
   return fr_launch(p, job, storage, node);
 }
 
+// Memory that holds all of `x` densely: its own, or else a copy's.
+static fr_status dense_storage(fr_planner *p, fr_value x, fr_value on_behalf, fr_storage *storage) {
+  fr_value source = fr_under_reshape(x);
+  bool is_dense = p->is_stored[source->id] && !fr_map_get_pointer(&p->layouts, source);
+  *storage = is_dense ? fr_storage_of(p, source) : allocate(p, x);
+  return is_dense ? FR_OK : copy(p, x, *storage, on_behalf);
+}
+
+static fr_status plan_exchange(fr_planner *p, fr_value node) {
+  fr_storage buffers[3];
+  for (int i = 0; i < 2; i++) FR_TRY(dense_storage(p, node->in[i], node, &buffers[i]));
+  buffers[2] = allocate(p, node);
+  fr_keep(p, node, buffers[2]);
+  fr_add_exchange(p, node, buffers);
+  return FR_OK;
+}
+
 // Puts the value of a scalar in a slot.
 static fr_status fetch(fr_planner *p, fr_value scalar, uint32_t slot, fr_value on_behalf) {
   if (scalar->op == FR_IOTA) {
     fr_add_step(p, (fr_step){FR_STEP_SET, slot, .size = scalar->is.formula});
     return FR_OK;
   }
-  fr_value source = fr_under_reshape(scalar);
-  bool is_stored = p->is_stored[source->id];
-  fr_storage storage = is_stored ? fr_storage_of(p, source) : allocate(p, scalar);
-  if (!is_stored) FR_TRY(copy(p, scalar, storage, on_behalf));
+  fr_storage storage;
+  FR_TRY(dense_storage(p, scalar, on_behalf, &storage));
   fr_read_scalar(p, storage, scalar->dtype, slot);
   return FR_OK;
 }
@@ -311,6 +326,7 @@ static fr_status plan_node(walk *w, const fr_value *item, const fr_value *end) {
                              .shown = {node->is.shown[0], node->is.shown[1]}});
     return FR_OK;
   case FR_READ_SIZE: return plan_read_size(p, node);
+  case FR_EXCHANGE: return plan_exchange(p, node);
   case FR_IF: return plan_if(w, item, end);
   case FR_WHILE: return plan_while(w, node);
   case FR_RESULT:

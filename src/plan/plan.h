@@ -9,14 +9,15 @@
 // A host program is a flat list of steps, in which the last five kinds nest like brackets.
 // Its sizes are formulas whose symbols are kept in slots.
 typedef enum {
-  FR_STEP_SET,     // slot = size
-  FR_STEP_MOVE,    // slot = source
-  FR_STEP_READ,    // slot = the scalar of `dtype` at the address `source`
-  FR_STEP_GUARD,   // unless `size` holds, fail with fault `number` and the values `shown`
-  FR_STEP_RESERVE, // slot = block `number`, large enough for `shape` and `dtype`
-  FR_STEP_RESULT,  // slot = the memory of result `number`
-  FR_STEP_LAUNCH,  // run `count` launches from `number` on
-  FR_STEP_IF,      // slot is not 0
+  FR_STEP_SET,      // slot = size
+  FR_STEP_MOVE,     // slot = source
+  FR_STEP_READ,     // slot = the scalar of `dtype` at the address `source`
+  FR_STEP_GUARD,    // unless `size` holds, fail with fault `number` and the values `shown`
+  FR_STEP_RESERVE,  // slot = block `number`, large enough for `shape` and `dtype`
+  FR_STEP_RESULT,   // slot = the memory of result `number`
+  FR_STEP_LAUNCH,   // run `count` launches from `number` on
+  FR_STEP_EXCHANGE, // with the operands from `number` on, for the op of fault `count`
+  FR_STEP_IF,       // slot is not 0
   FR_STEP_ELSE,
   FR_STEP_LOOP,
   FR_STEP_WHILE, // leave the loop if slot is 0

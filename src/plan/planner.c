@@ -183,6 +183,21 @@ fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_be
   return launch_if(p, has_few_rows, fr_collect_group(p->arena, &job), result, on_behalf);
 }
 
+void fr_add_exchange(fr_planner *p, fr_value node, const fr_storage buffers[3]) {
+  fr_tables *tables = &p->plan->tables;
+  fr_expr sizes[] = {fr_shape_count(p->pool, &node->in[0]->shape), node->in[1]->shape.dim[0],
+                     fr_shape_count(p->pool, &node->shape),
+                     fr_int(p->pool, (int64_t)fr_dtype_size(node->dtype))};
+  // Their steps come first, so that the buffers live until the exchange's own.
+  for (size_t i = 0; i < FR_COUNT(sizes); i++) fr_size_operand(p, sizes[i]);
+  uint32_t first = (uint32_t)tables->operands.count;
+  for (int i = 0; i < FR_EXCHANGE_GIVEN_COUNT; i++) add_buffer_operand(p, buffers[i]);
+  for (size_t i = 0; i < FR_COUNT(sizes); i++)
+    FR_PUSH(p->arena, &tables->operands, fr_size_operand(p, sizes[i]));
+  fr_add_step(p, (fr_step){FR_STEP_EXCHANGE, .number = first,
+                           .count = fr_add_fault(p, node, "an exchange")});
+}
+
 // ---- Finishing
 
 static void tie_up(fr_planner *p, const fr_loose_end *end, uint32_t first_block_slot) {

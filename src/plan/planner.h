@@ -52,6 +52,8 @@ void fr_read_scalar(fr_planner *p, fr_storage storage, fr_dtype dtype, uint32_t 
 
 // Launches a kernel for the job. Its sources, if it has none of its own, are those of `on_behalf`.
 fr_status fr_launch(fr_planner *p, fr_job job, fr_storage result, fr_value on_behalf);
+// Has the runtime carry out an FR_EXCHANGE, whose operands and result lie dense in these.
+void fr_add_exchange(fr_planner *p, fr_value node, const fr_storage buffers[3]);
 // Places the temporaries, and completes the steps and the function's record.
 fr_status fr_finish_function(fr_planner *p, fr_function_record *record);
 

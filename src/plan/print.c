@@ -42,6 +42,7 @@ static void print_step(fr_text *text, const fr_step *step) {
              fr_expr_text(step->size));
     break;
   case FR_STEP_RESULT: fr_print(text, "$%u = result %u", step->slot, step->number); break;
+  case FR_STEP_EXCHANGE: fr_print(text, "exchange"); break;
   case FR_STEP_IF: fr_print(text, "if $%u", step->slot); break;
   case FR_STEP_ELSE: fr_print(text, "else"); break;
   case FR_STEP_LOOP: fr_print(text, "loop"); break;

@@ -61,7 +61,8 @@ static void add_state(fr_tables *tables, const fr_state *state, fr_value paramet
                         .initial = state->initial ? (int64_t)tables->initial_values.length : -1});
   if (state->initial) fr_append(&tables->initial_values, state->initial, (size_t)bytes);
   tables->state_bytes += (uint64_t)fr_round_up(bytes, FR_BUFFER_ALIGNMENT);
-  add_port(tables, state->name, parameter, state->is_seed ? FR_PORT_SEED : 0, &(fr_slots){0});
+  static const uint32_t flags[] = {0, FR_PORT_SEED, FR_PORT_RANK, FR_PORT_RANKS};
+  add_port(tables, state->name, parameter, flags[state->start], &(fr_slots){0});
 }
 
 int fr_state_number(const fr_tables *tables, const fr_state *state) {

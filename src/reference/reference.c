@@ -15,12 +15,13 @@ static fr_status compute_copy(fr_run *run, fr_value node, const fr_array *const 
 }
 
 static fr_computation *const computations[FR_OP_COUNT] = {
-    [FR_IOTA] = fr_compute_iota,     [FR_VIEW] = fr_compute_view,
-    [FR_GATHER] = fr_compute_gather, [FR_PAD] = fr_compute_pad,
-    [FR_CONCAT] = fr_compute_concat, [FR_SCATTER] = fr_compute_scatter,
-    [FR_COPY] = compute_copy,        [FR_REDUCE] = fr_compute_reduce,
-    [FR_SCAN] = fr_compute_scan,     [FR_MATMUL] = fr_compute_matmul,
-    [FR_CONV] = fr_compute_conv,     [FR_ATTENTION] = fr_compute_attention,
+    [FR_IOTA] = fr_compute_iota,           [FR_VIEW] = fr_compute_view,
+    [FR_GATHER] = fr_compute_gather,       [FR_PAD] = fr_compute_pad,
+    [FR_CONCAT] = fr_compute_concat,       [FR_SCATTER] = fr_compute_scatter,
+    [FR_TRANSFER] = compute_copy,          [FR_COPY] = compute_copy,
+    [FR_REDUCE] = fr_compute_reduce,       [FR_SCAN] = fr_compute_scan,
+    [FR_MATMUL] = fr_compute_matmul,       [FR_CONV] = fr_compute_conv,
+    [FR_ATTENTION] = fr_compute_attention,
 };
 
 // Any node but a parameter, an effect or control flow.
@@ -198,6 +199,8 @@ static fr_status run_node(interpreter *it, fr_value node) {
   case FR_READ_SIZE: return read_size(&it->run, node->is.formula, integer_in(own->in[0]));
   case FR_IF: return run_region(it, node->is.regions[integer_in(own->in[0]) ? 0 : 1], own->values);
   case FR_WHILE: return run_while(it, node, own);
+  case FR_EXCHANGE:
+    return fr_run_fail(&it->run, FR_UNSUPPORTED, "the reference cannot reach other ranks");
   case FR_RESULT:
     *own->values = fr_array_share(&own->in[0][node->is.index]);
     bind_sizes(it, node, own->values);

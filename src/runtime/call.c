@@ -108,7 +108,10 @@ fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs,
   if (function >= module->info.function_count)
     return fr_fail(report, FR_INVALID, module->file, "there is no function %zu: the module has %zu",
                    function, module->info.function_count);
-  return call_function(context, function, inputs, input_count, results, result_count, report);
+  fr_status status =
+      call_function(context, function, inputs, input_count, results, result_count, report);
+  if (status != FR_OK) fr_member_leave(&context->member, true);
+  return status;
 }
 
 fr_status fr_call_start_function(fr_context *context, fr_report *report) {

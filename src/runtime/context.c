@@ -1,12 +1,14 @@
 // context.c: a context's life. All that a call needs but the tensors' memory is allocated here.
 #include "runtime/context.h"
 
+#include "base/integer.h"
 #include "base/report.h"
 #include "runtime/host.h"
 #include "runtime/options.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
@@ -35,15 +37,35 @@ static needs needs_of(const fr_module_tables *tables) {
 
 typedef struct {
   fr_context *context;
-  int threads;
-  void *stream;
+  const fr_context_options *options;
   fr_report *report;
 } creation;
+
+static fr_status join_job(const creation *job) {
+  fr_context *context = job->context;
+  fr_member *member = &context->member;
+  if (!context->module->info.is_shard) return FR_OK;
+  FR_TRY(job->options->world
+             ? fr_join_world(member, job->options->world, job->options->rank, job->report)
+             : fr_join_mpi(member, context->module->file, job->report));
+  member->starts = FR_NEW(&context->arena, size_t, member->ranks);
+  return FR_OK;
+}
+
+// The ranks on one machine share its cores, unless each has been bound to its own.
+static int choose_threads(const fr_context *context, const fr_context_options *options) {
+  if (context->module->interpreter || context->module->tables.device != FR_CPU) return 1;
+  if (options->threads) return options->threads;
+  int64_t own = fr_host_threads(), all = options->world ? own : sysconf(_SC_NPROCESSORS_ONLN);
+  if (context->member.sharers > 1) own = fr_min64(own, all / context->member.sharers);
+  return (int)fr_min64(fr_max64(own, 1), FR_MOST_THREADS);
+}
 
 static fr_status equip(void *argument) {
   const creation *job = argument;
   fr_context *context = job->context;
   fr_arena *arena = &context->arena;
+  FR_TRY(join_job(job));
   needs most = needs_of(&context->module->tables);
   context->slots = FR_NEW(arena, int64_t, most.slots);
   context->arguments = FR_NEW(arena, int64_t, most.arguments);
@@ -61,9 +83,11 @@ static fr_status equip(void *argument) {
   context->temporaries.device = context->state.device = context->device;
   for (size_t i = 0; i < most.blocks; i++) context->blocks[i].device = context->device;
   if (context->device)
-    FR_TRY(fr_offload_create(context, job->stream, most.inputs, most.arguments, job->report));
+    FR_TRY(
+        fr_offload_create(context, job->options->stream, most.inputs, most.arguments, job->report));
   FR_TRY(fr_context_create_state(context, job->report));
-  FR_TRY(fr_thread_pool_create(job->threads, most.scratch_bytes, &context->pool, job->report));
+  FR_TRY(fr_thread_pool_create(choose_threads(context, job->options), most.scratch_bytes,
+                               &context->pool, job->report));
   return fr_call_start_function(context, job->report);
 }
 
@@ -74,12 +98,6 @@ static fr_status read_options(const fr_context_options *given, fr_context_option
     return fr_fail(report, FR_INVALID, "", "cannot run on %d threads: the limit is %d",
                    options->threads, FR_MOST_THREADS);
   return FR_OK;
-}
-
-static int choose_threads(const fr_module *module, int wanted) {
-  if (module->interpreter || module->tables.device != FR_CPU) return 1;
-  int threads = wanted ? wanted : fr_host_threads();
-  return threads < FR_MOST_THREADS ? threads : FR_MOST_THREADS;
 }
 
 static fr_status choose_device(const fr_module **module, fr_context_options *options,
@@ -109,8 +127,7 @@ fr_status fr_context_create(const fr_module *module, const fr_context_options *o
                    "  hint: compile the model here, or with a --target that this machine has",
                    module->info.target, missing);
   FR_TRY(fr_module_make_ready(module, report));
-  creation job = {calloc(1, sizeof(fr_context)), choose_threads(module, chosen.threads),
-                  chosen.stream, report};
+  creation job = {calloc(1, sizeof(fr_context)), &chosen, report};
   if (!job.context) return fr_fail(report, FR_NO_MEMORY, "", "out of memory");
   job.context->module = module;
   job.context->device = chosen.device;
@@ -126,6 +143,8 @@ fr_status fr_context_create(const fr_module *module, const fr_context_options *o
 
 void fr_context_destroy(fr_context *context) {
   if (!context) return;
+  fr_member_leave(&context->member, false);
+  fr_pages_release(&context->member.staging);
   fr_thread_pool_destroy(context->pool);
   fr_offload_destroy(context);
   fr_pages_release(&context->temporaries);

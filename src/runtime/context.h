@@ -2,6 +2,7 @@
 #ifndef FR_RUNTIME_CONTEXT_H
 #define FR_RUNTIME_CONTEXT_H
 
+#include "runtime/member.h"
 #include "runtime/offload.h"
 #include "runtime/thread_pool.h"
 
@@ -24,8 +25,9 @@ struct fr_context {
   const fr_module *module;
   fr_arena arena; // holds the arrays
   fr_thread_pool *pool;
-  const fr_device *device;              // NULL for the CPU
-  fr_offload *offload;                  // likewise
+  const fr_device *device; // NULL for the CPU
+  fr_offload *offload;     // likewise
+  fr_member member;
   fr_result_allocator *allocate_result; // or NULL
   void *allocator_state;
   fr_pages temporaries; // behind FR_SLOT_ARENA
@@ -76,6 +78,10 @@ fr_status fr_call_place_result(const fr_call_state *call, uint32_t index);
 // Grows memory that the context's kernels use. `what` it is for goes into the message.
 fr_status fr_call_reserve(const fr_call_state *call, fr_pages *pages, uint64_t bytes,
                           const char *what);
+
+// Does what the exchange service asks, given the values of its operands.
+fr_status fr_call_exchange(const fr_call_state *call, const int64_t *operands,
+                           const fr_fault_record *source);
 
 // Runs the function's host program.
 fr_status fr_call_run_code(fr_call_state *call);

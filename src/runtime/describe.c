@@ -92,6 +92,8 @@ void fr_module_build_descriptions(fr_module *module) {
   for (size_t i = 0; i < tables->states.count; i++) {
     uint64_t end = tables->states.items[i].offset + fr_state_tensor(module, i).bytes;
     if (end > module->info.state_bytes) module->info.state_bytes = end;
+    if (tables->ports.items[tables->states.items[i].port].flags & (FR_PORT_RANK | FR_PORT_RANKS))
+      module->info.is_shard = true;
   }
   module->kernels = FR_NEW(&module->arena, fr_kernel_info, tables->kernels.count);
   for (size_t i = 0; i < tables->kernels.count; i++) {

@@ -214,6 +214,21 @@ static uint32_t serve_read(fr_call_state *call, int64_t handle, uint32_t bytes, 
   return catch_up(call);
 }
 
+static uint32_t serve_exchange(fr_call_state *call, uint32_t first_operand, uint32_t source) {
+  const fr_module_tables *tables = &call->module->tables;
+  if ((uint64_t)first_operand + FR_EXCHANGE_OPERANDS > tables->operands.count ||
+      source >= tables->faults.count)
+    return out_of_range(call, "record");
+  int64_t operands[FR_EXCHANGE_OPERANDS];
+  for (uint32_t i = 0; i < FR_EXCHANGE_OPERANDS; i++) {
+    fr_operand operand = tables->operands.items[first_operand + i];
+    if (operand.slot >= call->function->slot_count) return out_of_range(call, "slot");
+    operands[i] = value_of(call->context, operand);
+  }
+  FR_TRY(catch_up(call));
+  return fr_call_exchange(call, operands, &tables->faults.items[source]);
+}
+
 static const fr_services services = {
     .size = sizeof services,
     .launch = serve_launch,
@@ -221,6 +236,7 @@ static const fr_services services = {
     .result = serve_result,
     .fail = serve_fail,
     .read = serve_read,
+    .exchange = serve_exchange,
 };
 
 static void begin_on_cpu(const fr_call_state *call) {

@@ -32,12 +32,16 @@ static fr_status fill(const fr_context *context, const fr_tensor *tensor, const 
 static fr_status initialise(fr_context *context, uint64_t seed, bool is_zero, fr_report *report) {
   const fr_module_tables *tables = &context->module->tables;
   if (context->device) FR_TRY(fr_device_check_process(context->device, report));
+  uint64_t rank = (uint64_t)context->member.rank, ranks = (uint64_t)context->member.ranks;
   fr_status status = FR_OK;
   for (size_t i = 0; i < tables->states.count && status == FR_OK; i++) {
     const fr_state_record *record = &tables->states.items[i];
     const void *bytes =
         record->initial >= 0 ? tables->initial_values.items + record->initial : NULL;
-    if (tables->ports.items[record->port].flags & FR_PORT_SEED) bytes = &seed;
+    uint32_t flags = tables->ports.items[record->port].flags;
+    if (flags & FR_PORT_SEED) bytes = &seed;
+    if (flags & FR_PORT_RANK) bytes = &rank;
+    if (flags & FR_PORT_RANKS) bytes = &ranks;
     if (bytes || !is_zero) status = fill(context, &context->states[i], bytes, report);
   }
   if (!context->device || tables->states.count == 0) return status;

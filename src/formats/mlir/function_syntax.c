@@ -74,11 +74,13 @@ static void parse_function(fr_mlir_parser *p, fr_mlir_op *op) {
   parse_symbol_name(p, op);
   fr_mlir_type *type = fr_mlir_new_type(p, FR_MLIR_FUNCTION_TYPE, "function");
   fr_mlir_values arguments = {0};
+  fr_mlir_attribute *attributes = fr_mlir_new_attribute(p, FR_MLIR_ARRAY);
+  const fr_mlir_attribute *none = fr_mlir_new_attribute(p, FR_MLIR_DICTIONARY);
   FR_MLIR_LIST (p, "(", ")") {
     fr_mlir_value *argument = fr_mlir_peek(p, "%") ? fr_mlir_parse_argument_name(p) : NULL;
     if (argument) fr_mlir_expect(p, ":");
     const fr_mlir_type *input = fr_mlir_parse_type(p);
-    skip_attributes(p);
+    FR_PUSH(p->arena, &attributes->items, fr_mlir_peek(p, "{") ? fr_mlir_parse_attribute(p) : none);
     fr_mlir_accept_location(p);
     FR_PUSH(p->arena, &type->inputs, input);
     if (!argument) continue;
@@ -87,6 +89,7 @@ static void parse_function(fr_mlir_parser *p, fr_mlir_op *op) {
   }
   type->results = parse_results(p, &arguments);
   set_type(p, op, "function_type", type);
+  fr_mlir_set(p, op, "arg_attrs", attributes);
   fr_mlir_accept_keyword_attributes(p, op);
   if (fr_mlir_peek(p, "{") && !fr_mlir_peek(p, "{-#"))
     fr_mlir_parse_region(p, op, &arguments);

@@ -11,7 +11,7 @@ static const fr_aten_row *const families[] = {
     fr_aten_ordering, fr_aten_losses,      fr_aten_recurrent,  fr_aten_detection,
     fr_aten_complex,  fr_aten_fourier,     fr_aten_special,    fr_aten_statistics,
     fr_aten_matrices, fr_aten_backward,    fr_aten_calculus,   fr_aten_bits,
-    fr_aten_random,
+    fr_aten_random,   fr_aten_collectives,
 };
 
 // `ends` has the characters that may follow it, besides the end of the text.

@@ -95,6 +95,6 @@ extern const fr_aten_row fr_aten_scalars[], fr_aten_elementwise[], fr_aten_activ
     fr_aten_resample[], fr_aten_quantize[], fr_aten_control[], fr_aten_ordering[], fr_aten_losses[],
     fr_aten_recurrent[], fr_aten_detection[], fr_aten_complex[], fr_aten_fourier[],
     fr_aten_special[], fr_aten_statistics[], fr_aten_matrices[], fr_aten_backward[],
-    fr_aten_calculus[], fr_aten_bits[], fr_aten_random[];
+    fr_aten_calculus[], fr_aten_bits[], fr_aten_random[], fr_aten_collectives[];
 
 #endif

@@ -273,7 +273,6 @@ static void pass_on(fr_mlir_importer *m, const fr_mlir_op *op) {
 const fr_mlir_row fr_mlir_tensor_rows[] = {
     {"builtin.unrealized_conversion_cast", .lower = lower_cast},
     {"flow.dispatch.workload.ordinal", .lower = pass_on},
-    {"flow.tensor.barrier", .lower = pass_on},
     {"flow.tensor.bitcast", .lower = lower_reinterpret},
     {"flow.tensor.clone", .lower = pass_on},
     {"flow.tensor.empty", .lower = lower_empty},
@@ -284,7 +283,6 @@ const fr_mlir_row fr_mlir_tensor_rows[] = {
     {"flow.tensor.store", .lower = lower_insert},
     {"flow.tensor.tie_shape", .lower = pass_on},
     {"flow.tensor.trace", .lower = pass_on},
-    {"flow.tensor.transfer", .lower = pass_on},
     {"flow.tensor.update", .lower = lower_flow_update},
     {"iree_tensor_ext.dispatch.workload.ordinal", .lower = pass_on},
     {"tensor.cast", .lower = lower_cast},

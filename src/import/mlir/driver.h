@@ -66,7 +66,7 @@ struct fr_mlir_row {
 // A function inside a hal.executable has no arguments or results of its own. It is handed whole to
 // the row "hal.executable", which runs its body, and adds to `function` and `results`.
 extern const fr_mlir_row fr_mlir_function_rows[], fr_mlir_global_rows[], fr_mlir_torch_rows[],
-    fr_mlir_torch_control_rows[], fr_mlir_onnx_rows[];
+    fr_mlir_torch_control_rows[], fr_mlir_onnx_rows[], fr_mlir_device_rows[];
 
 // ---- Values
 

@@ -81,8 +81,9 @@ fr_value *fr_mlir_place_of_global(fr_mlir_importer *m, fr_mlir_symbol *global,
 
 static void load(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_mlir_symbol *global = fr_mlir_find_symbol(m, op, "global");
-  if (global && op->results.count)
-    fr_mlir_give(m, op, 0, *present_value(m, global, op->results.items[0]->type));
+  if (!global || !op->results.count) return;
+  fr_value value = *present_value(m, global, op->results.items[0]->type);
+  fr_mlir_give(m, op, 0, fr_mlir_place_global(m, global, value));
 }
 
 static void store(fr_mlir_importer *m, const fr_mlir_op *op) {

@@ -145,6 +145,7 @@ static void build_function(fr_mlir_importer *m, fr_program *program, const fr_ml
     FR_PUSH(b->arena, &function->result_names,
             fr_format(b->arena, "result%d", function->result_names.count));
   fr_close_function(b, function, m->results.items, m->results.count);
+  fr_mlir_place_ties(m, op);
 }
 
 static void build_start_function(fr_mlir_importer *m, fr_program *program) {
@@ -152,7 +153,9 @@ static void build_start_function(fr_mlir_importer *m, fr_program *program) {
   begin_function(m, program, FR_START_FUNCTION);
   fr_mlir_open_globals(m);
   fr_mlir_write_late_states(m);
-  if (!m->problems.kinds.count) fr_close_function(m->b, m->function, NULL, 0);
+  if (m->problems.kinds.count) return;
+  fr_close_function(m->b, m->function, NULL, 0);
+  fr_mlir_place_ties(m, NULL);
 }
 
 // ---- The file
@@ -175,6 +178,7 @@ fr_status fr_import_mlir(fr_program *program, const fr_mlir_module *module, cons
                         .report = report,
                         .walk = &walk};
   export_list exports = {0};
+  fr_mlir_number_devices(&m);
   find_symbols(&m, &module->top, false, &exports);
   if (exports.in_order.count == 0 && m.problems.kinds.count == 0)
     return fr_fail(report, FR_INVALID, name, "the file has no public function");

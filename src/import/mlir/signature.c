@@ -139,6 +139,7 @@ const fr_item *fr_mlir_make_parameters(fr_mlir_importer *m, const fr_mlir_op *fu
     const fr_source_op *kept = FR_COPY(b->arena, fr_source_op, &source, 1);
     b->origin = (fr_origin){1, FR_COPY(b->arena, const fr_source_op *, &kept, 1)};
     fr_value x = tie_sizes(m, &inputs[i], items[i].tensor, &sizes);
+    x = fr_mlir_place_argument(m, function, i, x);
     items[i] = fr_mlir_item_of_type(m, x, inputs[i].value->type);
     file_failure(m, function, &inputs[i]);
   }

@@ -7,7 +7,7 @@ static const fr_mlir_row *const dialects[] = {
     fr_mlir_onnx_rows,     fr_mlir_arith_rows,    fr_mlir_attention_rows,
     fr_mlir_control_rows,  fr_mlir_dispatch_rows, fr_mlir_extension_rows,
     fr_mlir_generic_rows,  fr_mlir_math_rows,     fr_mlir_named_rows,
-    fr_mlir_tensor_rows,   fr_mlir_global_rows,
+    fr_mlir_tensor_rows,   fr_mlir_global_rows,   fr_mlir_device_rows,
 };
 
 const fr_mlir_row *fr_mlir_find_row(const char *name) {

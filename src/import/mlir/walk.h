@@ -30,6 +30,7 @@ typedef struct fr_mlir_walk {
   bool is_past_limit;
   fr_map used_pins;
   fr_map state_names;
+  fr_map devices; // by name, the int * of each one's number
   FR_VEC(fr_mlir_symbol *) initializers;
   FR_VEC(fr_mlir_symbol *) late_states; // the globals that the start function must write
   bool is_initializing;
@@ -77,6 +78,15 @@ const fr_item *fr_mlir_make_parameters(fr_mlir_importer *m, const fr_mlir_op *fu
 bool fr_mlir_is_parameter(const fr_mlir_attribute *attribute);
 fr_value fr_mlir_parameter(fr_mlir_importer *m, const fr_mlir_attribute *attribute,
                            const fr_mlir_type *type);
+
+// Finds the devices that the file names.
+void fr_mlir_number_devices(fr_mlir_importer *m);
+// These put `x` on the device of its global or argument, if that has one.
+fr_value fr_mlir_place_global(fr_mlir_importer *m, const fr_mlir_symbol *global, fr_value x);
+fr_value fr_mlir_place_argument(fr_mlir_importer *m, const fr_mlir_op *function, int number,
+                                fr_value x);
+// Likewise for the ties of the function that has just been closed.
+void fr_mlir_place_ties(fr_mlir_importer *m, const fr_mlir_op *function);
 
 // Notes where the type that the file gives a result is not the one that was inferred.
 void fr_mlir_compare_type(fr_mlir_importer *m, const fr_mlir_value *result);

@@ -209,7 +209,7 @@ static void update_some_inputs(fr_maker *m, fr_function *function) {
   for (int i = m->values.count - 1; i >= 0; i--) {
     int parameter = pick_tie(m, function, m->values.items[i]);
     if (parameter < 0) continue;
-    FR_PUSH(arena, &function->ties, (fr_tie){parameter, function->body->results.count, NULL});
+    FR_PUSH(arena, &function->ties, (fr_tie){parameter, .result = function->body->results.count});
     FR_PUSH(arena, &function->body->results, m->values.items[i]);
   }
 }

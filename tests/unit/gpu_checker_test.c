@@ -1,9 +1,13 @@
 // gpu_checker_test.c: gives the checker one sound schedule for a GPU, and that schedule with one
 // fault at a time, at a static and at a dynamic size. The schedule ends a softmax.
+// Then the generators' schedules for random graphs, and the layouts of the matrix units.
+#include "graph/text.h"
 #include "kernel/check.h"
 #include "kernel/gpu/threads.h"
+#include "support/random_check.h"
 #include "support/rows.h"
 
+#include <ferrule/compiler.h>
 #include <string.h>
 
 enum { THREADS = 64, STEPS = 3, LENGTH = THREADS * STEPS - 5 };
@@ -196,6 +200,32 @@ static void test_schedule(const void *item, fr_arena *arena) {
   }
 }
 
+// ---- The generators' own schedules
+
+static void destroy_options(void *options) { fr_options_destroy(options); }
+static void close_model(void *model) { fr_model_close(model); }
+
+// A rejected schedule would leave a warning in the report.
+static void check_seed(const void *item, fr_arena *arena) {
+  static const char *const targets[] = {"opencl", "gfx942", "gfx1100", "sm_90"};
+  uint64_t seed = ((const fr_seed_row *)item)->seed;
+  fr_random_settings settings =
+      fr_settle_seed((fr_random_settings){.target = targets[seed % FR_COUNT(targets)]}, seed);
+  fr_random_graph graph = fr_make_random_graph(arena, seed, settings.most_steps, false);
+  const char *text = fr_program_text(graph.program, true), *kernels;
+  fr_report *report = fr_test_report(arena);
+  fr_options *options = fr_options_create();
+  fr_arena_defer(arena, destroy_options, options);
+  fr_options_set(options, "target", settings.target, report);
+  fr_options_set(options, "precision", settings.precision, report);
+  fr_model *model;
+  if (fr_model_open_memory(text, strlen(text), "test", options, &model, report) == FR_OK) {
+    fr_arena_defer(arena, close_model, model);
+    fr_model_print(model, "kernels", "text", &kernels, report);
+  }
+  if (fr_report_count(report)) fail_msg("%s: %s", settings.target, fr_report_text(report));
+}
+
 // ---- The matrix units' layouts, against the formulas in which their sources state them
 
 typedef enum { LEFT, RIGHT, SUMS } operand;
@@ -241,4 +271,7 @@ static void fragments_are_as_stated(fr_arena *arena) {
 
 static const fr_check units[] = {FR_CHECK(fragments_are_as_stated)};
 
-int main(void) { return FR_RUN_ROWS(rows, test_schedule) + FR_RUN_ROWS(units, fr_run_check); }
+int main(void) {
+  return FR_RUN_ROWS(rows, test_schedule) + FR_RUN_ROWS(units, fr_run_check) +
+         fr_run_seeds(0, FR_USUAL_SEEDS, check_seed);
+}

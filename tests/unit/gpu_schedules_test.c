@@ -138,6 +138,15 @@ static void make_ordinary(const fr_tensor *input) {
   }
 }
 
+static void check_graph(fr_arena *arena, fr_random_graph graph, fr_random_settings settings) {
+  const char *problem = fr_check_graph(arena, graph, settings);
+  if (problem && strstr(problem, "cannot run the target")) {
+    print_message("needs an OpenCL device\n");
+    skip();
+  }
+  if (problem) fail_msg("%s: %s", settings.target, problem);
+}
+
 static void check_row(const void *item, fr_arena *arena) {
   const row *r = item;
   if (!strstr(r->name, given_name)) skip();
@@ -149,14 +158,30 @@ static void check_row(const void *item, fr_arena *arena) {
     for (int i = 0; i < fr_input_count(graph.program->functions.items); i++)
       make_ordinary(&graph.inputs[call][i]);
   fr_random_settings settings = {given_target ? given_target : r->target, r->precision, 0};
-  const char *problem = fr_check_graph(arena, graph, settings);
-  if (problem) fail_msg("%s", problem);
+  check_graph(arena, graph, settings);
   assert_int_equal(fr_totals_checked().failed_calls, 0);
 }
+
+// `random_graph_test --target=opencl:gfx942 FIRST COUNT` runs more of these.
+static void check_seed(const void *item, fr_arena *arena) {
+  static const char *const targets[] = {"opencl:gfx942", "opencl:gfx1100", "opencl:sm_90"};
+  uint64_t seed = ((const fr_seed_row *)item)->seed;
+  fr_random_settings settings =
+      fr_settle_seed((fr_random_settings){.target = targets[seed % FR_COUNT(targets)]}, seed);
+  check_graph(arena, fr_make_random_graph(arena, seed, settings.most_steps, false), settings);
+}
+
+// PoCL keeps a little of each program that it has built.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): LeakSanitizer's name.
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) {
+  return "leak:libpocl\nleak:libLLVM-\nleak:libclang-cpp";
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 int main(int argc, char **argv) {
   if (argc > 1) given_target = argv[1];
   if (argc > 2) given_name = argv[2];
   setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", false); // which halves the time
-  return FR_RUN_ROWS(rows, check_row);
+  int failures = FR_RUN_ROWS(rows, check_row);
+  return failures + (given_target ? 0 : fr_run_seeds(3, 3, check_seed));
 }

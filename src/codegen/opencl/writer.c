@@ -37,7 +37,9 @@ void fr_write_apart(fr_writer *w, void (*write)(fr_writer *, fr_reg), fr_reg ins
   fr_text caller = w->body, declarations = {.arena = w->arena}, arguments = declarations;
   w->body = declarations;
   w->is_in_part = true;
+  FR_PUSH(w->arena, &w->scopes, ++w->scope_count); // its loop's extent is not the caller's to reuse
   write(w, instruction);
+  w->scopes.count--;
   w->is_in_part = false;
   const char *body = fr_text_string(&w->body);
   w->body = caller;

@@ -30,6 +30,7 @@ typedef struct {
   LLVMValueRef *registers, *buffers; // by id and by number
   fr_reg lanes;                      // the open FR_DO_LANES, or NULL
   bool may_hoist_loads;
+  bool is_fetching; // a GPU has loads from global memory that fr_keep_fetches_early has not met
   // In a host program, where symbols are read anew at each use:
   const fr_slots *slots;
   LLVMValueRef slot_array, status;

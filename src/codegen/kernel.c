@@ -43,7 +43,10 @@ static void emit_loop(fr_emitter *e, fr_reg loop) {
   LLVMValueRef counter = LLVMBuildPhi(e->builder, width, loop->expr->name);
   LLVMAddIncoming(counter, &zero, &before, 1);
   fr_bind(e, loop->expr, counter);
+  bool could_hoist_loads = e->may_hoist_loads;
+  e->may_hoist_loads &= !fr_has_barrier(loop);
   emit_block(e, &loop->body);
+  e->may_hoist_loads = could_hoist_loads;
   LLVMValueRef next = LLVMBuildNSWAdd(e->builder, counter, LLVMConstInt(width, 1, false), "");
   LLVMBasicBlockRef tail = LLVMGetInsertBlock(e->builder);
   LLVMAddIncoming(counter, &next, &tail, 1);
@@ -157,7 +160,10 @@ static void emit_instruction(fr_emitter *e, fr_reg instruction) {
 }
 
 static void emit_block(fr_emitter *e, const fr_block *block) {
-  FR_EACH (instruction, block) emit_instruction(e, *instruction);
+  FR_EACH (instruction, block) {
+    if (e->machine->gpu) fr_keep_fetches_early(e, *instruction);
+    emit_instruction(e, *instruction);
+  }
 }
 
 // Splits the task's number among the parallel loops, innermost first, and returns what is left.
@@ -174,8 +180,6 @@ static LLVMValueRef bind_tasks(fr_emitter *e, const fr_block *block, LLVMValueRe
 static LLVMValueRef start_cpu_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
   enum { ARGUMENTS, TASK, SCRATCH };
   fr_start_function(e, name, e->i32, (LLVMTypeRef[]){e->pointer, e->i64, e->pointer}, 3);
-  // A register tile, which works through scratch, has no register to spare for a hoisted value.
-  e->may_hoist_loads = kernel->scratch_bytes == 0;
   LLVMValueRef arguments = LLVMGetParam(e->function, ARGUMENTS);
   int next = 0;
   FR_EACH (item, &kernel->buffers) {
@@ -192,6 +196,8 @@ static LLVMValueRef start_cpu_kernel(fr_emitter *e, const char *name, const fr_k
 }
 
 void fr_emit_kernel(fr_emitter *e, const char *name, const fr_kernel *kernel) {
+  // A CPU's register tile, which works through scratch, has no register for a hoisted value.
+  e->may_hoist_loads = kernel->gpu || kernel->scratch_bytes == 0;
   e->registers = FR_NEW(e->arena, LLVMValueRef, kernel->instruction_count);
   e->buffers = FR_NEW(e->arena, LLVMValueRef, kernel->buffers.count);
   bind_tasks(e, &kernel->body,

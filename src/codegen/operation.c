@@ -21,6 +21,9 @@ static LLVMValueRef cast(fr_emitter *e, LLVMValueRef x, fr_dtype from, fr_dtype 
   LLVMTypeRef type = fr_llvm_type(e, to, lanes), half = LLVMHalfTypeInContext(e->context);
   if (lanes > 1) half = LLVMVectorType(half, (unsigned)lanes);
   if (from == FR_F16) return LLVMBuildFPExt(b, LLVMBuildBitCast(b, x, half, ""), type, "");
+  // AMDGPU would do a product and its rounding in one fma with +0, which loses the sign of a zero.
+  if (to == FR_F16 && e->machine->gpu && e->machine->gpu->vendor == FR_AMD)
+    x = fr_simple_intrinsic(e, "llvm.arithmetic.fence", &x, 1);
   if (to == FR_F16) return LLVMBuildBitCast(b, LLVMBuildFPTrunc(b, x, half, ""), type, "");
   if (fr_is_float(from) && fr_is_float(to)) return LLVMBuildFPCast(b, x, type, "");
   if (fr_is_float(from))

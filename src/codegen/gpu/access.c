@@ -88,7 +88,8 @@ static LLVMValueRef load_from(place p, int lanes) {
   LLVMBasicBlockRef before = LLVMGetInsertBlock(b), after = enter_masked(&p);
   LLVMValueRef value = LLVMBuildLoad2(b, moved, p.pointer, "");
   LLVMSetAlignment(value, (unsigned)p.alignment);
-  if (p.buffer->role == FR_BUFFER_INPUT) fr_mark_invariant(p.e, value);
+  if (p.buffer->role == FR_BUFFER_INPUT && p.e->may_hoist_loads) fr_mark_invariant(p.e, value);
+  p.e->is_fetching |= fr_is_argument(p.buffer) && !p.e->may_hoist_loads;
   if (after) {
     LLVMValueRef values[] = {value, LLVMConstNull(moved)};
     LLVMBasicBlockRef blocks[] = {LLVMGetInsertBlock(b), before};
@@ -128,4 +129,28 @@ void fr_emit_gpu_store(fr_emitter *e, fr_reg store, LLVMValueRef value) {
     place p = locate(e, &store->access, mask, lane);
     store_to(p, lane_of(e, value, lane));
   }
+}
+
+bool fr_has_barrier(fr_reg instruction) {
+  FR_EACH (inner, &instruction->body)
+    if (fr_has_barrier(*inner)) return true;
+  return instruction->kind == FR_DO_BARRIER;
+}
+
+static bool reads_shared_memory(fr_reg instruction) {
+  FR_EACH (inner, &instruction->body)
+    if (reads_shared_memory(*inner)) return true;
+  return instruction->kind == FR_DO_LOAD && instruction->access.buffer->role == FR_BUFFER_SCRATCH;
+}
+
+// A schedule fetches the next tile before it works on this one, to hide the wait. LLVM would save
+// registers by fetching afterwards, but cannot move a load past assembly that may write memory.
+void fr_keep_fetches_early(fr_emitter *e, fr_reg next) {
+  static const char clobbers[] = "~{memory}";
+  if (!e->is_fetching || !reads_shared_memory(next)) return;
+  e->is_fetching = false;
+  LLVMTypeRef signature = LLVMFunctionType(LLVMVoidTypeInContext(e->context), NULL, 0, false);
+  LLVMValueRef code = LLVMGetInlineAsm(signature, "", 0, clobbers, sizeof clobbers - 1, true, false,
+                                       LLVMInlineAsmDialectATT, false);
+  LLVMBuildCall2(e->builder, signature, code, NULL, 0, "");
 }

@@ -25,6 +25,10 @@ void fr_record_fault(fr_emitter *e, int fault);
 
 LLVMValueRef fr_emit_gpu_load(fr_emitter *e, fr_reg load);
 void fr_emit_gpu_store(fr_emitter *e, fr_reg store, LLVMValueRef value);
+// A loop with one is a pipeline, whose loads must stay where they are.
+bool fr_has_barrier(fr_reg instruction);
+// Comes before each instruction.
+void fr_keep_fetches_early(fr_emitter *e, fr_reg next);
 
 // ---- collective.c
 

@@ -134,10 +134,11 @@ endforeach()
 include(cmake/fuzz.cmake)
 
 # Stand-ins for the drivers of GPUs, under the vendors' names.
+file(GLOB ptx_interpreter CONFIGURE_DEPENDS tests/ptx/*.c)
 foreach(vendor cuda hip)
-  add_library(mock_${vendor} SHARED EXCLUDE_FROM_ALL tests/mock_gpu.c)
+  add_library(mock_${vendor} SHARED EXCLUDE_FROM_ALL tests/mock_gpu.c ${ptx_interpreter})
   target_compile_definitions(mock_${vendor} PRIVATE MOCK_HIP=$<STREQUAL:${vendor},hip>)
-  target_link_libraries(mock_${vendor} PRIVATE Threads::Threads)
+  target_link_libraries(mock_${vendor} PRIVATE ferrule_runtime_static)
   set_target_properties(mock_${vendor} PROPERTIES LIBRARY_OUTPUT_DIRECTORY mock)
 endforeach()
 set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

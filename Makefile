@@ -22,7 +22,7 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
-.PHONY: gpu-kit unpacked-kit test-gpu bench-gpu
+.PHONY: gpu-code gpu-kit unpacked-kit test-gpu bench-gpu
 .PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-module
 
 all: product $(BUILD)/embed
@@ -124,6 +124,9 @@ bench-peers:
 
 bench-python: all
 	@$(WITH_PACKAGE) -m bench.python_costs $(BENCH_ARGS)
+
+gpu-code: product
+	@$(WITH_PYTHON) -m tools.gpu_code $(MODELS) $(GPU_CODE_ARGS)
 
 gpu-kit: product
 	@$(WITH_PYTHON) -m bench.gpu.kit $(KIT) $(KIT_ARGS)

@@ -1,9 +1,11 @@
 // mock_gpu.c: a strict stand-in for libcuda or, with MOCK_HIP, libamdhip64. The host cannot touch
 // its memory, nothing in a stream happens until that is waited for, and every object belongs to a
 // device. MOCK_GPU_ARCHITECTURE ("8.6" or "gfx1100") and MOCK_GPU_DEVICES say what it finds.
+// With MOCK_GPU_INTERPRETS set, it runs PTX.
 #include "mock_gpu.h"
 
 #include "module/program.h"
+#include "ptx/ptx.h"
 #include "runtime/cuda_hip_calls.h"
 
 #include <pthread.h>
@@ -53,6 +55,9 @@ typedef struct object {
   work *pending;
   unsigned long long code;
   unsigned argument_count;
+  fr_arena arena;
+  ptx_kernels kernels; // of a module that is interpreted
+  const ptx_kernel *kernel;
 } object;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -142,6 +147,7 @@ static int discard(object *thing) {
     if (goes && item != thing) free(item);
     if (!goes) link = &item->next;
   }
+  fr_arena_free(&thing->arena);
   free(thing);
   mock_gpu.objects--;
   return 0;
@@ -305,7 +311,11 @@ static int load(void **module, const char *image, unsigned count, const int *opt
     return BAD_IMAGE;
   }
   mock_gpu.loads++;
-  return make(MODULE, module);
+  int result = make(MODULE, module);
+  if (result || !getenv("MOCK_GPU_INTERPRETS")) return result;
+  object *thing = *module;
+  const char *problem = ptx_read(&thing->arena, image, &thing->kernels);
+  return problem ? misuse(problem) : 0;
 }
 
 int NAMED(cuModuleLoadDataEx, hipModuleLoadDataEx)(void **module, const void *image, unsigned count,
@@ -322,6 +332,8 @@ static int get_function(void **function, object *module, const char *name) {
   if (result) return result;
   object *thing = *function;
   thing->module = module;
+  FR_EACH (kernel, &module->kernels)
+    if (strcmp(kernel->name, name) == 0) thing->kernel = kernel;
   (void)sscanf(name, MOCK_KERNEL_NAME, &thing->code, &thing->argument_count);
   return 0;
 }
@@ -331,11 +343,29 @@ int NAMED(cuModuleGetFunction, hipModuleGetFunction)(void **function, void *modu
   SERVE(true, get_function(function, find(MODULE, module, 0), name));
 }
 
-static int launch(const object *function, unsigned tasks, void *stream, void **parameters) {
+static bool is_allocated(uint64_t address, size_t bytes) {
+  return find(MEMORY, (void *)(uintptr_t)address, bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
+static int interpret(const ptx_kernel *kernel, unsigned tasks, unsigned width, void *stream,
+                     void **parameters) {
+  fr_arena arena = {0};
+  drain(stream);
+  protect(PROT_READ | PROT_WRITE);
+  const char *problem = ptx_run(&arena, kernel, tasks, width, parameters, is_allocated);
+  protect(PROT_NONE);
+  int result = problem ? misuse(problem) : 0;
+  fr_arena_free(&arena);
+  return result;
+}
+
+static int launch(const object *function, unsigned tasks, unsigned width, void *stream,
+                  void **parameters) {
   if (!function || !find(STREAM, stream, 0)) return INVALID_VALUE;
   mock_gpu.launches++;
   mock_gpu.last_device = current;
   mock_gpu.last_stream = stream;
+  if (function->kernel) return interpret(function->kernel, tasks, width, stream, parameters);
   if (!function->code) return 0;
   unsigned count = function->argument_count;
   work w = {.count = tasks,
@@ -353,7 +383,7 @@ int NAMED(cuLaunchKernel, hipModuleLaunchKernel)(void *function, unsigned x, uns
                                                  void **parameters, void **extra) {
   bool is_plain =
       y * z * height * depth == 1 && width > 0 && width <= 1024 && !shared_bytes && !extra;
-  SERVE(true, is_plain ? launch(find(FUNCTION, function, 0), x, stream, parameters)
+  SERVE(true, is_plain ? launch(find(FUNCTION, function, 0), x, width, stream, parameters)
                        : misuse("an odd launch"));
 }
 

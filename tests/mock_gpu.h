@@ -3,7 +3,7 @@
 #define FR_TESTS_MOCK_GPU_H
 
 // A kernel with such a name is an fr_kernel_code of this process: its address, and how many
-// arguments it has. Any other kernel does nothing.
+// arguments it has. Any other kernel does nothing, unless it is interpreted.
 #define MOCK_KERNEL_NAME "cpu %llx %u"
 
 // The library exports one, as `mock_gpu`.

@@ -250,6 +250,8 @@ CPU = "--iree-hal-target-device=local --iree-hal-local-target-device-backends=ll
         ("--iree-hal-target-backends llvm-cpu -iree-llvmcpu-target-cpu=haswell", "x86-64-v3"),
         ("--iree-hal-target-device=local[0] --iree-llvmcpu-target-cpu-features=+avx2", "x86-64-v3"),
         ("--iree-hal-target-backends=rocm --target=x86-64-v4", "x86-64-v4"),
+        ("--iree-hal-target-device=hip --iree-rocm-target=gfx1100", "gfx1100"),
+        ("--iree-hal-target-backends=cuda --iree-cuda-target=sm_90", "sm_90"),
     ],
 )
 def test_iree_flags_pick_the_target(ferrule, tmp_path, flags, target):

@@ -22,7 +22,7 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
-.PHONY: gpu-code gpu-kit unpacked-kit test-gpu bench-gpu
+.PHONY: gpu-code gpu-graphs gpu-kit unpacked-kit test-gpu bench-gpu
 .PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-module
 
 all: product $(BUILD)/embed
@@ -127,6 +127,15 @@ bench-python: all
 
 gpu-code: product
 	@$(WITH_PYTHON) -m tools.gpu_code $(MODELS) $(GPU_CODE_ARGS)
+
+GPU_GRAPHS ?= 0 500
+gpu-graphs: product
+	@cmake --build $(BUILD) --parallel $(JOBS) --target random_graph_test
+	@for gpu in gfx942 gfx1100 sm_90; do \
+		POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable $(BUILD)/random_graph_test --quick \
+			--target=opencl:$$gpu $(GPU_GRAPHS) > $(BUILD)/$$gpu-graphs.log || exit; \
+		tail -n 1 $(BUILD)/$$gpu-graphs.log; \
+	done
 
 gpu-kit: product
 	@$(WITH_PYTHON) -m bench.gpu.kit $(KIT) $(KIT_ARGS)

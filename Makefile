@@ -22,7 +22,7 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
-.PHONY: gpu-code gpu-graphs gpu-kit unpacked-kit test-gpu bench-gpu
+.PHONY: opencl gpu-code gpu-graphs gpu-kit unpacked-kit test-gpu bench-gpu
 .PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-module
 
 all: product $(BUILD)/embed
@@ -136,6 +136,14 @@ gpu-graphs: product
 			--target=opencl:$$gpu $(GPU_GRAPHS) > $(BUILD)/$$gpu-graphs.log || exit; \
 		tail -n 1 $(BUILD)/$$gpu-graphs.log; \
 	done
+
+OPENCL_MODELS = vit opt125m gpt2 resnet50 raft_int8
+opencl: product
+	$(BUILD)/ferrule test --device=opencl "$${FERRULE_TEST_DATA:?}/cases"
+	@$(WITH_PYTHON) -m conformance --suites corpus --device=opencl
+	@$(WITH_PYTHON) -m bench.export $(OPENCL_MODELS)
+	@folder=$$($(WITH_PYTHON) -c 'from bench import cases; print(cases.models_folder())') && \
+		$(BUILD)/ferrule test --device=opencl $(OPENCL_MODELS:%="$$folder"/%)
 
 gpu-kit: product
 	@$(WITH_PYTHON) -m bench.gpu.kit $(KIT) $(KIT_ARGS)

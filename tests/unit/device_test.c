@@ -342,7 +342,7 @@ static void any_call_of_the_driver_may_fail(void **state) {
     has_failed = v->mock->fail_in == 0;
     v->mock->fail_in = 0;
     // Memory with room to spare is tried first, and that alone may fail unseen.
-    if (status != FR_OK) assert_true(has_failed && fr_report_count(v->report) == 1);
+    if (status != FR_OK) assert_true(has_failed && fr_report_get(v->report, 0)->status == status);
     assert_true(status == FR_OK || status == FR_DEVICE || status == FR_NO_MEMORY);
     if (context) assert_true(looks_up_rightly(context));
     fr_report_clear(v->report);

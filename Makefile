@@ -122,6 +122,13 @@ bench: all $(BUILD)/machine_limits
 bench-peers:
 	@$(WITH_MLIR_TOOLS) -m bench.artefacts $(MODELS) $(BENCH_ARGS)
 
+.PHONY: bench-decode perplexity
+bench-decode: all $(BUILD)/machine_limits
+	@$(WITH_PACKAGE) -m bench.decode $(BENCH_ARGS)
+
+perplexity: all
+	@$(WITH_PACKAGE) -m bench.decode.perplexity $(BENCH_ARGS)
+
 bench-python: all
 	@$(WITH_PACKAGE) -m bench.python_costs $(BENCH_ARGS)
 

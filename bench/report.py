@@ -24,16 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def publish(results: Results, docs: Path) -> None:
-    page = docs / "benchmarks.md"
-    before, begin, rest = page.read_text().partition(BEGIN)
+def write_part(page: Path, mark: str, text: str) -> None:
+    """Replaces what stands between the mark and the next END."""
+    before, begin, rest = page.read_text().partition(mark)
     _, end, after = rest.partition(END)
     if not begin or not end:
-        raise SystemExit(f"error: {page} lacks the marks {BEGIN} and {END}")
-    figures = (
-        f"![The speed of each engine on the main models](speed.svg)\n\n{tables.all_tables(results)}"
-    )
-    cases.write_whole(page, f"{before}{BEGIN}\n\n{figures}\n\n{END}{after}")
+        raise SystemExit(f"error: {page} lacks the marks {mark} and {END}")
+    cases.write_whole(page, f"{before}{mark}\n\n{text}\n\n{END}{after}")
+
+
+def publish(results: Results, docs: Path) -> None:
+    picture = "![The speed of each engine on the main models](speed.svg)"
+    write_part(docs / "benchmarks.md", BEGIN, f"{picture}\n\n{tables.all_tables(results)}")
     cases.write_whole(docs / "speed.svg", chart.draw(results))
     results.save(docs / "benchmarks.json")
 

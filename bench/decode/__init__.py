@@ -1,0 +1,1 @@
+"""Text generation with pretrained GPT-2, beside llama.cpp and ONNX Runtime."""

@@ -1,8 +1,6 @@
 // matmul.c: reads the operands of a matrix product, and writes its result through the epilogue.
 #include "kernel/matmul.h"
 
-#include "base/integer.h"
-
 const fr_expr *fr_left_index(fr_matmul_gen *m, int row, fr_expr depth) {
   m->index[m->batch_rank] = fr_least(fr_plus(m->row, row), fr_minus(m->rows, 1));
   m->index[m->batch_rank + 1] = depth;
@@ -54,28 +52,6 @@ void fr_gen_epilogue(fr_matmul_gen *m, fr_sums sums, fr_range rows, fr_range col
       fr_gen_store(g, m->out, m->index, fr_read(m->r, m->r->group->job.value, m->index));
     }
   }
-}
-
-static void prefetch_part(fr_matmul_gen *m, fr_value x, const fr_expr *index, fr_fetch fetch) {
-  const fr_access *access = x ? fr_first_access(m->r, x, index) : NULL;
-  if (!access || access->buffer->shape.rank <= m->batch_rank) return;
-  const fr_buffer *buffer = access->buffer;
-  int64_t size = (int64_t)fr_dtype_size(buffer->dtype), depth = fr_max64(fr_likely(m->depth), 1);
-  int64_t panel = fr_likely(buffer->stride[m->batch_rank]);
-  int64_t part = fr_ceil_div(panel * fetch.steps, depth * fetch.parts);
-  int64_t ahead = fetch.bytes_ahead ? fr_max64(fetch.bytes_ahead / size, part) : 0;
-  fr_expr first = fr_plus(access->address, fr_times(fetch.done, part));
-  for (int64_t offset = 0; offset < part; offset += FR_CACHE_LINE / size)
-    fr_gen_prefetch(m->g, buffer, fr_plus(first, ahead + offset));
-}
-
-void fr_prefetch_weights(fr_matmul_gen *m, fr_expr depth, fr_expr column, fr_fetch fetch) {
-  const fr_expr *index = fr_right_index(m, depth, column);
-  prefetch_part(m, m->node->in[1], index, fetch);
-  if (!m->right.words || fetch.steps < m->right.block) return;
-  fetch.bytes_ahead = fetch.bytes_ahead ? 2 * FR_CACHE_LINE : 0;
-  fr_value parts[] = {m->right.zero, m->right.scale, m->right.minimum};
-  for (size_t i = 0; i < FR_COUNT(parts); i++) prefetch_part(m, parts[i], index, fetch);
 }
 
 static bool takes_words(const fr_group *group, fr_value x, int axis, fr_packed *p) {

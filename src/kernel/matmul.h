@@ -31,7 +31,7 @@ typedef struct {
   const fr_buffer *widened; // if set, holds that part of its panel, unpacked
 } fr_matmul_gen;
 
-// Declares the result and opens the tasks of the batch. The caller sets the tile and the prefetch.
+// Declares the result and opens the tasks of the batch. The caller sets the tile.
 void fr_start_matmul(fr_reader *r, fr_matmul_gen *m);
 // The operands of a group's matmul whose words it can take whole.
 void fr_find_packed_operands(const fr_group *group, fr_packed *left, fr_packed *right);
@@ -44,15 +44,6 @@ const fr_expr *fr_right_index(fr_matmul_gen *m, fr_expr depth, fr_expr column);
 void fr_gen_matmul_tile(fr_matmul_gen *m, fr_sums sums);
 // Finishes the elements of the result whose sums start at `sums`.
 void fr_gen_epilogue(fr_matmul_gen *m, fr_sums sums, fr_range rows, fr_range columns);
-
-// How to fetch weights before they are needed, in calls that each cover `steps` of the depth.
-typedef struct {
-  int steps;
-  int64_t parts; // that those steps' weights are divided into; a call fetches one
-  fr_expr done;  // parts so far
-  int64_t bytes_ahead;
-} fr_fetch;
-void fr_prefetch_weights(fr_matmul_gen *m, fr_expr depth, fr_expr column, fr_fetch fetch);
 
 // ---- Packed operands
 

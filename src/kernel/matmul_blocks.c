@@ -28,6 +28,8 @@ typedef struct {
   fr_expr ahead; // how many rows of the panels on the next pass starts
 } schedule;
 
+static int64_t likely(fr_expr size) { return fr_max64(fr_likely(size), 1); }
+
 static void go_to_tile(schedule *s, fr_expr tile) {
   s->tile = tile;
   s->m.row = fr_times(fr_plus(s->tiles.start, tile), s->m.product.tile.rows);
@@ -38,19 +40,39 @@ static void go_to_panel(schedule *s, fr_expr panel) {
   if (s->m.widened) fr_gen_widening(&s->m);
 }
 
+// Each call of a tile's prefetch fetches one part of what `x` holds for so many steps of a panel.
+typedef struct {
+  int steps;
+  int64_t parts;
+  fr_expr done; // parts so far
+} share;
+
+static void prefetch_share(fr_matmul_gen *m, fr_value x, const fr_expr *start, share of) {
+  const fr_access *access = x ? fr_first_access(m->r, x, start) : NULL;
+  if (!access || access->buffer->shape.rank <= m->batch_rank) return;
+  const fr_buffer *buffer = access->buffer;
+  int64_t panel = likely(buffer->stride[m->batch_rank]);
+  int64_t part = fr_ceil_div(panel * of.steps, likely(m->depth) * of.parts);
+  int64_t line = FR_CACHE_LINE / (int64_t)fr_dtype_size(buffer->dtype);
+  fr_expr first = fr_plus(access->address, fr_times(of.done, part));
+  for (int64_t offset = 0; offset < part; offset += line)
+    fr_gen_prefetch(m->g, buffer, fr_plus(first, offset));
+}
+
 // The tiles that go over one panel each fetch a part of the next.
 static void prefetch_panel(void *state, fr_expr depth, int steps) {
   enum { FEWEST_TILES = 2 };
   schedule *s = state;
   fr_matmul_gen *m = &s->m;
-  if (s->block.rows_outside) return;
+  if (s->block.rows_outside || m->rows->high <= 2) return;
   // If there may turn out to be few tiles, the first ones fetch it all.
   bool may_be_few = m->node->in[1]->is_fixed && !fr_is_constant(m->rows);
   int64_t parts = may_be_few ? fr_min64(s->block.tiles, FEWEST_TILES) : s->block.tiles;
   fr_expr before = fr_times(fr_least(s->tile, parts - 1), fr_over(m->pass.count, steps));
-  fr_expr done = fr_plus(before, fr_over(fr_minus(depth, m->pass.start), steps));
-  fr_prefetch_weights(m, fr_plus(m->pass.start, s->ahead), fr_int(m->g->pool, 0),
-                      (fr_fetch){steps, parts, .done = done});
+  share of = {steps, parts, fr_plus(before, fr_over(fr_minus(depth, m->pass.start), steps))};
+  const fr_expr *next = fr_right_index(m, fr_plus(m->pass.start, s->ahead), fr_int(m->g->pool, 0));
+  prefetch_share(m, m->node->in[1], next, of);
+  if (m->left.words) prefetch_share(m, m->right.scale, next, of);
 }
 
 // What the epilogue will read and write arrives while the tile is summed.
@@ -124,8 +146,6 @@ static void emit_in_passes(schedule *s, fr_expr row_task, fr_expr column_task) {
   fr_gen_epilogue(m, sums, fr_piece(row_task, height, m->rows),
                   fr_piece(column_task, width, m->columns));
 }
-
-static int64_t likely(fr_expr size) { return fr_max64(fr_likely(size), 1); }
 
 // How many steps of the depth one instruction takes.
 static int64_t steps_in_word(const fr_matmul_gen *m) {

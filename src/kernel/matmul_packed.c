@@ -248,7 +248,7 @@ void fr_gen_block_tile(fr_matmul_gen *m, fr_sums sums) {
     FR_FOR (g, block, blocks_in_pass(m)) {
       t.block = block;
       t.start = block_start(m, block);
-      m->product.prefetch(m, t.start, m->right.block);
+      if (m->product.prefetch) m->product.prefetch(m, t.start, m->right.block);
       (m->left.words ? add_integer_block : add_float_block)(&t);
     }
   }

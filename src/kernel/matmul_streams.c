@@ -1,13 +1,13 @@
 // matmul_streams.c: the schedule of a matrix product with so few rows that it waits for its
 // weights. One stream of reads leaves memory idle for part of the time, so a task cuts its panels
-// into several runs, and each tile takes one panel from every run.
+// into several runs, and each tile takes one panel from every run. The processor follows such runs
+// by itself, and prefetching them by hand is slower.
 #include "base/integer.h"
 #include "kernel/matmul.h"
 
 enum {
   FEWEST_WEIGHTS = 1 << 14,
   MOST_STREAMS = 4,
-  BYTES_IN_FLIGHT = 2048, // over all streams
   TASKS_A_CORE = 2,       // more would even out stalls, but make the streams short
   SMALLEST_TASK = 1 << 15,
   LARGEST_TASK = 1 << 20, // bytes of weights
@@ -42,15 +42,6 @@ fr_expr fr_has_few_rows(fr_expr_pool *pool, const fr_machine *machine, const fr_
   return fr_at_least(fr_int(pool, most), rows);
 }
 
-static void prefetch_streams(void *state, fr_expr depth, int steps) {
-  fr_matmul_gen *m = state;
-  fr_expr_pool *pool = m->g->pool;
-  int64_t streams = (int64_t)m->product.tile.vectors * m->product.tile.lanes / m->width;
-  for (int64_t i = 0; i < streams; i++)
-    fr_prefetch_weights(m, depth, fr_int(pool, i * m->width),
-                        (fr_fetch){steps, 1, fr_int(pool, 0), BYTES_IN_FLIGHT / streams});
-}
-
 static int count_streams(const fr_matmul_gen *m, fr_tile tile) {
   // Beside each sum, unpacking to floats keeps a word and a zero point in registers.
   bool unpacks_floats = m->right.words && !m->left.words;
@@ -79,7 +70,6 @@ void fr_generate_streams(fr_reader *r) {
   int streams = count_streams(m, tile);
   tile.vectors *= streams;
   m->product.tile = tile;
-  m->product.prefetch = prefetch_streams;
   m->spacing = panels_in_stream(m, streams);
 
   fr_expr zero = fr_int(g->pool, 0), length = fr_int(g->pool, m->spacing);

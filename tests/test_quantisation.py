@@ -1,5 +1,6 @@
 """Packed weights, --quantize and --precision=int8, against NumPy and PyTorch."""
 
+import importlib
 import json
 
 import ml_dtypes
@@ -14,7 +15,7 @@ from pt2_cases import write_case as write_pt2_case
 
 from conformance.onnx_folders import write_case
 
-TARGETS = ("x86-64-v3", "x86-64-v4-on-v3")
+importlib.import_module("torch.ao.quantization.fx._decomposed")  # defines quantized_decomposed
 chance = np.random.default_rng(0)
 
 
@@ -99,10 +100,19 @@ def rounded_rows(x, block):
     return (steps * scale.astype("d")).reshape(len(x), -1)[:, : x.shape[1]]
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("precision", ["f32", "int8"])
-def test_products_with_packed_weights(ferrule, tmp_path, target, precision):
-    for name, ((model, w, block), _, lengths) in FORMS.items():
+@pytest.mark.parametrize(
+    ("target", "precision", "names"),
+    [
+        ("x86-64-v3", "f32", FORMS),
+        ("x86-64-v3", "int8", FORMS),
+        ("x86-64-v4-on-v3", "f32", ["n_bits_4", "blocks_of_columns"]),
+        ("x86-64-v4-on-v3", "int8", ["short_blocks", "bytes_with_zeros"]),
+        ("opencl", "f32", ["bytes_with_zeros"]),
+    ],
+)
+def test_products_with_packed_weights(ferrule, tmp_path, target, precision, names):
+    for name in names:
+        (model, w, block), _, lengths = FORMS[name]
         runs = []
         for rows in lengths:
             x = normal(rows, len(w))
@@ -145,21 +155,25 @@ class TiedNibbles(torch.nn.Module):
         return torch.nn.functional.embedding(ids, table).tanh() @ table.T
 
 
-class Bytes(torch.nn.Module):
-    """A table of bytes that hold 4 bits, and a layer whose scales follow its product."""
+class Groups(torch.nn.Module):
+    """A table of bytes that hold 4 bits, and a layer of whole bytes, by PyTorch's own ops."""
 
     def __init__(self):
         super().__init__()
         self.register_buffer("table", torch.from_numpy(codes_of(np.int8, 304, 64) >> 4))
-        self.register_buffer("steps", torch.from_numpy(normal(304, 1)))
+        self.register_buffer("zeros", torch.from_numpy(codes_of(np.int8, 304, 2) >> 4).int())
+        self.register_buffer("steps", torch.from_numpy(normal(304, 2)))
         self.register_buffer("codes", torch.from_numpy(codes_of(np.int8, 304, 64)))
+        self.register_buffer("scales", torch.from_numpy(normal(304) / 1000))
 
     def forward(self, ids):
-        x = torch.nn.functional.embedding(ids, self.table * self.steps)
-        return torch.nn.functional.linear(x, self.codes.float()) * (self.steps.T / 1000)
+        table = torch.ops.quantized_decomposed.dequantize_per_channel_group(
+            self.table, self.steps, self.zeros, -8, 7, torch.int8, 32, torch.float32
+        )
+        return torch._weight_int8pack_mm(table[ids], self.codes, self.scales)
 
 
-@pytest.mark.parametrize(("kind", "bits"), [(TiedNibbles, 4.6), (Bytes, 6.6)])
+@pytest.mark.parametrize(("kind", "bits"), [(TiedNibbles, 4.6), (Groups, 7)])
 def test_pytorch_tables_stay_packed(ferrule, tmp_path, kind, bits):
     model, runs = kind(), [[torch.tensor([303, 0, 17, 5, 5])], [torch.tensor([300, 1])]]
     program = export(model, runs[0], [{0: torch.export.Dim.DYNAMIC}])

@@ -2,11 +2,10 @@
 
 import argparse
 import datetime
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
+import ferrule
 from bench import machine
 from bench.decode import llama_cpp, model, onnx_runtime, ours, report
 from bench.decode.engine import PHASES, WIDTHS, Engine
@@ -14,7 +13,18 @@ from bench.report import write_part
 from bench.results import OURS, Entry, Results
 from tools.command import REPOSITORY
 
-MAKERS = {OURS: ours, llama_cpp.KEY: llama_cpp, onnx_runtime.KEY: onnx_runtime}
+ENGINES = {
+    OURS: ours.engines,
+    llama_cpp.KEY: llama_cpp.engines,
+    llama_cpp.REBUILT: llama_cpp.rebuilt_engines,
+    onnx_runtime.KEY: onnx_runtime.engines,
+}
+VERSIONS = {
+    OURS: ferrule.__version__,
+    llama_cpp.KEY: f"b{llama_cpp.BUILD}",
+    onnx_runtime.KEY: onnx_runtime.VERSION,
+}
+FAR_BEHIND = 2  # a peer that takes this many times as long as another is not timed again
 BEGIN = "<!-- `make bench-decode BENCH_ARGS=--publish` writes what follows. -->"
 TOLERANCES = {"f32": 0.01, "int8": 0.2, "int4": 0.6}  # unrelated scores would be off by 1.4
 
@@ -43,20 +53,26 @@ def best_for_each_phase(
     return chosen
 
 
+def is_worth_timing(entry: Entry, entries: list[Entry]) -> bool:
+    if entry.engine == OURS or not entry.is_timed():
+        return not entry.failure
+    peers = [e for e in entries if e.model == entry.model and e.engine != OURS and e.is_timed()]
+    return entry.median_ms() < FAR_BEHIND * min(map(Entry.median_ms, peers))
+
+
 def measure(width: str, keys: list[str], threads: int, rounds: int) -> list[Entry]:
     turns: dict[Engine, dict[str, Entry]] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for key in keys:
-            settings = MAKERS[key].engines(width, threads, Path(scratch))
-            for phase, (engine, entry) in best_for_each_phase(width, settings, threads).items():
-                turns.setdefault(engine, {})[phase] = entry
-        others = machine.OtherPrograms()
-        for number in range(rounds):
-            for engine in reversed(turns) if number % 2 else turns:  # nobody always goes first
-                phases = [phase for phase, entry in turns[engine].items() if not entry.failure]
-                for phase, milliseconds in engine.time(phases).items():
-                    turns[engine][phase].add_round(milliseconds, milliseconds, 1)
+    for key in keys:
+        settings = ENGINES[key](width, threads)
+        for phase, (engine, entry) in best_for_each_phase(width, settings, threads).items():
+            turns.setdefault(engine, {})[phase] = entry
     entries = [entry for phases in turns.values() for entry in phases.values()]
+    others = machine.OtherPrograms()
+    for number in range(rounds):
+        for engine in reversed(turns) if number % 2 else turns:  # nobody always goes first
+            phases = [phase for phase, e in turns[engine].items() if is_worth_timing(e, entries)]
+            for phase, milliseconds in (engine.time(phases) if phases else {}).items():
+                turns[engine][phase].add_round(milliseconds, milliseconds, 1)
     for entry in entries:
         entry.run, entry.disturbed = datetime.date.today().isoformat(), others.were_busy()
     return entries
@@ -75,7 +91,7 @@ def main() -> None:
         parser.error("--threads and --rounds must be 1 or more")
 
     keys, threads = [OURS, *arguments.peers], arguments.threads
-    versions = {key: MAKERS[key].version() for key in keys}
+    versions = {key: number for key, number in VERSIONS.items() if key in keys}
     results = Results(machine.describe_processor(), threads, versions)
     results.limits = [machine.measure_limits(threads)]
     for width in arguments.widths:

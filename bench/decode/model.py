@@ -79,7 +79,7 @@ def plainly_rounded(matrix: cases.Array, bits: int) -> tuple[cases.Array, cases.
 def expected_scores() -> cases.Array:
     """Of the token after the first FEW_TOKENS, and of the one after the prompt.
 
-    They come twice: with the published weights, and with the output layer plainly rounded to 4 bits.
+    They come twice: with the published weights, and with the output layer rounded to 4 bits.
     """
 
     def make(path: Path) -> None:

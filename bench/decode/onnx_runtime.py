@@ -16,7 +16,7 @@ from bench import cases
 from bench.decode import model
 from bench.decode.engine import Engine, Stepper
 
-KEY = "onnxruntime"
+KEY, VERSION = "onnxruntime", onnxruntime.__version__
 CACHES = [f"{part}{layer}" for layer in range(model.LAYERS) for part in ("key", "value")]
 CACHE_SHAPE = (1, model.HEADS, model.POSITIONS, model.WIDTH // model.HEADS)
 
@@ -52,7 +52,12 @@ class Graph:
             return self.op("Add", y, *bias) if bias else y
         (depth, columns), absent = matrix.shape, ["", ""] * len(bias)
         operands = [x, *quantised(matrix, self.bits), *absent, *bias]
-        sizes: dict[str, Any] = {"K": depth, "N": columns, "bits": self.bits, "block_size": model.BLOCK}
+        sizes: dict[str, Any] = {
+            "K": depth,
+            "N": columns,
+            "bits": self.bits,
+            "block_size": model.BLOCK,
+        }
         return self.op("com.microsoft.MatMulNBits", *operands, accuracy_level=4, **sizes)
 
     def layer(self, name: str) -> tuple[cases.Array, cases.Array]:
@@ -118,8 +123,12 @@ class OnnxRuntime(Stepper):
         inputs = zip(["last", "total", *CACHES], [self.last, self.total, *self.caches], strict=True)
         for name, array in inputs:
             self.binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-        for port, array in zip(self.session.get_outputs(), [self.result, *self.caches], strict=True):
-            self.binding.bind_output(port.name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        for port, array in zip(
+            self.session.get_outputs(), [self.result, *self.caches], strict=True
+        ):
+            self.binding.bind_output(
+                port.name, "cpu", 0, array.dtype, array.shape, array.ctypes.data
+            )
 
     def reset(self) -> None:
         self.length = 0
@@ -133,9 +142,5 @@ class OnnxRuntime(Stepper):
         return self.result
 
 
-def engines(width: str, threads: int, scratch: Path) -> list[Engine]:
+def engines(width: str, threads: int) -> list[Engine]:
     return [OnnxRuntime(width, threads)]
-
-
-def version() -> str:
-    return str(onnxruntime.__version__)

@@ -1,6 +1,7 @@
 """Ferrule, called from Python for each token."""
 
 import json
+import tempfile
 from pathlib import Path
 
 import ferrule
@@ -18,13 +19,20 @@ FLAGS = {
 }
 
 
+def compiled(source: Path, flags: list[str], threads: int | None) -> tuple[ferrule.Module, int]:
+    """The module as the command writes it, and the bytes of its weights."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.frl"
+        command.ferrule("compile", source, "-o", path, *flags)
+        size = json.loads(command.ferrule("inspect", path, "--json"))["weight_bytes"]
+        return ferrule.load(path, threads=threads), size
+
+
 class Ferrule(Stepper):
-    def __init__(self, width: str, threads: int, scratch: Path) -> None:
-        path, state = scratch / f"{width}.frl", ["--state=past*", f"--capacity={model.POSITIONS}"]
-        command.ferrule("compile", model.step_file(), "-o", path, *state, *FLAGS[width])
+    def __init__(self, width: str, threads: int) -> None:
         self.key, self.setting = OURS, " ".join(f"`{flag}`" for flag in FLAGS[width])
-        self.weight_bytes = json.loads(command.ferrule("inspect", path, "--json"))["weight_bytes"]
-        self.module = ferrule.load(path, threads=threads)
+        flags = ["--state=past*", f"--capacity={model.POSITIONS}", *FLAGS[width]]
+        self.module, self.weight_bytes = compiled(model.step_file(), flags, threads)
 
     def reset(self) -> None:
         self.module.reset()
@@ -34,9 +42,5 @@ class Ferrule(Stepper):
         return scores
 
 
-def engines(width: str, threads: int, scratch: Path) -> list[Engine]:
-    return [Ferrule(width, threads, scratch)]
-
-
-def version() -> str:
-    return ferrule.__version__
+def engines(width: str, threads: int) -> list[Engine]:
+    return [Ferrule(width, threads)]

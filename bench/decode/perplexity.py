@@ -1,16 +1,13 @@
 """What each way of quantising costs pretrained GPT-2, measured as llama-perplexity does it."""
 
 import argparse
-import json
 import math
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-import ferrule
 from bench import tables
-from bench.decode import llama_cpp, model
+from bench.decode import llama_cpp, model, ours
 from bench.report import write_part
 from tools import command
 
@@ -44,13 +41,9 @@ def export(path: Path) -> None:
 
 def measure(flags: str) -> tuple[int, float]:
     """The bytes of the weights, and the perplexity."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "scores.frl"
-        command.ferrule("compile", model.kept("scores.pt2", export), "-o", path, *flags.split())
-        size = json.loads(command.ferrule("inspect", path, "--json"))["weight_bytes"]
-        module = ferrule.load(path)
-        chunks = model.tokens()[: CHUNKS * model.PROMPT].reshape(CHUNKS, 1, -1)
-        return size, math.exp(-np.mean([module(chunk) for chunk in chunks]))
+    module, size = ours.compiled(model.kept("scores.pt2", export), flags.split(), threads=None)
+    chunks = model.tokens()[: CHUNKS * model.PROMPT].reshape(CHUNKS, 1, -1)
+    return size, math.exp(-np.mean([module(chunk) for chunk in chunks]))
 
 
 def main() -> None:
@@ -59,8 +52,8 @@ def main() -> None:
     parser.add_argument("--publish", action="store_true", help="write the table into docs/")
     arguments = parser.parse_args()
     found = {f"`{flags}`" if flags else "no flag": measure(flags) for flags in FLAGS}
-    for kind in [] if arguments.alone else [k for ks in llama_cpp.FORMATS.values() for k in ks]:
-        size, name = llama_cpp.model_file(kind).stat().st_size, f"llama.cpp {llama_cpp.version()}"
+    for kind in [] if arguments.alone else ["Q8_0", "Q4_0", "pure Q4_0"]:
+        size, name = llama_cpp.model_file(kind).stat().st_size, f"llama.cpp b{llama_cpp.BUILD}"
         found[f"{name}, {kind}"] = size, llama_cpp.perplexity(kind, CHUNKS)
     exact = found["no flag"][1]
     rows = [

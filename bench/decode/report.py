@@ -7,7 +7,12 @@ from bench.decode import llama_cpp, model, onnx_runtime
 from bench.decode.engine import DECODE, LATE_DECODE, PHASES, PREFILL, STEPS, WIDTHS
 from bench.results import OURS, Entry, Results
 
-TITLES = {OURS: "Ferrule", llama_cpp.KEY: "llama.cpp", onnx_runtime.KEY: "ONNX Runtime"}
+TITLES = {
+    OURS: "Ferrule",
+    llama_cpp.KEY: "llama.cpp",
+    llama_cpp.REBUILT: "llama.cpp rebuilt",
+    onnx_runtime.KEY: "ONNX Runtime",
+}
 PEERS = [key for key in TITLES if key != OURS]
 PHASE_TITLES = {
     DECODE: "Decode from an empty cache: median ms a token (spread)",
@@ -30,9 +35,8 @@ def speed_table(results: Results, phase: str) -> str:
         name = name_of(width, phase)
         entries = [results.find(name, key) for key in TITLES]
         cells = [tables.time_cell(entry) if entry else "" for entry in entries]
-        matches = [figures.against_fastest(results, name, [key]) for key in PEERS]
-        rows.append([width, *cells, *(str(match or "") for match in matches)])
-    header = ["Width", *TITLES.values(), *(f"Against {TITLES[key]}" for key in PEERS)]
+        rows.append([width, *cells, str(figures.against_fastest(results, name, PEERS) or "")])
+    header = ["Width", *TITLES.values(), "Our speed"]
     return tables.table(PHASE_TITLES[phase], header, rows)
 
 
@@ -64,8 +68,9 @@ def share_of_bandwidth(results: Results) -> float | None:
 def goals_table(results: Results) -> str:
     rows = []
     for title, phases, peers, goal in (
-        ("Decode against the faster peer: the worst", (DECODE, LATE_DECODE), PEERS, 1.0),
+        ("Decode against the fastest peer: the worst", (DECODE, LATE_DECODE), PEERS, 1.0),
         ("Prefill against llama.cpp: the worst", (PREFILL,), [llama_cpp.KEY], 1.2),
+        ("Prefill against llama.cpp rebuilt: the worst", (PREFILL,), [llama_cpp.REBUILT], 1.2),
     ):
         names = [name_of(width, phase) for width in WIDTHS for phase in phases]
         if matches := [m for n in names if (m := figures.against_fastest(results, n, peers))]:

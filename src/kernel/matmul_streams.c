@@ -8,7 +8,7 @@
 enum {
   FEWEST_WEIGHTS = 1 << 14,
   MOST_STREAMS = 4,
-  TASKS_A_CORE = 2,       // more would even out stalls, but make the streams short
+  TASKS_A_CORE = 2, // more would even out stalls, but make the streams short
   SMALLEST_TASK = 1 << 15,
   LARGEST_TASK = 1 << 20, // bytes of weights
 };

@@ -5,6 +5,8 @@
 #include "import/aten/arguments.h"
 #include "import/aten/types.h"
 #include "ops/arithmetic.h"
+#include "ops/linear.h"
+#include "ops/views.h"
 
 // A scale or a zero point, made to broadcast to the first argument. None stays NULL.
 static fr_value parameter(fr_builder *b, const fr_aten_op *op, const char *name, fr_dtype dtype) {
@@ -46,6 +48,30 @@ static fr_value quantize_to_integers(fr_builder *b, fr_aten_op *op) {
 
 static fr_value dequantize_integers(fr_builder *b, fr_aten_op *op) {
   return dequantized(b, op, fr_self(op), fr_arg_dtype(op, "out_dtype", FR_F32));
+}
+
+// Each row of the scales is repeated until it is as long as a row of the codes.
+static fr_value dequantize_groups(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_arg_as(op, "input", FR_F32);
+  fr_value parameters[] = {fr_arg_as(op, "scales", FR_F32), fr_arg_as(op, "zero_points", FR_F32)};
+  int64_t size = fr_arg_integer(op, "group_size");
+  if (size < 1) return fr_reject(b, FR_INVALID, "'group_size' must be positive");
+  if (!fr_need_rank(b, x, 2, 2, "the input")) return b->poison;
+  fr_shape groups = {2, {x->shape.dim[0], fr_over_up(x->shape.dim[1], size)}};
+  for (int i = 0; i < 2 && parameters[i]; i++) {
+    fr_value repeated =
+        fr_repeat_each(b, fr_reshape(b, parameters[i], &groups), 1, fr_size(b, size));
+    parameters[i] = fr_span(b, repeated, 1, fr_size(b, 0), x->shape.dim[1]);
+  }
+  x = fr_mul(b, parameters[1] ? fr_sub(b, x, parameters[1]) : x, parameters[0]);
+  return fr_aten_convert(b, x, fr_arg_dtype(op, "output_dtype", FR_F32));
+}
+
+// The weights are [outputs, inputs], with a scale for each output.
+static fr_value matmul_with_bytes(fr_builder *b, fr_aten_op *op) {
+  fr_value x = fr_arg_as(op, "self", FR_F32);
+  fr_value y = fr_matrix_product(b, x, fr_transpose_matrices(b, fr_arg_as(op, "mat2", FR_F32)));
+  return fr_cast(b, fr_mul(b, y, fr_arg_as(op, "scales", FR_F32)), fr_self(op)->dtype);
 }
 
 // It goes through the narrowest integers that hold the range.
@@ -115,6 +141,10 @@ const fr_aten_row fr_aten_quantize[] = {
      .lower = quantize_to_integers},
     {"quantized_decomposed.dequantize_per_channel",
      "input, " PER_CHANNEL RANGE ", dtype, out_dtype?", .lower = dequantize_integers},
+    {"quantized_decomposed.dequantize_per_channel_group",
+     "input, scales, zero_points?, " RANGE ", dtype, group_size=128, output_dtype?",
+     .lower = dequantize_groups},
+    {"_weight_int8pack_mm", "self, mat2, scales", .lower = matmul_with_bytes},
     {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine.tensor_qparams "
      "fake_quantize_per_tensor_affine_cachemask",
      "self, " PER_TENSOR RANGE, .lower = fake_quantize},

@@ -52,14 +52,15 @@ def build_ggml(libraries: Path) -> None:
             "\n".join([*lines, f"add_subdirectory({ggml} ggml)"])
         )
         settings = ["BUILD_TYPE=Release", f"LIBRARY_OUTPUT_DIRECTORY={libraries}"]
-        flags = ["-DGGML_NATIVE=ON", "-DBUILD_SHARED_LIBS=ON", *(f"-DCMAKE_{s}" for s in settings)]
+        flags = [f"-D{name}=ON" for name in ("GGML_NATIVE", "GGML_LLAMAFILE", "BUILD_SHARED_LIBS")]
+        flags += [f"-DCMAKE_{setting}" for setting in settings]
         output_of(["cmake", "-S", folder, "-B", folder / "build", "-G", "Ninja", *flags])
         output_of(["cmake", "--build", folder / "build", "--parallel", machine.cores()])
 
 
 def rebuilt_environment(uses_blas: bool) -> list[object]:
     """What makes a tool load the rebuilt ggml. It is the last library that would bring in MKL."""
-    folder = model.kept(f"ggml-{BUILD}-{machine.feature_digest()}", build_ggml)
+    folder = model.kept(f"native-ggml-{BUILD}-{machine.feature_digest()}", build_ggml)
     names = ["ggml-base", "ggml-cpu", "ggml"][: 2 if uses_blas else 3]
     return ["env", "LD_PRELOAD=" + ":".join(f"{folder}/lib{name}.so.0" for name in names)]
 

@@ -207,7 +207,7 @@ def global_of(definition):
         (literal("dense<[1.0, 2.0, 3.0]> : tensor<2xf32>"), 2, "must have 2 items"),
         (literal('dense<"0x000000"> : tensor<2xf32>'), 2, "3 bytes of data do not fit"),
         (literal('dense<"0x0000000G"> : tensor<2xf32>'), 2, "no hex digit"),
-        (global_of('@g = #stream.parameter.named<"model"::"w">'), 3, "in a parameter file"),
+        (global_of('@g = #stream.parameter.named<"model"::w>'), 2, "must be a string"),
         (global_of("@g"), 3, "without an initial value"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

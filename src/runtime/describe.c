@@ -133,6 +133,10 @@ const fr_port_info *fr_module_state(const fr_module *module, size_t index) {
   return &module->ports[module->tables.states.items[index].port];
 }
 
+const fr_parameter_info *fr_module_parameter(const fr_module *module, size_t index) {
+  return index < module->info.parameter_count ? &module->parameters[index].info : NULL;
+}
+
 const fr_kernel_info *fr_module_kernel(const fr_module *module, size_t kernel) {
   return kernel < module->info.kernel_count ? &module->kernels[kernel] : NULL;
 }

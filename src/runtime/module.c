@@ -72,6 +72,18 @@ void fr_module_destroy(fr_module *module) {
   }
 }
 
+fr_status fr_module_make_ready(const fr_module *module, fr_report *report) {
+  if (module->tables.sources.count == 0) return FR_OK;
+  if (!module->supply.sources)
+    return fr_refuse_without_parameters(module->parameters, module->info.parameter_count,
+                                        module->file, report);
+  fr_module *shared = (fr_module *)module; // only its supply changes, under the lock
+  pthread_mutex_lock(&shared->residents_lock);
+  fr_status status = module->supply.is_ready ? FR_OK : module->supply.prepare(shared, report);
+  pthread_mutex_unlock(&shared->residents_lock);
+  return status;
+}
+
 static fr_status fill_from_tables(fr_module *module, const void *source, fr_report *report) {
   module->tables = *(const fr_module_tables *)source;
   fr_section_kind flawed = fr_tables_find_flaw(&module->tables);

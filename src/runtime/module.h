@@ -25,7 +25,9 @@ typedef FR_VEC(fr_lent_weight) fr_loans;
 // What a variant that has sources is given, and makes of it.
 typedef struct {
   const fr_stored_tensor **sources; // NULL until it has parameters, and NULL for each that it holds
-  bool is_ready;                    // then the rest is set
+  // Through this, a static program that sets no parameters links none of their code.
+  fr_status (*prepare)(fr_module *module, fr_report *report);
+  bool is_ready; // then the rest is set
   fr_pages prepared;
   const char *path;  // of the file that `prepared` maps, or NULL
   uint64_t checksum; // as that file gives it

@@ -122,6 +122,10 @@ static fr_status prepare_variant(job *j) {
   return status;
 }
 
+static fr_status prepare_later(fr_module *module, fr_report *report) {
+  return prepare_variant(&(job){module, .report = report});
+}
+
 // ---- Finding
 
 static fr_status find(void *argument) {
@@ -132,6 +136,7 @@ static fr_status find(void *argument) {
                             module->info.parameter_count, module->file, &found, j->report));
   if (j->options.only_checks) return FR_OK;
   fr_hold_parameters(&module->arena, j->parameters);
+  module->supply.prepare = prepare_later;
   size_t count = module->tables.sources.count;
   module->supply.sources = FR_NEW(&module->arena, const fr_stored_tensor *, count);
   for (size_t i = 0; i < count; i++)
@@ -162,20 +167,4 @@ fr_status fr_module_set_parameters(fr_module *module, const fr_parameters *param
   for (fr_module *variant = module->first; variant && status != FR_OK; variant = variant->next)
     variant->supply.sources = NULL;
   return status;
-}
-
-fr_status fr_module_make_ready(const fr_module *module, fr_report *report) {
-  if (module->tables.sources.count == 0) return FR_OK;
-  if (!module->supply.sources)
-    return fr_refuse_without_parameters(module->parameters, module->info.parameter_count,
-                                        module->file, report);
-  job j = {(fr_module *)module, .report = report}; // only its supply changes, under the lock
-  pthread_mutex_lock(&j.module->residents_lock);
-  fr_status status = module->supply.is_ready ? FR_OK : prepare_variant(&j);
-  pthread_mutex_unlock(&j.module->residents_lock);
-  return status;
-}
-
-const fr_parameter_info *fr_module_parameter(const fr_module *module, size_t index) {
-  return index < module->info.parameter_count ? &module->parameters[index].info : NULL;
 }

@@ -23,6 +23,7 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 .PHONY: all product setup demo test lint format conformance bench bench-peers routes zoo examples clean
 .PHONY: install test-wheel generation aarch64 bench-python
 .PHONY: opencl gpu-code gpu-graphs gpu-kit unpacked-kit test-gpu bench-gpu
+.PHONY: bench-parameters
 .PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-module
 
 all: product $(BUILD)/embed
@@ -128,6 +129,9 @@ bench-decode: all $(BUILD)/machine_limits
 
 perplexity: all
 	@$(WITH_PACKAGE) -m bench.decode.perplexity $(BENCH_ARGS)
+
+bench-parameters: all
+	@$(WITH_PYTHON) -m bench.outside_weights --command=$(BUILD)/ferrule $(BENCH_ARGS)
 
 bench-python: all
 	@$(WITH_PACKAGE) -m bench.python_costs $(BENCH_ARGS)

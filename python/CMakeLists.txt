@@ -20,7 +20,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/ferrule)
 # There are two, so that loading a module does not load LLVM. Both keep to the stable ABI.
 function(ferrule_extension name library)
   list(TRANSFORM ARGN PREPEND native/)
-  add_library(${name} MODULE native/binding.c ${ARGN})
+  add_library(${name} MODULE native/binding.c native/parameters.c ${ARGN})
   target_link_libraries(${name} PRIVATE Python::Module ${library})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX .abi3.so
                                            LIBRARY_OUTPUT_DIRECTORY ${package})

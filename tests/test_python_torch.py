@@ -177,5 +177,7 @@ def test_what_cannot_be_compiled_is_explained():
         ferrule.compile(nn.ReLU())
     with pytest.raises(TypeError, match="cannot compile ndarray"):
         ferrule.compile(np.zeros(3))
-    with pytest.raises(ferrule.InvalidError, match="meta tensors"):
-        ferrule.compile(nn.Linear(2, 2, device="meta"), torch.empty(2, device="meta"))
+    with pytest.raises(ferrule.InvalidError, match="needs 2 parameters"):
+        ferrule.compile(nn.Linear(2, 2, device="meta"), torch.empty(2, device="meta"))(
+            torch.ones(2)
+        )

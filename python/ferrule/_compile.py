@@ -5,9 +5,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ferrule import _runtime
 from ferrule._devices import find_device
 from ferrule._errors import UnsupportedError
 from ferrule._module import Bytes, Module, Path
+from ferrule._parameters import Parameters, sources_of
 
 if TYPE_CHECKING:
     from mmap import mmap
@@ -16,7 +18,12 @@ if TYPE_CHECKING:
     import torch
 
     Model: TypeAlias = (
-        Path | Bytes | onnx.ModelProto | torch.nn.Module | torch.export.ExportedProgram
+        Path
+        | Bytes
+        | onnx.ModelProto
+        | torch.nn.Module
+        | torch.export.ExportedProgram
+        | Mapping[str, torch.export.ExportedProgram]
     )
 
 
@@ -30,10 +37,16 @@ class Compiler:
         threads: int | None = None,
         cache: bool = True,
         device: Any = None,
+        parameters: Parameters | None = None,
+        prepared: Path | None = None,
         **flags: Path | Sequence[Path] | None,
     ) -> None:
         self.threads = threads
         self.device = device
+        self.parameters = sources_of(parameters)
+        self.prepared = prepared
+        if prepared is not None and flags.get("weights") is None:
+            flags["weights"] = "outside"
         if device is not None and flags.get("target") is None:
             flags["target"] = find_device(device).target
         self.options = [("cache", "on" if cache else "off")]
@@ -48,8 +61,11 @@ class Compiler:
         from ferrule import _compiler
 
         options = [(os.fsencode(key), os.fsencode(value)) for key, value in self.options]
-        handle = _compiler.compile(os.fsencode(name), content, options)
-        return Module(handle, self.threads, self.device)
+        handle = _compiler.compile(os.fsencode(name), content, options, self.parameters)
+        is_complete = not _runtime.describe_parameters(handle)
+        if is_complete and self.parameters is not None:
+            return Module(handle, self.threads, self.device)
+        return Module(handle, self.threads, self.device, self.parameters, self.prepared)
 
 
 def _is_instance(value: object, package: str, name: str) -> bool:
@@ -78,6 +94,8 @@ def compile(
     device: Any = None,
     precision: str | None = None,
     quantize: str | None = None,
+    parameters: Parameters | None = None,
+    prepared: Path | None = None,
     sizes: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     threads: int | None = None,
@@ -88,7 +106,9 @@ def compile(
 
     Args:
         model: The path or the bytes of a .onnx, .pt2 or .mlir file, an `onnx.ModelProto`, an
-            `ExportedProgram` or an `nn.Module`. The result has its own copy of the weights.
+            `ExportedProgram` or an `nn.Module`. The result has its own copy of the weights. A
+            mapping from names to `ExportedProgram`s gives a function for each, and they share the
+            weights and buffers that the programs share.
         example_inputs: For an `nn.Module`, a tuple of its arguments or one argument.
         example_kwargs: Likewise, its keyword arguments.
         dynamic_shapes: Likewise, as `torch.export.export` takes them.
@@ -97,6 +117,9 @@ def compile(
             kind, or a `torch.device`. By default it is the first that the target is for.
         precision: "bf16", "f16" or "int8" lets products round their operands to that type.
         quantize: "int8" or "int4" rounds the weights of matmuls and embeddings to that type.
+        parameters: Weights by name: a path or "SCOPE=PATH", a mapping from names to tensors, or a
+            list of those. With `weights="outside"` they are not copied, and are as for `load`.
+        prepared: As for `load`. It implies `weights="outside"`.
         sizes: Pins dynamic sizes by name, as in `{"batch": 1}`.
         shapes: Pins the shapes of inputs, as in `{"x": (1, 3, 224, 224)}`.
         threads: How many each call uses, by default as many as the process has cores for.
@@ -109,6 +132,8 @@ def compile(
         threads,
         cache,
         device,
+        parameters,
+        prepared,
         target=target,
         precision=precision,
         quantize=quantize,
@@ -126,6 +151,14 @@ def compile(
         from ferrule._torch.exported import compile_program
 
         return compile_program(source, "ExportedProgram", compiler)
+    if isinstance(source, Mapping):
+        if not source or not all(
+            _is_instance(v, "torch.export", "ExportedProgram") for v in source.values()
+        ):
+            raise TypeError("a mapping must be from the names of functions to ExportedPrograms")
+        from ferrule._torch.exported import compile_programs
+
+        return compile_programs(source, "ExportedProgram", compiler)
     if _is_instance(source, "onnx", "ModelProto"):
         return compiler("ModelProto", _serialized(source))
     if isinstance(source, Bytes):

@@ -1,7 +1,13 @@
 from _typeshed import ReadableBuffer
 
+from ferrule._parameters import Source
+
 def compile(
-    name: bytes, content: ReadableBuffer | None, options: list[tuple[bytes, bytes]], /
+    name: bytes,
+    content: ReadableBuffer | None,
+    options: list[tuple[bytes, bytes]],
+    parameters: list[Source] | None,
+    /,
 ) -> object:
     """A handle on the compiled model in `content`, or else in the file called `name`."""
 

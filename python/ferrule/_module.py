@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ferrule import _runtime
 from ferrule._devices import DeviceTensor, describe_anywhere, find_device, is_on_gpu, library_for
 from ferrule._errors import InvalidError, UnsupportedError
+from ferrule._parameters import Parameters, Source, sources_of
 from ferrule._structure import Structure
 from ferrule._tensors import (
     DTYPE_NAMES,
@@ -23,7 +24,7 @@ Bytes: TypeAlias = bytes | bytearray | memoryview
 
 
 class Port(NamedTuple):
-    """An input, a result or a part of the state. A dynamic size is given as its name or formula."""
+    """An input, a result, a parameter or state. A dynamic size is given as its name or formula."""
 
     name: str
     dtype: str  # as NumPy and PyTorch call it, such as "float32"
@@ -115,10 +116,22 @@ class Function:
 class Module:
     """A compiled model, from `compile` or `load`. Calling it calls its main function."""
 
-    def __init__(self, handle: object, threads: int | None, device: object = None) -> None:
+    def __init__(
+        self,
+        handle: object,
+        threads: int | None,
+        device: object = None,
+        parameters: list[Source] | None = None,
+        prepared: Path | None = None,
+    ) -> None:
         place = 0 if device is None else find_device(device).handle
         if device is not None:
             _runtime.select_code(handle, place)
+        if prepared is not None and parameters is None:
+            raise TypeError("prepared needs parameters")
+        if parameters is not None:
+            path = None if prepared is None else os.fsencode(prepared)
+            _runtime.set_parameters(handle, parameters, path)
         self._device = device
         self._handle = handle
         self._threads = threads
@@ -162,6 +175,11 @@ class Module:
         raise UnsupportedError("a module cannot be pickled\n  hint: use save and ferrule.load")
 
     @property
+    def parameters(self) -> tuple[Port, ...]:
+        """The weights that it was compiled without, which `load` must be given."""
+        return _ports(_runtime.describe_parameters(self._handle))
+
+    @property
     def state(self) -> dict[str, Any]:
         """What the model keeps from call to call. Between calls, these may be written to.
 
@@ -193,13 +211,24 @@ class Module:
         _compiler.save(self._handle, os.fsencode(path))
 
 
-def load(source: Path | Bytes, *, threads: int | None = None, device: object = None) -> Module:
+def load(
+    source: Path | Bytes,
+    *,
+    threads: int | None = None,
+    device: object = None,
+    parameters: Parameters | None = None,
+    prepared: Path | None = None,
+) -> Module:
     """Loads a .frl file, or its bytes. It is native code: trust it as you would a shared library.
 
     `threads` is how many each call uses, by default as many as the process has cores for.
     `device` is where it runs, such as "cuda:1": by default the CPU, or if it has no code for that,
     the first GPU.
+    `parameters` are the weights that it was compiled without: a path or "SCOPE=PATH", a mapping
+    from names to tensors, or a list of those. They may be used in place, so they must not change.
+    `prepared` names a file in which processes share what is made of them.
     """
-    if isinstance(source, Bytes):
-        return Module(_runtime.load(b"<bytes>", source), threads, device)
-    return Module(_runtime.load(os.fsencode(source), None), threads, device)
+    name, content = (
+        (b"<bytes>", source) if isinstance(source, Bytes) else (os.fsencode(source), None)
+    )
+    return Module(_runtime.load(name, content), threads, device, sources_of(parameters), prepared)

@@ -3,6 +3,8 @@ from typing import Any, TypeAlias, final
 
 from _typeshed import ReadableBuffer
 
+from ferrule._parameters import Source
+
 # The name, the fr_dtype, for each axis its size or a dynamic one's name, and whether it is mutable.
 _Port: TypeAlias = tuple[bytes, int, list[int | bytes], bool]
 # The name, the inputs, the results and the structure.
@@ -16,6 +18,10 @@ def is_module(start: bytes, /) -> bool: ...
 def load(name: bytes, content: ReadableBuffer | None, /) -> object:
     """A handle on the module in `content`, or else in the file called `name`."""
 
+def set_parameters(handle: object, parameters: list[Source], prepared: bytes | None, /) -> None:
+    """The handle keeps the list, and so its tensors, alive."""
+
+def describe_parameters(handle: object, /) -> list[_Port]: ...
 def describe(handle: object, /) -> tuple[bytes, list[_Function], list[_Port]]:
     """The target, the functions and the state."""
 

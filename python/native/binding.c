@@ -32,6 +32,7 @@ const fr_module *module_in(PyObject *capsule) {
 
 static void release_module(PyObject *capsule) {
   fr_module_destroy(PyCapsule_GetPointer(capsule, capsule_name));
+  Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule)); // its parameters
 }
 
 PyObject *module_capsule(fr_status status, fr_module *module, fr_report *report) {

@@ -17,6 +17,9 @@ PyObject *module_capsule(fr_status status, fr_module *module, fr_report *report)
 // The module in such a capsule, or NULL with an exception set.
 const fr_module *module_in(PyObject *capsule);
 
+// Returns NULL with an exception set. It points into the tensors of `sources`.
+fr_parameters *read_parameters(PyObject *sources, fr_report *report);
+
 // The types and functions that have files of their own.
 extern PyType_Spec caller_spec, memory_spec;
 extern PyTypeObject *memory_type;

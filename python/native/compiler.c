@@ -12,6 +12,15 @@ static bool set_options(fr_options *options, PyObject *settings, fr_report *repo
   return true;
 }
 
+static bool add_parameters(fr_options *options, PyObject *sources, fr_report *report) {
+  if (sources == Py_None) return true;
+  fr_parameters *parameters = read_parameters(sources, report);
+  bool is_added =
+      parameters && deliver(fr_options_add_parameters(options, parameters, report), report);
+  fr_parameters_destroy(parameters);
+  return is_added;
+}
+
 static fr_status open_and_compile(const char *name, const Py_buffer *content,
                                   const fr_options *options, fr_module **module,
                                   fr_report *report) {
@@ -28,12 +37,14 @@ static PyObject *compile(PyObject *self, PyObject *arguments) {
   (void)self;
   const char *name;
   Py_buffer content;
-  PyObject *settings, *capsule = NULL;
-  if (!PyArg_ParseTuple(arguments, "yz*O!", &name, &content, &PyList_Type, &settings)) return NULL;
+  PyObject *settings, *sources, *capsule = NULL;
+  if (!PyArg_ParseTuple(arguments, "yz*O!O", &name, &content, &PyList_Type, &settings, &sources))
+    return NULL;
   fr_report *report = fr_report_create();
   fr_options *options = fr_options_create();
   if (!report || !options) PyErr_NoMemory();
-  if (report && options && set_options(options, settings, report)) {
+  if (report && options && set_options(options, settings, report) &&
+      add_parameters(options, sources, report)) {
     fr_module *module = NULL;
     PyThreadState *thread = PyEval_SaveThread();
     fr_status status = open_and_compile(name, &content, options, &module, report);

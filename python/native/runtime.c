@@ -36,6 +36,29 @@ static PyObject *load(PyObject *self, PyObject *arguments) {
   return module_capsule(status, module, report);
 }
 
+static PyObject *set_parameters(PyObject *self, PyObject *arguments) {
+  (void)self;
+  PyObject *capsule, *sources, *path;
+  if (!PyArg_ParseTuple(arguments, "OO!O", &capsule, &PyList_Type, &sources, &path)) return NULL;
+  fr_module *module = (fr_module *)module_in(capsule);
+  fr_parameter_options options = {.size = sizeof options};
+  if (!module || (path != Py_None && !(options.prepared = PyBytes_AsString(path)))) return NULL;
+  fr_report *report = fr_report_create();
+  fr_parameters *parameters = read_parameters(sources, report);
+  bool is_set = false;
+  if (parameters) {
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_module_set_parameters(module, parameters, &options, report);
+    PyEval_RestoreThread(thread);
+    if (status == FR_OK && !PyCapsule_GetContext(capsule))
+      PyCapsule_SetContext(capsule, Py_NewRef(sources));
+    is_set = deliver(status, report);
+  }
+  fr_parameters_destroy(parameters);
+  fr_report_destroy(report);
+  return is_set ? Py_NewRef(Py_None) : NULL;
+}
+
 // Takes over `item`. A failure leaves NULL in `*list`.
 static void append(PyObject **list, PyObject *item) {
   if (!item || PyList_Append(*list, item) != 0) Py_CLEAR(*list);
@@ -65,6 +88,17 @@ static const fr_port_info *state_at(const fr_module *module, size_t function, si
   return fr_module_state(module, index);
 }
 
+static PyObject *describe_parameters(PyObject *self, PyObject *capsule) {
+  (void)self;
+  const fr_module *module = module_in(capsule);
+  PyObject *ports = module ? PyList_New(0) : NULL;
+  const fr_parameter_info *wanted;
+  for (size_t i = 0; ports && (wanted = fr_module_parameter(module, i)); i++)
+    append(&ports, describe_port(&(fr_port_info){wanted->name, .dtype = wanted->dtype, wanted->rank,
+                                                 wanted->shape}));
+  return ports;
+}
+
 static PyObject *describe(PyObject *self, PyObject *capsule) {
   (void)self;
   const fr_module *module = module_in(capsule);
@@ -81,9 +115,14 @@ static PyObject *describe(PyObject *self, PyObject *capsule) {
 }
 
 static PyMethodDef functions[] = {
-    {"version", version, METH_NOARGS, NULL},      {"dtype_name", dtype_name, METH_O, NULL},
-    {"is_module", is_module, METH_VARARGS, NULL}, {"load", load, METH_VARARGS, NULL},
-    {"describe", describe, METH_O, NULL},         {0},
+    {"version", version, METH_NOARGS, NULL},
+    {"dtype_name", dtype_name, METH_O, NULL},
+    {"is_module", is_module, METH_VARARGS, NULL},
+    {"load", load, METH_VARARGS, NULL},
+    {"describe", describe, METH_O, NULL},
+    {"describe_parameters", describe_parameters, METH_O, NULL},
+    {"set_parameters", set_parameters, METH_VARARGS, NULL},
+    {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._runtime", .m_size = -1,

@@ -43,9 +43,9 @@ typedef struct {
   // What the caller wants:
   fr_module *module;
   int64_t *room; // if not NULL, weights of more bytes than this are left for the file to be filled
-  bool is_unfilled;
   size_t last_stage;
   bool wants_drawing;
+  bool is_unfilled; // its weights were left so
   const char *text;
 } compilation;
 

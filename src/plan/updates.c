@@ -85,7 +85,6 @@ static fr_value start_of_chain(const fr_region *region, fr_value x) {
                          control->is.regions[0]->results.items[x->is.index]);
     else
       break;
-    if (control && x->region->parent == region) break;
   }
   return x;
 }

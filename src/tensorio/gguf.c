@@ -81,7 +81,7 @@ static listing read_listing(const fr_tensor_file *file, fr_cursor *cursor) {
   uint64_t type = fr_take_number(cursor, 4);
   bool is_known = type < FR_COUNT(types) && types[type].name;
   tensor.type_name = is_known ? types[type].name : fr_format(file->arena, "type %" PRIu64, type);
-  tensor.dtype = is_known ? types[type].dtype : 0;
+  if (is_known) tensor.dtype = types[type].dtype;
   tensor.blocks = fr_block_format_called(tensor.type_name);
   tensor.is_float_of_any_width =
       tensor.blocks || tensor.dtype == FR_F16 || tensor.dtype == FR_BF16 || tensor.dtype == FR_F32;

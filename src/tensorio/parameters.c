@@ -68,7 +68,7 @@ static fr_stored_tensor stored_in_memory(fr_arena *arena, const char *name,
   size_t needed = 0;
   bool is_valid = fr_dtype_name(tensor->dtype) && tensor->rank >= 0 &&
                   (tensor->shape || !tensor->rank) && fr_tensor_needs(tensor, &needed) &&
-                  needed <= tensor->bytes && (tensor->data || !needed);
+                  needed <= tensor->bytes && (tensor->data || !needed) && !tensor->device;
   for (size_t i = 0; i < FR_COUNT(tensor->reserved); i++) is_valid &= !tensor->reserved[i];
   fr_stored_tensor stored = {fr_format(arena, "%s", name), .file = "memory"};
   stored.type_name = is_valid ? fr_dtype_name(tensor->dtype) : "an invalid tensor";

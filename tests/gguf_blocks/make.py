@@ -18,8 +18,9 @@ values = {}
 for name in TYPES.split():
     kind = gguf.GGMLQuantizationType[name]
     length, size = gguf.GGML_QUANT_SIZES[kind]
+    shape = (16, 2 * size) if name in ("Q8_0", "Q4_0") else (2, 256 // length * size)
     while name not in values or not np.abs(values[name]).max() < 1e30:  # no scale is NaN
-        blocks = random.integers(0, 256, (2, 256 // length * size), np.uint8)
+        blocks = random.integers(0, 256, shape, np.uint8)
         if length == 1:
             blocks = gguf.quantize(random.standard_normal((2, 256), np.float32), kind)
         values[name] = gguf.dequantize(blocks, kind)

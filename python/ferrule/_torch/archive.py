@@ -21,6 +21,8 @@ from ferrule._errors import UnsupportedError
 from ferrule._module import Module
 
 Json: TypeAlias = dict[str, Any]
+# Tensors that share a storage share a member. Holding on to each keeps its address its own.
+_Members: TypeAlias = dict[tuple[int, int], tuple[str, object]]
 
 
 def _metadata(node: torch.fx.Node) -> dict[str, str]:
@@ -72,11 +74,9 @@ def _write(archive: zipfile.ZipFile, name: str, content: str | memoryview) -> No
     archive.writestr(zipfile.ZipInfo(f"model/{name}"), content)  # with a fixed date
 
 
-def _write_weights(archive: zipfile.ZipFile, weights: Mapping[str, Any]) -> None:
-    _write(archive, "data/weights/none", "")
+def _write_weights(archive: zipfile.ZipFile, weights: Mapping[str, Any], written: _Members) -> Json:
+    """Returns the list of them."""
     config: Json = {}
-    # Tensors that share a storage share a member. Holding on to each keeps its address its own.
-    written: dict[tuple[int, int], tuple[str, object]] = {}
     for name, value in weights.items():
         if not _is_plain(value):
             config[name] = {"use_pickle": True}
@@ -93,18 +93,22 @@ def _write_weights(archive: zipfile.ZipFile, weights: Mapping[str, Any]) -> None
             member = written[key][0] if size else member
         meta = _as_json(serialize.serialize_tensor_meta(tensor))
         config[name] = {"path_name": member, "tensor_meta": meta}
-    _write(archive, "data/weights/model_weights_config.json", json.dumps({"config": config}))
-    _write(archive, "data/constants/model_constants_config.json", '{"config": {}}')
+    return {"config": config, "shares_members": True}
 
 
 def compile_archive(
-    program: str, weights: Mapping[str, Any], name: str, compiler: Compiler
+    programs: Mapping[str, tuple[str, Mapping[str, Any]]], name: str, compiler: Compiler
 ) -> Module:
-    """`program` is the text of a `program_of`, and `name` stands for it in messages."""
+    """Each function has the text of a `program_of` and its weights. `name` is for messages."""
+    written: _Members = {}
     with tempfile.TemporaryFile() as file:
         with zipfile.ZipFile(file, "w") as archive:
-            _write(archive, "models/model.json", program)
-            _write_weights(archive, weights)
+            _write(archive, "data/weights/none", "")
+            for function, (program, weights) in programs.items():
+                listed = json.dumps(_write_weights(archive, weights, written))
+                _write(archive, f"models/{function}.json", program)
+                _write(archive, f"data/weights/{function}_weights_config.json", listed)
+                _write(archive, f"data/constants/{function}_constants_config.json", "{}")
         file.flush()
         with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
             return compiler(name, content)

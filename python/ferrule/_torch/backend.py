@@ -133,7 +133,8 @@ class _CompiledGraph:
             "input_specs": specs,
             "output_specs": [{"user_output": {"arg": output}} for output in graph["outputs"]],
         }
-        module = compile_archive(json.dumps(program), weights, "torch.compile", Compiler(**options))
+        programs = {"main": (json.dumps(program), weights)}
+        module = compile_archive(programs, "torch.compile", Compiler(**options))
         instance.module = module
         return module
 

@@ -11,6 +11,7 @@ from torch.export import ExportedProgram
 from torch.utils._pytree import tree_unflatten
 
 from ferrule._compile import Compiler
+from ferrule._errors import InvalidError
 from ferrule._module import Module
 from ferrule._torch.archive import compile_archive, program_of
 from ferrule._torch.trees import spec_text
@@ -43,7 +44,7 @@ def _size_names(program: ExportedProgram) -> dict[str, str]:
     return names
 
 
-def compile_program(program: ExportedProgram, name: str, compiler: Compiler) -> Module:
+def _text_of(program: ExportedProgram) -> str:
     stored = program_of(program.graph_module, program.graph_signature, program.range_constraints)
     call: Any = program.module_call_graph[0].signature
     signature = {
@@ -58,8 +59,26 @@ def compile_program(program: ExportedProgram, name: str, compiler: Compiler) -> 
     text = json.dumps(stored)
     for symbol, size_name in names.items():
         text = text.replace(f"Symbol('{symbol}'", f"Symbol('{size_name}'")
+    return text
 
-    module = compile_archive(text, {**program.state_dict, **program.constants}, name, compiler)
-    unflatten = functools.partial(tree_unflatten, treespec=call.out_spec)
-    module.main._structure.rebuild_with(unflatten, call.out_spec.num_leaves)
+
+def compile_programs(
+    programs: Mapping[str, ExportedProgram], name: str, compiler: Compiler
+) -> Module:
+    for function in programs:
+        if not isinstance(function, str) or not function or "/" in function or "\0" in function:
+            raise InvalidError(f"{function!r} cannot be the name of a function")
+    parts = {
+        function: (_text_of(program), {**program.state_dict, **program.constants})
+        for function, program in programs.items()
+    }
+    module = compile_archive(parts, name, compiler)
+    for compiled, program in zip(module.functions.values(), programs.values(), strict=True):
+        call: Any = program.module_call_graph[0].signature
+        unflatten = functools.partial(tree_unflatten, treespec=call.out_spec)
+        compiled._structure.rebuild_with(unflatten, call.out_spec.num_leaves)
     return module
+
+
+def compile_program(program: ExportedProgram, name: str, compiler: Compiler) -> Module:
+    return compile_programs({"main": program}, name, compiler)

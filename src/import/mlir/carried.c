@@ -96,7 +96,7 @@ static void search_op(search *s, const fr_mlir_symbol *around, const fr_mlir_op 
   if (global && op->operands.count)
     carry(s, fr_mlir_place_of_global(s->m, global, op->operands.items[0]->type), NULL);
   const fr_mlir_symbol *callee = is_call(op) ? named_by(around, op, "callee") : NULL;
-  if (is_new(s, callee)) search_regions(s, callee, callee->op, depth + 1);
+  if (callee && is_new(s, callee)) search_regions(s, callee, callee->op, depth + 1);
   search_regions(s, around, op, depth + 1);
 }
 

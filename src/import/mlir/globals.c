@@ -27,6 +27,7 @@ static fr_value declared_value(fr_mlir_importer *m, const fr_mlir_symbol *global
   if (value &&
       !(value->kind == FR_MLIR_OPAQUE && fr_mlir_match_name("util.uninitialized", value->string)))
     return fr_mlir_constant(m, value);
+  if (!type) return fr_reject(b, FR_INVALID, "@%s has no type", global->name);
   fr_shape shape = {0};
   FR_EACH (size, &type->sizes) fr_add_dim(b, &shape, fr_size(b, *size));
   for (int k = 0; k < shape.rank; k++)

@@ -85,6 +85,7 @@ static void warn_of_kept_weights(const fr_pt2_importer *importer, fr_report *rep
 fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, const char *name,
                         const fr_import_options *options, fr_report *report) {
   fr_map names = {0};
+  bool has_others = archive->next;
   for (const fr_pt2_archive *each = archive; each; each = each->next) {
     if (!fits_signature(each->program))
       return fr_fail(report, FR_INVALID, name, "the program's graph does not fit its signature");
@@ -97,7 +98,7 @@ fr_status fr_import_pt2(fr_program *program, const fr_pt2_archive *archive, cons
   fr_pt2_changes changes = {0};
   for (;; *program = *fr_program_create(program->arena, program->fold)) {
     importer = (fr_pt2_importer){&builder, .problems = {.arena = program->arena, .file = name},
-                                 .outside = options->outside, .has_others = archive->next};
+                                 .outside = options->outside, .has_others = has_others};
     changes = (fr_pt2_changes){.changed = changes.changed};
     bool is_settled = true;
     for (changes.archive = archive; changes.archive; changes.archive = changes.archive->next)

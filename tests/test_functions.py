@@ -221,3 +221,41 @@ def test_a_torch_argument_changes_inside_control_flow(build_folder, tmp_path, de
             wanted = [x[0] * 2**steps, x[1] + flag]
             (y,) = context(x, np.array(flag), np.array(steps))
             assert np.array_equal(x, wanted) and np.array_equal(y, wanted)
+
+
+class Flow(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.rand(3))
+
+    def forward(self, x):
+        def gain(x):
+            self.total.add_(x)
+            return x * 2
+
+        def turn(x):
+            x[1:].neg_()
+            return x + self.total
+
+        def step(i, y):
+            self.total.mul_(0.5).add_(y)
+            return i + 1, y - self.total
+
+        y = torch.cond(x.sum() > 0, gain, turn, (x,))
+        return torch.while_loop(lambda i, _: i < 3, step, (torch.tensor(0), y))[1] + self.total
+
+
+def test_pytorch_changes_buffers_and_inputs_inside_control_flow():
+    model = Flow()
+    module, total = package.compile(copy.deepcopy(model), torch.ones(3)), model.total
+    for x in (torch.rand(3), -torch.rand(3), torch.rand(3)):
+        mine = x.clone()
+        if x.sum() > 0:
+            total, y = total + x, x * 2
+        else:
+            x[1:] *= -1
+            y = x + total
+        for _ in range(3):
+            total = total * 0.5 + y
+            y = y - total
+        torch.testing.assert_close([module(mine), mine], [y + total, x])

@@ -15,6 +15,8 @@ typedef struct fr_aten_tensor fr_aten_tensor;
 typedef struct fr_body {
   int parameter_count, result_count;
   void (*build)(struct fr_body *body, const fr_value *arguments, fr_value *results);
+  bool may_write;    // false if it is sure not to change an argument in place
+  fr_value *written; // after a build: the new value of each argument that it changed, or NULL
 } fr_body;
 
 typedef enum {

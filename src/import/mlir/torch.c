@@ -153,24 +153,9 @@ static void annotation(fr_mlir_importer *m, const fr_mlir_op *op) {
 
 // ---- PyTorch's ops
 
-// Such a write would outlast the branch or the step that made it.
-static void refuse_write_in_region(fr_mlir_importer *m) {
-  if (m->b->region != m->function->body)
-    fr_reject(m->b, FR_UNSUPPORTED, "in-place ops inside a branch or a loop are not supported");
-}
-
-// "aten.add_.Tensor" and "aten.relu_" are, but not "aten.__and__.Tensor".
-static bool is_in_place(const char *name) {
-  const char *dot = strchr(name, '.'), *base = dot ? dot + 1 : name;
-  size_t length = strcspn(base, ".");
-  if (length < 2 || base[length - 1] != '_') return false;
-  return base[length - 2] != '_' || strncmp(base, "__i", strlen("__i")) == 0;
-}
-
 static void call_aten(fr_mlir_importer *m, const fr_mlir_op *op, const fr_source_op *source,
                       const fr_aten_value *values) {
   fr_builder *b = m->b;
-  if (is_in_place(source->op)) refuse_write_in_region(m);
   if (b->status != FR_OK) return;
   fr_aten_argument *arguments = FR_NEW(b->arena, fr_aten_argument, op->operands.count);
   for (int i = 0; i < op->operands.count; i++) arguments[i].value = values[i];

@@ -79,6 +79,10 @@ static fr_value loop_step(fr_builder *b, void *state, fr_value number, const fr_
       arguments[i] = fr_mlir_item_of_type(m, i ? carried[i - 1] : number, declared->items[i]->type);
   const fr_mlir_op *end = run_yielding(m, op, 0, arguments, declared->count, declared->count);
   for (int i = 1; i < declared->count; i++) results[i - 1] = yielded(m, end, i);
+  for (int i = 1; i < declared->count; i++)
+    if (arguments[i].kind == FR_ITEM_TORCH &&
+        fr_aten_was_written(*(const fr_aten_value *)arguments[i].torch))
+      fr_reject(b, FR_UNSUPPORTED, "its body changes a loop-carried tensor in place");
   fr_save_carried(changed, results + op->results.count);
   return yielded(m, end, 0);
 }

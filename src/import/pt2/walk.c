@@ -99,20 +99,32 @@ static void build_body(fr_body *body, const fr_value *arguments, fr_value *resul
   }
   fr_aten_value outputs = fr_aten_list(NULL, 0);
   if (b->status == FR_OK) outputs = fr_walk_pt2_graph(self->importer, self->graph, inputs);
+  body->written = FR_NEW(b->arena, fr_value, body->parameter_count);
   for (int i = 0; i < body->parameter_count; i++)
-    if (fr_aten_was_written(inputs[i]))
-      fr_reject(b, FR_UNSUPPORTED, "its graph changes an input in place");
+    if (fr_aten_was_written(inputs[i])) body->written[i] = fr_aten_read(b, inputs[i]);
   for (int i = 0; i < body->result_count; i++) {
     results[i] = i < outputs.count ? fr_aten_read(b, outputs.items[i]) : b->poison;
     fr_has_failed(b, &results[i], 1);
   }
 }
 
+// An op writes if its name ends in "_" or it has an output argument, and a graph inside may too.
+static bool may_write(const json_t *graph) {
+  const json_t *nodes = fr_json_at(graph, "nodes");
+  for (size_t i = 0; i < json_array_size(nodes); i++) {
+    const char *target = fr_json_text(json_array_get(nodes, i), "target");
+    if (strstr(target, "_.") || strstr(target, "out") || strstr(target, "higher_order"))
+      return true;
+  }
+  return false;
+}
+
 static fr_aten_value as_body(const scope *s, const json_t *graph) {
   graph_body *body = FR_NEW(s->importer->b->arena, graph_body, 1);
   int input_count = (int)json_array_size(fr_json_at(graph, "inputs"));
   int output_count = (int)json_array_size(fr_json_at(graph, "outputs"));
-  *body = (graph_body){{input_count, output_count, build_body}, s->importer, graph};
+  *body = (graph_body){
+      {input_count, output_count, build_body, .may_write = may_write(graph)}, s->importer, graph};
   return (fr_aten_value){FR_ATEN_BODY, .body = &body->body};
 }
 

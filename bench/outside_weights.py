@@ -9,7 +9,6 @@ import json
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -61,14 +60,13 @@ def write_case(folder: Path, layers: int, width: int) -> None:
 
 
 def measure(command: Path, *words: str) -> tuple[float, int]:
-    """Seconds, and peak resident bytes with all that it has mapped and touched."""
-    start = time.perf_counter()
+    """Processor seconds, and peak resident bytes with all that it has mapped and touched."""
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     child = os.posix_spawn(command, [str(command), *words], os.environ, file_actions=quiet)
     _, status, usage = os.wait4(child, 0)
     if status:
         sys.exit(f"ferrule {' '.join(words)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
 def main() -> int:
@@ -93,7 +91,7 @@ def main() -> int:
         write_case(Path(), options.layers, int((2 * GIGABYTE / 4 / options.layers) ** 0.5))
         mapped = Path("weights.safetensors").stat().st_size
         print(f"{mapped / 1e6:.0f} MB in {options.layers} matrices\n")
-        print("| Step | Seconds | Peak MB | Beyond the mapped weights |\n|---|---|---|---|")
+        print("| Step | CPU seconds | Peak MB | Beyond the mapped weights |\n|---|---|---|---|")
         for name, words in steps:
             seconds, peak = measure(command, *words)
             beyond = peak - mapped if given in words or words[0] == "run" else peak

@@ -100,7 +100,6 @@ static fr_status prepare(void *argument) {
   if (j->options.prepared) {
     supply->path = fr_format(&module->arena, "%s", j->options.prepared);
     FR_TRY(fr_use_prepared_file(module, supply->path, fill, j, j->report));
-    if (supply->prepared.data) fr_pages_fault_in(&supply->prepared);
   } else if (fr_pages_reserve(&supply->prepared, module->info.weight_bytes)) {
     FR_TRY(fill(j, supply->prepared.data));
   } else {
@@ -108,6 +107,7 @@ static fr_status prepare(void *argument) {
                    "out of memory for %" PRIu64 " bytes of weights", module->info.weight_bytes);
   }
   release_sources(module);
+  if (supply->path && supply->prepared.data) fr_pages_fault_in(&supply->prepared);
   supply->is_ready = true;
   return FR_OK;
 }

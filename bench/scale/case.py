@@ -1,6 +1,5 @@
 """Builds an ONNX model node by node, and compiles, measures and checks it."""
 
-import os
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,7 +67,7 @@ class Case:
         # A child's peak starts from its parent's, so a small process stands between.
         words = ["time", "-f", "%U %S %M", FERRULE, "compile", "model.onnx", "-o", "model.frl"]
         process = subprocess.run(
-            list(map(os.fspath, words)), cwd=self.folder, capture_output=True, text=True
+            list(map(str, words)), cwd=self.folder, capture_output=True, text=True
         )
         *messages, figures = process.stderr.splitlines()
         if process.returncode or messages:

@@ -158,6 +158,18 @@ static fr_value simplify_reduce(fr_builder *b, const fr_node *node) {
   return splat(b, fr_combine_identity(b, node->is.combine, x->dtype), &node->shape);
 }
 
+// Padding counts among the terms, so a sum is of nothing only if the weights are empty. A type that
+// has no zero to pad with is convolved in f32, where its sums are kept anyway.
+static fr_value simplify_conv(fr_builder *b, const fr_node *node) {
+  if (fr_is_empty(&node->in[1]->shape))
+    return splat(b, fr_integer(b, node->dtype, 0), &node->shape);
+  if (node->dtype != FR_F8E8M0FNU || node->is.panel) return NULL;
+  fr_value operands[2];
+  for (int i = 0; i < 2; i++) operands[i] = fr_cast(b, node->in[i], FR_F32);
+  fr_node wide = {FR_CONV, FR_F32, node->shape, 2, operands, .is = node->is};
+  return fr_cast(b, fr_emit(b, &wide), node->dtype);
+}
+
 // Drops an operand that changes nothing. x + 0 is not x for x = -0, but x + -0 and x - 0 are.
 static fr_value drop_neutral(const fr_node *node) {
   fr_value x = node->in[0], y = node->in[node->input_count > 1];
@@ -278,8 +290,8 @@ static fr_value apply_identities(fr_builder *b, const fr_node *node) {
         (node->in[0]->op == FR_VIEW && node->in[0]->in[0] == node->in[1]))
       return splat(b, node->in[1], &node->shape);
     return fr_same_shape(&node->shape, &node->in[0]->shape) ? node->in[0] : NULL;
+  case FR_CONV: return simplify_conv(b, node);
   case FR_MATMUL:
-  case FR_CONV:
   case FR_ATTENTION: // a sum of nothing
     if (!fr_is_empty(&node->in[node->op == FR_ATTENTION ? FR_VALUE : 0]->shape)) return NULL;
     return splat(b, fr_integer(b, node->dtype, 0), &node->shape);

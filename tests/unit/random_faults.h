@@ -18,7 +18,7 @@ static const past_fault past_faults[] = {
     {"the same, in the patch of a convolution",
      {{0}},
      "%x: f32[1,8,11,20]",
-     "%w: f32[2,3,20,20] = constant 0.5\n"
+     "%i: i64[2,3,20,20] = iota mod(i0 + i1 + i2 + i3, 5); %w: f32[2,3,20,20] = cast %i\n"
      "%y: f32[1,9,11,20] = conv %x, %w before=[1, 1]; return %y",
      "x86-64-v4-on-v3"},
     {"an outlier beside a weight of 0, in Winograd's way",
@@ -26,6 +26,17 @@ static const past_fault past_faults[] = {
      "%x: f32[2,9,6,17]",
      "%i: i64[3,3,17,16] = iota mod(i0 + 2*i1 + 3*i2 + i3, 5) - 2; %w: f32[3,3,17,16] = cast %i\n"
      "%y: f32[2,9,6,16] = conv %x, %w before=[1, 1]; return %y",
+     NULL},
+    {"a convolution of nothing but padding, with infinite weights",
+     {{0}},
+     "%x: f32[2,0,4,5], %w: f32[1,3,5,5]",
+     "%inf: f32[] = constant inf; %big: f32[1,3,5,5] = view %inf []; %v = mul %w, %big\n"
+     "%y: f32[2,1,4,5] = conv %x, %v before=[1, 1]; return %y",
+     NULL},
+    {"padding in a type that has no zero",
+     {{0}},
+     "%x: f8E8M0FNU[65,2,2], %w: f8E8M0FNU[3,1,32]",
+     "%y: f8E8M0FNU[65,2,32] = conv %x, %w groups=2; return %y",
      NULL},
     {"bounds that take a long proof",
      {{1, 2, 7}, {0, 6, 7}},

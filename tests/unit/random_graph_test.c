@@ -118,9 +118,9 @@ int main(int argc, char **argv) {
       return 2;
     }
   }
-  int failures = fr_run_seeds(numbers[0], numbers[1], check_seed);
+  int failures = numbers[1] ? fr_run_seeds(numbers[0], numbers[1], check_seed) : 0;
   const fr_check checks[] = {FR_CHECK(most_elements_are_judged)};
-  if (number_count == 0) failures += FR_RUN_ROWS(past_faults, check_past_fault);
+  if (numbers[0] == 0 && numbers[1] != 1) failures += FR_RUN_ROWS(past_faults, check_past_fault);
   if (numbers[1] >= FR_USUAL_SEEDS) failures += FR_RUN_ROWS(checks, fr_run_check);
   return failures != 0;
 }

@@ -351,3 +351,10 @@ def test_tensors_in_memory_live_as_long_as_the_module(affine):
     main = package.load("model.frl", parameters={"w": torch.tensor(W), "bias": B.copy()}).main
     litter = [np.ones_like(B) for _ in range(100)]
     np.testing.assert_allclose(main(X), np.load("y.npy") * litter[0], atol=1e-5)
+
+
+def test_a_module_does_not_round_the_parameters_that_it_is_loaded_with(tmp_path):
+    shape = "{}x{}".format(*np.load(BLOCKS / "values.npz")["BF16"].shape)
+    package.compile(returning({"BF16": f"{shape}xf16"})).save(tmp_path / "half.frl")
+    with pytest.raises(package.InvalidError, match="is bf16, which the module's f16 would round"):
+        package.load(tmp_path / "half.frl", parameters=BLOCKS / "blocks.gguf")

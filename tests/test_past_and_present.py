@@ -204,3 +204,38 @@ def test_refusals(ferrule, tmp_path, graph, flags, status, message):
     process = ferrule("check", tmp_path / "m.onnx", *flags)
     assert process.returncode == status, process.stderr
     assert message in process.stderr
+
+
+def extending(name, *pasts):
+    inputs = "".join(f"%{past}: f32[{size}], " for past, size in zip(pasts, "nm", strict=False))
+    joins = "".join(f"  %new_{past} = concat %{past}, %x axis=0\n" for past in pasts)
+    presents = ", ".join(f"%new_{past}" for past in pasts)
+    return f"""function {name}({inputs}%x: f32[t]) {{
+      %total: i64[] = iota n + t\n{joins}  %y = neg %new_{pasts[0]}
+      return %y, %total, {presents}
+    }}\n"""
+
+
+def with_state(*functions, **options):
+    return package.compile(f"ferrule ir 1\n{''.join(functions)}".encode(), state="past*", **options)
+
+
+def test_a_call_that_fails_leaves_the_length_as_it_was():
+    model = with_state(extending("main", "past"), capacity=4)
+    model(np.float32([1, 2]))
+    with pytest.raises(package.InvalidError, match="capacity"):
+        model(np.float32([9, 9, 9]))
+    assert model(np.float32([3]))[0].tolist() == [-1, -2, -3]
+
+
+def test_functions_with_different_state_have_different_lengths():
+    model = with_state(extending("a", "past_a"), extending("b", "past_b"))
+    model.functions["a"](np.float32([1, 2, 3]))
+    assert model.functions["b"](np.float32([7]))[0].tolist() == [-7]
+    with pytest.raises(package.UnsupportedError, match="differ in which state grows"):
+        with_state(extending("a", "past_a"), extending("both", "past_a", "past_b"))
+
+
+def test_lengths_are_merged_only_where_they_are_state():
+    model = with_state(extending("a", "past_a", "past_b"), extending("other", "u", "v"))
+    assert model.functions["other"](*(np.ones(n, np.float32) for n in (1, 2, 3)))[1] == 4

@@ -232,3 +232,12 @@ def test_integer_dots_use_the_target_s_instruction(ferrule, tmp_path, target, in
     save(FORMS["n_bits_4"][0][0], tmp_path / "m.onnx")
     flags = ["--stage=asm", "--precision=int8", f"--target={target}"]
     assert instruction in inspect(ferrule, tmp_path / "m.onnx", *flags)
+
+
+def test_quantize_leaves_a_table_that_is_only_looked_up(ferrule, tmp_path):
+    mask = np.triu(np.full((128, 128), -np.inf, np.float32), 1)
+    model = model_of(
+        "(int64[1] at) => (y) { row = Gather (mask, at)  y = Softmax (row) }", mask=mask
+    )
+    got = results_of(ferrule, tmp_path, model, np.int64([3]), "--quantize=int8")
+    np.testing.assert_allclose(got, torch.from_numpy(mask[[3]]).softmax(-1), rtol=1e-6)

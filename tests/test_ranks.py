@@ -228,6 +228,8 @@ def test_every_rank_gets_the_whole_models_results(job, three_devices, tmp_path, 
     flags = [save_inputs(tmp_path, [x] * ranks), "--parameters=w.safetensors"]
     outputs = ["--output=@part.{rank}.npy", "--output=@scaled.{rank}.npy"]
     succeeds(job(ranks, "run", "model.mlir", *flags, *outputs))
+    mixed = succeeds(job(ranks, "run", "model.mlir", *flags, outputs[0], "--output=-"))
+    assert mixed.stdout.count("result[1]") == 1
     for rank in range(ranks):
         assert np.array_equal(np.load(tmp_path / f"part.{rank}.npy"), total[:3] if first > 2 else x)
         assert np.array_equal(np.load(tmp_path / f"scaled.{rank}.npy"), total * torch.arange(1, 5))
@@ -248,11 +250,12 @@ def test_a_ranks_module_has_only_its_own_weights_and_state(ferrule, three_device
     [
         (["--ranks=2", "-o", "model.frl"], "-o needs {rank} in it"),
         (["--ranks=4", "-o", "{rank}.frl"], "the model has 3 devices, too few for 4 ranks"),
+        (["--ranks=2", "-o", "{rank}.frl", "--state=x"], "--state cannot split a cache"),
     ],
 )
 def test_a_split_that_cannot_be(ferrule, three_devices, tmp_path, flags, message):
     process = ferrule("compile", "model.mlir", *flags, cwd=tmp_path)
-    assert process.returncode == 2
+    assert process.returncode == (3 if "--state=x" in flags else 2)
     assert message in process.stderr
 
 

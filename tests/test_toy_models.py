@@ -3,11 +3,9 @@
 import irpa
 import numpy as np
 import pytest
+import toy_llama
 
 import ferrule
-
-IDS = [0, 208, 214, 29, 19, 86, 176, 120, 120, 80, 120, 208, 37, 157, 191, 137]
-PAGE_TOKENS = 32
 
 
 def only_tensor(path, dtype):
@@ -43,17 +41,13 @@ def llama(request, test_data, tmp_path_factory):
     return built(model, model.with_suffix(".irpa"), request.param, tmp_path_factory.mktemp("llama"))
 
 
-@pytest.mark.parametrize(
-    ("prefilled", "entropy", "tolerance"), [(16, 0.589, 0.1), (0, 0.582, 0.01), (8, 0.589, 0.1)]
-)
+@pytest.mark.parametrize(("prefilled", "entropy", "tolerance"), toy_llama.FIGURES)
 def test_llama(llama, prefilled, entropy, tolerance):
-    cache, pages, rows = np.zeros((128, 24576), np.float16), np.int64([[5]]), []
-    if prefilled:
-        ids = np.int64([IDS[:prefilled] + [0] * (PAGE_TOKENS - prefilled)])
-        rows += list(llama.functions["prefill_bs1"](ids, [prefilled], pages, cache)[0, :prefilled])
-    for at in range(prefilled, len(IDS)):
-        rows.append(llama.functions["decode_bs1"]([[IDS[at]]], [at + 1], [at], pages, cache)[0, 0])
-    logits = np.float64(rows[:-1])
-    losses = np.logaddexp.reduce(logits, axis=1) - logits[range(len(logits)), IDS[1:]]
-    assert losses.mean() == pytest.approx(entropy, rel=tolerance)
-    assert cache.any(axis=1).nonzero()[0].tolist() == [5]
+    (cache,) = toy_llama.empty_caches(1)
+    found = toy_llama.cross_entropy(llama, prefilled, [cache])
+    assert found == pytest.approx(entropy, rel=tolerance)
+    assert cache.any(axis=1).nonzero()[0].tolist() == [toy_llama.PAGE]
+
+
+def test_the_sharded_llama_in_one_process(test_data):
+    toy_llama.check_sharded(test_data, [0, 1])

@@ -22,7 +22,7 @@ FR_API void fr_options_destroy(fr_options *options);
 //              "x86-64-v3,x86-64-v4", the module holds each and the runtime picks
 //   precision  "f32" (default); or "f16", "bf16" or "int8", to which operands of products may be
 //              rounded
-//   quantize   "int8" or "int4", to which float weights of matmuls and embeddings are rounded
+//   quantize   "int8" or "int4", to which float weights of matmuls are rounded
 //   size       "batch=1" pins the dynamic size of that name; may be repeated
 //   shape      "INPUT=1x3x224x224" pins an input's shape; may be repeated
 //   state      "past*" or "past.*=present.*" turns the inputs with such names into state, which
@@ -30,9 +30,12 @@ FR_API void fr_options_destroy(fr_options *options);
 //   capacity   how many positions that state may grow to, by default 4096
 //   state_type "f32" (default); or "f16" or "bf16", in which f32 state that grows is stored
 //   parameters "[SCOPE=]FILE" maps a file of weights, as fr_parameters_add_file does; may be
-//   repeated weights    "outside" leaves named weights for fr_module_set_parameters; "inside"
-//   (default) dump       a folder that receives the text of each stage cache      "on" lets
-//   fr_model_compile use the compile cache; "off" (default)
+//              repeated
+//   weights    "outside" leaves named weights for fr_module_set_parameters; "inside" (default)
+//   rank       "0/2" keeps the part of a model with several devices that is for that rank of so
+//              many; "mpi" asks fr_mpi_rank
+//   dump       a folder that receives the text of each stage
+//   cache      "on" lets fr_model_compile use the compile cache; "off" (default)
 FR_API fr_status fr_options_set(fr_options *options, const char *name, const char *value,
                                 fr_report *report);
 

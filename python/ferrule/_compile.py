@@ -116,7 +116,7 @@ def compile(
         device: Where it runs: "cpu", "cuda", "hip" or "opencl", with ":1" for the second of its
             kind, or a `torch.device`. By default it is the first that the target is for.
         precision: "bf16", "f16" or "int8" lets products round their operands to that type.
-        quantize: "int8" or "int4" rounds the weights of matmuls and embeddings to that type.
+        quantize: "int8" or "int4" rounds the weights of matmuls to that type.
         parameters: Weights by name: a path or "SCOPE=PATH", a mapping from names to tensors, or a
             list of those. With `weights="outside"` they are not copied, and are as for `load`.
         prepared: As for `load`. It implies `weights="outside"`.

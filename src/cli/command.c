@@ -45,10 +45,9 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
                     .suggestion = device_name},
     [CLI_THREADS] = {"threads", CLI_COUNT, "N",
                      .help = "how many threads (default: as many as this process can keep busy)"},
-    [CLI_RANKS] =
-        {"ranks", CLI_COUNT, "N",
-         .help =
-             "split a sharded model into N ranks; {rank} in any flag or path is each one's number"},
+    [CLI_RANKS] = {"ranks", CLI_COUNT, "N",
+                   .help = "split a sharded model into N ranks; {rank} in a path or a tensor is "
+                           "each one's number"},
     [CLI_SEED] = {"seed", CLI_NATURAL, "N", .help = "for the model's random numbers (default 0)"},
     [CLI_RUNS] = {"runs", CLI_COUNT, "N",
                   .help = "how many calls to time (default: a second's worth)"},
@@ -68,7 +67,7 @@ const cli_flag cli_flags[CLI_FLAG_COUNT] = {
     [CLI_PRECISION] = {"precision", CLI_TEXT, "TYPE",
                        .help = "f32 (default), or f16, bf16 or int8 to let products round to it"},
     [CLI_QUANTIZE] = {"quantize", CLI_TEXT, "TYPE",
-                      .help = "round the weights of matmuls and embeddings to int8 or int4"},
+                      .help = "round the weights of matmuls to int8 or int4"},
     [CLI_SIZE] = {"size", CLI_TEXT, "NAME=N", .help = "pin a dynamic size; may be repeated"},
     [CLI_SHAPE] = {"shape", CLI_TEXT, "INPUT=1x3x8",
                    .help = "pin an input's shape; may be repeated"},

@@ -12,31 +12,37 @@
 
 static const char mark[] = "{rank}";
 
-// Returns whether any of the words had the mark.
-static bool fill_in(const cli_request *request, cli_words *words) {
-  bool is_marked = false;
+// A word without the mark becomes `otherwise`, if there is one.
+static void fill_in(const cli_request *request, cli_words *words, const char *otherwise) {
   cli_words filled = {0};
   FR_EACH (word, words) {
     fr_text text = {.arena = request->arena};
     const char *rest = *word;
-    for (const char *at; (at = strstr(rest, mark)); rest = at + strlen(mark), is_marked = true)
+    for (const char *at; (at = strstr(rest, mark)); rest = at + strlen(mark))
       fr_print(&text, "%.*s%d", (int)(at - rest), rest, request->rank);
-    fr_print(&text, "%s", rest);
+    fr_print(&text, "%s", otherwise && rest == *word ? otherwise : rest);
     FR_PUSH(request->arena, &filled, fr_text_string(&text));
   }
   *words = filled;
-  return is_marked;
+}
+
+static bool has_mark(const cli_words *words) {
+  FR_EACH (word, words)
+    if (strstr(*word, mark)) return true;
+  return false;
 }
 
 // Rank 0 writes the results. The others write or check only what is their own by name.
 static fr_status run_as_rank(void *state) {
+  static const char *const nowhere[CLI_FLAG_COUNT] = {
+      [CLI_OUTPUT] = "", [CLI_TRACE] = "/dev/null"}; // tracing makes calls, which all must make
   cli_request *request = state;
-  fill_in(request, &request->operands);
+  fill_in(request, &request->operands, NULL);
   for (int id = 0; id < CLI_FLAG_COUNT; id++) {
     cli_words *values = &request->values[id];
-    if (fill_in(request, values) || request->rank == 0 || values->count == 0) continue;
-    if (id == CLI_OUTPUT || id == CLI_EXPECTED_OUTPUT || id == CLI_DUMP) values->count = 0;
-    if (id == CLI_TRACE) values->items[values->count - 1] = "/dev/null"; // it makes calls
+    bool is_firsts = id == CLI_OUTPUT || id == CLI_EXPECTED_OUTPUT || id == CLI_DUMP;
+    if (request->rank > 0 && is_firsts && !has_mark(values)) values->count = 0;
+    fill_in(request, values, request->rank > 0 ? nowhere[id] : NULL);
   }
   return request->command->run(request);
 }

@@ -36,11 +36,21 @@ static fr_status read_model(opening *o) {
   return fr_parse_program(model->program, o->bytes, model->name, o->report);
 }
 
+// Every rank gets every result, so a cache that is one would lie whole on each.
+static fr_status take_share(fr_model *model, fr_report *report) {
+  const fr_program *whole = model->program;
+  FR_TRY(fr_take_share(&model->program, model->settings.share, model->name, report));
+  bool is_cut = model->program != whole && model->settings.share.ranks > 1;
+  if (!is_cut || model->settings.state.patterns.count == 0) return FR_OK;
+  return fr_fail(report, FR_UNSUPPORTED, model->name,
+                 "--state cannot split a cache among the model's devices\n"
+                 "  hint: keep each part of it in a mutable argument or global of its device");
+}
+
 static fr_status make_model(void *state) {
   opening *o = state;
   fr_status status = read_model(o);
-  if (status == FR_OK)
-    status = fr_take_share(&o->model->program, o->model->settings.share, o->model->name, o->report);
+  if (status == FR_OK) status = take_share(o->model, o->report);
   fr_status fit = fr_check_outside_weights(o->model->program, &o->model->settings.outside,
                                            status == FR_OK, o->model->name, o->report);
   FR_TRY(status == FR_OK || fit == FR_INVALID ? fit : status);

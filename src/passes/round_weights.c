@@ -1,4 +1,4 @@
-// round_weights.c: rounds the float weights of matmuls and embeddings to a few bits, on request.
+// round_weights.c: rounds the float weights of matmuls to a few bits, on request.
 // It writes what a quantised model would have held, and later passes treat it as one.
 //
 // Trained models have channels whose inputs are huge and whose weights are nearly alike, and an
@@ -124,14 +124,15 @@ static fr_value quantise_matmul(fr_rewriter *r, fr_value old) {
   return fr_cast(b, fr_add(b, rest, common), old->dtype);
 }
 
-// A table that is only looked up costs no time, and keeps 8 bits.
+// A table that a matmul shares is weights. One that is only looked up costs no time, and may hold
+// what rounding would ruin, such as a mask.
 static fr_value quantise_gather(fr_rewriter *r, fr_value old) {
   fr_builder *b = r->b;
   fr_value table = fr_new(r, old->in[0]);
-  if (table->shape.rank != 2 || old->is.map[0] || !old->is.map[1] || !is_worth_it(b, table, 1))
+  if (table->shape.rank != 2 || old->is.map[0] || !old->is.map[1] ||
+      !fr_tied_matmul(r, old->in[0]) || !is_worth_it(b, table, 1))
     return NULL;
-  quantised q =
-      quantise(b, table, 1, fr_tied_matmul(r, old->in[0]) ? r->machine->weight_type : FR_I8);
+  quantised q = quantise(b, table, 1, r->machine->weight_type);
   fr_value operands[] = {q.rounded, fr_new(r, old->in[1])};
   fr_value rows = fr_emit(b, &(fr_node){FR_GATHER, FR_F32, old->shape, 2, operands, .is = old->is});
   fr_expr map[] = {fr_size(b, 0), old->is.map[1]};

@@ -163,6 +163,9 @@ void fr_find_updates(const fr_program *program, const fr_function *function, con
     if (tie->result < 0) continue;
     fr_value parameter = body->parameters.items[tie->parameter];
     fr_value x = fr_under_reshape(body->results.items[tie->result]);
+    // A scalar is copied at the end, so a count of what a call has done stays as it was if that
+    // fails.
+    if (parameter->shape.rank == 0) continue;
     fr_values links = {0};
     if (passes_control_flow(x) && follow_chain(&s, body, parameter, x, &links)) {
       FR_EACH (link, &links) {

@@ -112,6 +112,8 @@ fr_status fr_call_exchange(const fr_call_state *call, const int64_t *operands,
                    e.op, (long long)operands[FR_EXCHANGE_ROWS], member->ranks);
   if (!member->leave)
     return fr_fail(call->report, FR_DEVICE, e.place,
-                   "%s failed: this rank left the job when an earlier call failed", e.op);
+                   "%s failed: this rank left the job when an earlier call failed\n"
+                   "  hint: every rank needs a new context",
+                   e.op);
   return call->context->offload ? swap_through_host(e) : swap_with_each(&e);
 }

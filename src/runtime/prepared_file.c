@@ -41,7 +41,8 @@ static uint64_t hash_on(uint64_t hash, const void *data, size_t size) {
 }
 
 static uint64_t hash_module(const fr_module *module) {
-  static const fr_section_kind kinds[] = {FR_SECTION_SOURCES, FR_SECTION_USES, FR_SECTION_PREPARER};
+  static const fr_section_kind kinds[] = {FR_SECTION_PORTS, FR_SECTION_SOURCES, FR_SECTION_USES,
+                                          FR_SECTION_PREPARER};
   uint64_t hash = module->file ? module->weights_checksum
                                : fr_checksum(fr_table_bytes(&module->tables, FR_SECTION_WEIGHTS));
   for (size_t i = 0; i < FR_COUNT(kinds); i++) {

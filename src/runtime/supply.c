@@ -1,4 +1,5 @@
 // supply.c: gives a module the weights that it was compiled without.
+#include "base/dtype.h"
 #include "base/integer.h"
 #include "base/report.h"
 #include "runtime/options.h"
@@ -128,12 +129,30 @@ static fr_status prepare_later(fr_module *module, fr_report *report) {
 
 // ---- Finding
 
+// A module may have a narrow type only because the file that it was compiled with had.
+static fr_status refuse_narrowing(const job *j, const fr_stored_tensor *const *found) {
+  fr_status status = FR_OK;
+  for (size_t i = 0; i < j->module->info.parameter_count; i++) {
+    const fr_parameter_info *wanted = &j->module->parameters[i].info;
+    fr_dtype stored = found[i]->dtype;
+    if (found[i]->blocks || !found[i]->is_float_of_any_width || stored == wanted->dtype ||
+        fr_dtype_size(stored) < fr_dtype_size(wanted->dtype))
+      continue;
+    status = fr_fail(j->report, FR_INVALID, j->module->file,
+                     "parameter '%s' is %s, which the module's %s would round\n"
+                     "  hint: compile the model with these parameters",
+                     wanted->name, fr_dtype_name(stored), fr_dtype_name(wanted->dtype));
+  }
+  return status;
+}
+
 static fr_status find(void *argument) {
   const job *j = argument;
   fr_module *module = j->module;
   const fr_stored_tensor **found;
   FR_TRY(fr_find_parameters(&module->arena, j->parameters, module->parameters,
                             module->info.parameter_count, module->file, &found, j->report));
+  FR_TRY(refuse_narrowing(j, found));
   if (j->options.only_checks) return FR_OK;
   fr_hold_parameters(&module->arena, j->parameters);
   module->supply.prepare = prepare_later;

@@ -68,7 +68,7 @@ const fr_program *fr_merge_sizes(const fr_program *program, const fr_map *merged
     fr_builder_start(&b, rebuilt);
     fr_function copy = *function;
     copy.body = b.region;
-    rebuild_region(&r, merged, function->body);
+    rebuild_region(&r, &merged[function - program->functions.items], function->body);
     if (b.status != FR_OK) return program;
     fr_remove_dead_nodes(rebuilt, copy.body);
     FR_PUSH(b.arena, &rebuilt->functions, copy);

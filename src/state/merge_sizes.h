@@ -4,8 +4,8 @@
 
 #include "graph/graph.h"
 
-// `merged` maps symbols of inputs to others of the same function. Gives `program` itself if the
-// builder, which then knows more, rejects a part of it that may never run.
+// Each function has a map in `merged`, from symbols of its inputs to others. Gives `program` itself
+// if the builder, which then knows more, rejects a part of it that may never run.
 const fr_program *fr_merge_sizes(const fr_program *program, const fr_map *merged);
 
 #endif

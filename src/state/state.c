@@ -27,13 +27,24 @@ typedef struct {
   fr_paged paged; // if it grows
 } carried;
 
+// The tensors that have one length, in whichever functions have them.
+typedef struct {
+  const char *name; // of that length's state
+  int members;
+} cohort;
+
+typedef struct {
+  fr_map of_tensor; // by name
+  int count;
+} cohorts;
+
 typedef struct {
   fr_rewriter r; // first, so that the rule finds the rest
   const fr_state_options *options;
   const fr_function *old;
   FR_VEC(carried *) tensors;
   FR_VEC(kept_size) sizes;
-  int length_count;
+  cohorts *cohorts;
   fr_map updated; // an old node among a pair's updates to its carried *
 } conversion;
 
@@ -62,6 +73,31 @@ static fr_value keep_size(conversion *c, fr_expr symbol, const char *name, fr_ex
   return fr_read_state(b, state);
 }
 
+static fr_expr length_of(const carried *t) {
+  return t->pair.axis < 0 ? NULL : t->input->shape.dim[t->pair.axis];
+}
+
+static const char *name_length(conversion *c, const carried *t) {
+  fr_builder *b = c->r.b;
+  fr_map *known = &c->cohorts->of_tensor;
+  const cohort *earlier = fr_map_get_name(known, t->name);
+  cohort *own = FR_NEW(b->arena, cohort, 1);
+  bool agrees = true;
+  FR_EACH (other, &c->tensors) {
+    if (length_of(*other) != length_of(t)) continue;
+    own->members++;
+    agrees &= fr_map_get_name(known, (*other)->name) == earlier;
+    if (!earlier) fr_map_put_name(b->arena, known, (*other)->name, own);
+  }
+  if (!agrees || (earlier && earlier->members != own->members))
+    fr_reject(b, FR_UNSUPPORTED, "the functions differ in which state grows along with '%s'",
+              t->name);
+  if (earlier) return earlier->name;
+  int number = ++c->cohorts->count;
+  own->name = number > 1 ? fr_format(b->arena, "past length %d", number) : "past length";
+  return own->name;
+}
+
 // Gives the symbol for a tensor's length its value.
 static void recall_length(conversion *c, const carried *t) {
   fr_builder *b = c->r.b;
@@ -72,9 +108,7 @@ static void recall_length(conversion *c, const carried *t) {
               "input '%s' cannot become state, which starts empty: the model needs its size %s to "
               "be %lld or more",
               t->name, fr_expr_text(length), (long long)length->low);
-  int number = ++c->length_count;
-  const char *name = number > 1 ? fr_format(b->arena, "past length %d", number) : "past length";
-  fr_value kept = keep_size(c, length, name, NULL);
+  fr_value kept = keep_size(c, length, name_length(c, t), NULL);
   if (is_given_by_caller(c, length)) {
     fr_expr held = fr_read_size(b, kept, 0, FR_MAX_SIZE);
     fr_require(b, fr_equal(held, length), "the state holds {} positions, but an input is for {}",
@@ -311,21 +345,25 @@ fr_status fr_make_state(fr_program **program, const fr_state_options *options, c
   }
   fr_pairs *pairs;
   FR_TRY(find_all_pairs(old, options, &pairs, place, report));
-  fr_map merged = {0};
-  for (int i = 0; i < old->functions.count; i++)
-    find_equal_lengths(old->arena, old->functions.items[i].body, &pairs[i], &merged);
-  if (merged.count) {
-    old = fr_merge_sizes(old, &merged);
+  fr_map *merged = FR_NEW(old->arena, fr_map, old->functions.count);
+  bool merges = false;
+  for (int i = 0; i < old->functions.count; i++) {
+    find_equal_lengths(old->arena, old->functions.items[i].body, &pairs[i], &merged[i]);
+    merges |= merged[i].count > 0;
+  }
+  if (merges) {
+    old = fr_merge_sizes(old, merged);
     FR_TRY(find_all_pairs(old, options, &pairs, place, report));
   }
   fr_builder b;
   fr_program *converted = fr_program_like(old);
   fr_machine no_target = {0};
+  cohorts lengths = {0};
   fr_rewriter r = {&b, &no_target, old,
                    .replacements = FR_NEW(old->arena, fr_value, old->node_count)};
   for (int i = 0; i < old->functions.count; i++) {
     fr_builder_start(&b, converted);
-    convert((conversion){r, options, .old = &old->functions.items[i]}, &pairs[i]);
+    convert((conversion){r, options, &old->functions.items[i], .cohorts = &lengths}, &pairs[i]);
     if (b.status != FR_OK) return fr_fail(report, b.status, place, "%s", b.message);
   }
   *program = converted;

@@ -48,7 +48,8 @@ def files_from_tests(scratch: Path) -> Iterator[Path]:
         [
             *(sys.executable, "-m", "pytest", "--tb=no", "-p", "no:cacheprovider"),
             *("--continue-on-collection-errors", f"--basetemp={scratch / 'tests'}"),
-            *("-k", "not cpu and not generic", *tests),
+            *("-k", "not cpu and not generic"),
+            *map(str, tests),
         ],
         env={**os.environ, "FERRULE_BUILD": str(scratch), "FERRULE_TEST_DATA": ""},
         stdout=subprocess.DEVNULL,

@@ -58,7 +58,7 @@ test: all $(SANITIZE_BUILD)/build.ninja
 	@cmake --build $(BUILD) --parallel $(JOBS) --target planted mock_cuda mock_hip
 	@$(WITH_PYTHON) -m tools.run_tests $(SANITIZE_BUILD) $(PYTEST_ARGS)
 
-fuzz: fuzz-graphs fuzz-programs fuzz-readers
+fuzz: fuzz-graphs fuzz-programs fuzz-readers fuzz-damage
 
 fuzz-graphs: product
 	@cmake --build $(BUILD) --parallel $(JOBS) --target random_graph_test

@@ -92,15 +92,18 @@ def undefined_symbols(path: Path) -> list[str]:
 
 
 def count_large_products(graph: str) -> int:
-    """A size that is not a number may be large."""
-    shapes, count = {}, 0
-    for name, sizes, op, operands in re.findall(
-        r"(%\w+): \w+\[([^]]*)\](?: = (\w+) ([^\n]*))?", graph
-    ):
-        shapes[name] = re.sub(r"\(.*\)", "", sizes).split(",")
+    """A size that is not a number may be large. A product of weights is done while compiling."""
+    shapes: dict[str, list[str]] = {}
+    varying: set[str] = set()
+    count = 0
+    for name, written, op, rest in re.findall(r"(%\w+): \w+\[([^]]*)\](?: = (\w+) (.*))?", graph):
+        shapes[name] = re.sub(r"\(.*\)", "", written).split(",")
+        operands = re.findall(r"%\w+", rest)
+        if op and varying.isdisjoint(operands):
+            continue
+        varying.add(name)
         if op in ("matmul", "attention"):
-            left, right = (shapes[operand] for operand in re.findall(r"%\w+", operands)[:2])
-            sizes = [*shapes[name][-2:], left[-1], *right[-2:]]
+            sizes = [*shapes[name][-2:], shapes[operands[0]][-1], *shapes[operands[1]][-2:]]
             count += all(not size.isdigit() or int(size) >= LEAST_MATRIX_SIZE for size in sizes)
     return count
 

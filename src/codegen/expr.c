@@ -69,7 +69,7 @@ static LLVMValueRef divide(fr_emitter *e, fr_expr x, LLVMValueRef a, LLVMValueRe
 }
 
 static LLVMValueRef combine(fr_emitter *e, fr_expr x, LLVMValueRef a, LLVMValueRef b) {
-  fr_expr second = x->b ? x->b : x->a;
+  fr_expr second = x->kind == FR_EXPR_NONNEG ? x->a : x->b;
   LLVMTypeRef width = fr_formula_width(e, x->kind == FR_EXPR_PRODUCT ? x
                                           : fr_is_narrow(x->a)       ? second
                                                                      : x->a);
@@ -175,7 +175,7 @@ static placed evaluate(fr_emitter *e, fr_expr x) {
     return remember(e, x, sum.value, sum.depth);
   }
   placed a = evaluate(e, x->a);
-  placed b = x->b && x->kind != FR_EXPR_WITHIN ? evaluate(e, x->b) : a;
+  placed b = x->kind == FR_EXPR_NONNEG || x->kind == FR_EXPR_WITHIN ? a : evaluate(e, x->b);
   int depth = (int)fr_max64(a.depth, b.depth);
   fr_emitter there = at_depth(e, depth);
   LLVMValueRef value = x->kind == FR_EXPR_WITHIN ? a.value : combine(&there, x, a.value, b.value);

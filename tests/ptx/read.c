@@ -65,8 +65,10 @@ static bool read_mnemonic(char *mnemonic, ptx_instruction *instruction) {
     int modifier = find_word(modifiers, FR_COUNT(modifiers), word);
     if (modifier >= 0)
       instruction->modifiers |= (uint64_t)1 << modifier;
-    else if (types == FR_COUNT(instruction->types) ||
-             !read_type(word, &instruction->types[types++]))
+    else if (types < (int)FR_COUNT(instruction->types) &&
+             read_type(word, &instruction->types[types]))
+      types++;
+    else
       return false;
   }
   return opcode >= 0;

@@ -63,7 +63,7 @@ class Chain:
 def overlaps_itself(x: torch.Tensor) -> bool:
     reach = sum(size * stride for size, stride in zip(x.shape, x.stride(), strict=True))
     places = torch.arange(reach + 1).as_strided(x.shape, x.stride())
-    return len(places.unique()) < x.numel()
+    return len(set(places.flatten().tolist())) < x.numel()
 
 
 class Grower:

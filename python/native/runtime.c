@@ -42,7 +42,8 @@ static PyObject *set_parameters(PyObject *self, PyObject *arguments) {
   if (!PyArg_ParseTuple(arguments, "OO!O", &capsule, &PyList_Type, &sources, &path)) return NULL;
   fr_module *module = (fr_module *)module_in(capsule);
   fr_parameter_options options = {.size = sizeof options};
-  if (!module || (path != Py_None && !(options.prepared = PyBytes_AsString(path)))) return NULL;
+  if (module && path != Py_None) options.prepared = PyBytes_AsString(path);
+  if (!module || (path != Py_None && !options.prepared)) return NULL;
   fr_report *report = fr_report_create();
   fr_parameters *parameters = read_parameters(sources, report);
   bool is_set = false;
@@ -68,8 +69,8 @@ static void append(PyObject **list, PyObject *item) {
 static PyObject *describe_port(const fr_port_info *port) {
   PyObject *axes = PyList_New(0);
   for (int k = 0; axes && k < port->rank; k++)
-    append(&axes, port->shape[k] < 0 ? PyBytes_FromString(port->size_names[k])
-                                     : PyLong_FromLongLong(port->shape[k]));
+    append(&axes, port->size_names && port->shape[k] < 0 ? PyBytes_FromString(port->size_names[k])
+                                                         : PyLong_FromLongLong(port->shape[k]));
   return Py_BuildValue("yiNO", port->name, (int)port->dtype, axes,
                        port->is_mutable ? Py_True : Py_False);
 }

@@ -17,8 +17,8 @@ static const char *target_name(size_t index) {
 }
 
 static const char *device_name(size_t index) {
-  if (index == FR_OPENCL + 1 && cli_has_compiler) return "reference";
-  return fr_device_kind_name((fr_device_kind)index);
+  if (index <= FR_OPENCL) return fr_device_kind_name((fr_device_kind)index);
+  return index == FR_OPENCL + 1 && cli_has_compiler ? "reference" : NULL;
 }
 
 static const char *weights_place(size_t index) {

@@ -50,7 +50,7 @@ static fr_status set_type(const change *c, const named_type *choices, size_t cou
 
 static fr_status set_precision(const change *c) {
   static const named_type types[] = {
-      {"f32", 0}, {"f16", FR_F16}, {"bf16", FR_BF16}, {"int8", FR_I8}};
+      {.name = "f32"}, {"f16", FR_F16}, {"bf16", FR_BF16}, {"int8", FR_I8}};
   return set_type(c, types, FR_COUNT(types), &c->settings->precision,
                   "the precisions are f32, f16, bf16 and int8");
 }
@@ -152,8 +152,9 @@ static fr_status set_rank(const change *c) {
     fr_mpi_rank(&c->settings->share.rank, &c->settings->share.ranks);
     return FR_OK;
   }
-  if (!read_size(&rest, &rank) || *rest++ != '/' || !read_size(&rest, &ranks) || *rest ||
-      rank >= ranks || ranks > FR_MOST_RANKS)
+  bool has_rank = read_size(&rest, &rank) && *rest == '/';
+  rest += has_rank;
+  if (!has_rank || !read_size(&rest, &ranks) || *rest || rank >= ranks || ranks > FR_MOST_RANKS)
     return fr_fail(c->report, FR_INVALID, "",
                    "rank '%s' is not mpi or of the form 0/2, with up to %d ranks", c->value,
                    FR_MOST_RANKS);
@@ -266,7 +267,8 @@ fr_settings fr_copy_settings(fr_arena *arena, const fr_options *options) {
     FR_PUSH(arena, &copy.state.patterns,
             (fr_state_pattern){fr_format(arena, "%s", pattern->inputs),
                                pattern->results ? fr_format(arena, "%s", pattern->results) : NULL});
-  copy.weight_type = !from->weight_type && copy.precision == FR_I8 ? FR_I8 : from->weight_type;
+  copy.weight_type = from->weight_type;
+  if (!copy.weight_type && copy.precision == FR_I8) copy.weight_type = FR_I8;
   for (int i = 0; i < copy.targets.count; i++) {
     copy.targets.items[i] = fr_at_precision(copy.targets.items[i], copy.precision);
     copy.targets.items[i].weight_type = copy.weight_type;

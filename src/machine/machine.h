@@ -23,8 +23,8 @@ typedef struct {
   // Or FR_I8: what multiplies quantised weights may be quantised too, block by block.
   fr_dtype precision;
   fr_dtype weight_type;     // if set, FR_I8 or FR_I4: float weights are quantised to it
+  bool is_opencl;           // the GPU's schedules are written as OpenCL C
   const struct fr_gpu *gpu; // NULL for a CPU
-  bool is_opencl;           // that GPU's schedules are written as OpenCL C
 } fr_machine;
 
 enum { FR_CACHE_LINE = 64 };

@@ -113,6 +113,7 @@ static void place_in_block(fr_arena *arena, blocks *b, fr_temporary *t) {
 }
 
 static void free_block(fr_arena *arena, blocks *b, const fr_temporary *t) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it was placed, so there are blocks.
   int64_t size = b->likely_bytes.items[t->block];
   insert(arena, &b->idle, count_up_to(&b->idle, size), (entry){size, t->block});
 }

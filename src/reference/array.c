@@ -146,7 +146,7 @@ void fr_array_write(const fr_array *array, void *out) {
     memcpy(out, array->data, (size_t)array->count * width);
     return;
   }
-  const char *addresses[FR_CURSOR_STEP];
+  const char *addresses[FR_CURSOR_STEP] = {0};
   char *next = out;
   for (int64_t left = array->count; left > 0; left -= FR_CURSOR_STEP) {
     int count = (int)fr_min64(left, FR_CURSOR_STEP);

@@ -64,11 +64,11 @@ static fr_status expect_results(const fr_call_state *call, size_t count) {
   return FR_OK;
 }
 
-static fr_status hand_over_results(const fr_call_state *call, fr_tensor *results) {
-  for (uint32_t i = 0; i < call->function->output_count; i++)
+static fr_status hand_over_results(const fr_call_state *call, fr_tensor *results, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++)
     if (!call->context->results[i].tensor.dtype)
       return fr_fail(call->report, FR_INTERNAL, call->name, "result %u was never computed", i);
-  for (uint32_t i = 0; i < call->function->output_count; i++) {
+  for (uint32_t i = 0; i < count; i++) {
     fr_result_store *store = &call->context->results[i];
     size_t bytes = store->callers ? results[i].bytes : store->tensor.bytes;
     results[i] = store->tensor;
@@ -97,7 +97,7 @@ static fr_status call_function(fr_context *context, size_t function, const fr_te
   uint32_t callers_mode = fr_host_set_float_mode();
   fr_status status = module->interpreter ? run_interpreter(&call) : fr_call_run_code(&call);
   fr_host_restore_float_mode(callers_mode);
-  return status == FR_OK ? hand_over_results(&call, results) : status;
+  return status == FR_OK ? hand_over_results(&call, results, (uint32_t)result_count) : status;
 }
 
 fr_status fr_call(fr_context *context, size_t function, const fr_tensor *inputs, size_t input_count,

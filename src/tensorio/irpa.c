@@ -66,7 +66,8 @@ static void read_type(fr_arena *arena, fr_bytes metadata, fr_stored_tensor *tens
   const fr_json *type = fr_json_member(facts, "dtype", FR_JSON_STRING);
   int64_t shape[FR_HIGHEST_STORED_RANK];
   fr_stored_tensor typed = *tensor;
-  if (type) typed.dtype = dtype_called(type->string);
+  if (!type) return;
+  typed.dtype = dtype_called(type->string);
   if (!typed.dtype || !fr_json_counts(fr_json_member(facts, "shape", FR_JSON_ARRAY),
                                       FR_HIGHEST_STORED_RANK, shape, &typed.rank))
     return;

@@ -54,8 +54,8 @@ static int64_t panels_in_stream(const fr_matmul_gen *m, int streams) {
   int bits = m->right.words ? fr_value_bits(m->right.code) : fr_dtype_bits(m->node->dtype);
   int64_t tiles = fr_max64(fr_likely(fr_over_up(m->panel_count, streams)), 1);
   int64_t bytes = fr_max64(fr_likely(m->depth) * streams * m->width * bits / 8, 1);
-  int64_t cores = fr_max64(fr_likely_cores(m->r->machine), 1);
-  int64_t tasks = fr_max64(TASKS_A_CORE * cores, fr_round_up(tiles * bytes / LARGEST_TASK, cores));
+  int64_t cores = fr_likely_cores(m->r->machine);
+  int64_t tasks = cores * fr_max64(TASKS_A_CORE, fr_ceil_div(tiles * bytes / LARGEST_TASK, cores));
   return fr_min64(fr_max64(fr_ceil_div(tiles, tasks), SMALLEST_TASK / bytes), tiles);
 }
 

@@ -146,11 +146,12 @@ void fr_array_write(const fr_array *array, void *out) {
     memcpy(out, array->data, (size_t)array->count * width);
     return;
   }
-  const char *addresses[FR_CURSOR_STEP] = {0};
+  const char *addresses[FR_CURSOR_STEP];
   char *next = out;
   for (int64_t left = array->count; left > 0; left -= FR_CURSOR_STEP) {
     int count = (int)fr_min64(left, FR_CURSOR_STEP);
     fr_cursor_take(&cursor, count, addresses);
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): that has set `count` of them.
     for (int i = 0; i < count; i++, next += width) memcpy(next, addresses[i], width);
   }
 }

@@ -49,7 +49,7 @@ static void write_store(fr_writer *w, fr_reg store) {
 
 static void declare_array(fr_writer *w, fr_dtype dtype, const char *name, int64_t count) {
   fr_write_line(w, "%s %s[%" PRId64 "];", fr_opencl_type(dtype), name, fr_max64(count, 1));
-  fr_note_name(w, fr_format(w->arena, "%s *restrict", fr_opencl_type(dtype)), name);
+  fr_note_name(w, fr_format(w->arena, "%s *ALONE", fr_opencl_type(dtype)), name);
 }
 
 static void write_loop(fr_writer *w, fr_reg loop) {
@@ -189,7 +189,9 @@ void fr_write_opencl_kernel(fr_text *text, const char *name, const fr_kernel *ke
   fr_print(text, "%s}\n\n", fr_text_string(&w.body));
 }
 
-// For a processor, each barrier and each copy of a function takes long to compile.
+// For a processor, each barrier and each copy of a function takes long to compile. Only
+// a function that stays apart needs `restrict`, and Oclgrind cannot run one that was inlined with
+// it.
 void fr_write_opencl_preamble(fr_text *text, const fr_gpu *gpu) {
   fr_print(text, "#pragma OPENCL FP_CONTRACT OFF\n"
                  "#ifdef cl_khr_fp64\n"
@@ -198,7 +200,9 @@ void fr_write_opencl_preamble(fr_text *text, const fr_gpu *gpu) {
                  "#if defined(__x86_64__) || defined(__aarch64__)\n"
                  "#define UNROLL_BARRIERS\n"
                  "#define APART __attribute__((noinline))\n"
+                 "#define ALONE restrict\n"
                  "#else\n"
+                 "#define ALONE\n"
                  "#define UNROLL_BARRIERS _Pragma(\"unroll\")\n"
                  "#define APART __attribute__((always_inline))\n"
                  "#endif\n"

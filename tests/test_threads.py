@@ -37,6 +37,6 @@ def test_results_are_right_and_memory_stays_flat(serve, build_folder):
 
 
 def test_there_is_no_data_race(serve):
-    folders = [REPOSITORY / "src" / name for name in ("base", "module", "runtime")]
+    folders = [REPOSITORY / "src" / name for name in ("base", "tensorio", "module", "runtime")]
     sources = [path for folder in folders for path in folder.glob("*.c")]
     assert serve("-fsanitize=thread", "-Isrc", '-DFERRULE_VERSION=""', *sources)["wrong"] == 0

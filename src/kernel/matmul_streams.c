@@ -45,7 +45,9 @@ fr_expr fr_has_few_rows(fr_expr_pool *pool, const fr_machine *machine, const fr_
 static int count_streams(const fr_matmul_gen *m, fr_tile tile) {
   // Beside each sum, unpacking to floats keeps a word and a zero point in registers.
   bool unpacks_floats = m->right.words && !m->left.words;
-  int sums = m->r->machine->vector_registers / (unpacks_floats ? 4 : 2);
+  // NEON multiplies nothing in memory, so there the next step's weights take registers too.
+  int per_sum = unpacks_floats ? 4 : m->r->machine->extensions & FR_NEON ? 3 : 2;
+  int sums = m->r->machine->vector_registers / per_sum;
   int64_t most = fr_min64(MOST_STREAMS, fr_likely(m->panel_count));
   return (int)fr_max64(fr_min64(sums / (tile.rows * tile.vectors), most), 1);
 }

@@ -6,6 +6,15 @@ static const past_fault past_faults[] = {
      "%c = ceil %x; guard nonneg(a - 1) \"too short\"\n"
      "%y: f64[16,div(a + 1, 2),6] = conv %c, %w stride=[2]; return %y",
      NULL},
+    {"a piece that starts after others whose sizes are differences",
+     {{3, 4, 2}, {1, 7, 1}},
+     "%x: f32[c,b,a], %w: f32[3,a,9], %row: f32[9]",
+     "guard nonneg(b - 3) \"too short\"\n"
+     "%y: f32[c,div(b + 1, 2) - 1,9] = conv %x, %w stride=[2] dilation=[2] before=[2]\n"
+     "%one: f32[1,div(b + 1, 2) - 1,9] = view %row [i2]\n"
+     "%rest: f32[a,div(b + 1, 2) - 1,9] = view %row [i2]\n"
+     "%z = concat %y, %y, %one, %rest axis=0; return %z",
+     NULL},
     {"a masked load of which half is masked off",
      {{0}, {8}},
      "%x: f32[a,a,a], %i: i64[a,a,3]",

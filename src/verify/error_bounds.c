@@ -114,6 +114,11 @@ static fr_value between_corners(fr_builder *b, fr_value node, const bounded *in)
     error = plus(b, error, anything_unless(b, is_sure));
     if (turns) error = plus(b, error, in[i].error);
     if (op == FR_REM || (op == FR_POW && i == 1)) error = plus(b, error, doubt(b, in[i].error));
+    if (op == FR_POW && i == 0) { // under an infinite power or NaN, it jumps at a base of 1 or -1
+      fr_value gap = distance(b, size_of(b, in[0].value), number(b, 1));
+      fr_value is_smooth = is_finite(b, wide(b, in[1].value));
+      error = plus(b, error, anything_unless(b, fr_or(b, is_smooth, fr_lt(b, in[0].error, gap))));
+    }
     if (op == FR_BITCAST) error = plus(b, error, number(b, INFINITY));
   }
   if (node->op != FR_EQ || !error) return error;

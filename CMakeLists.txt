@@ -57,8 +57,8 @@ function(ferrule_library name)
   target_link_options(${name} PRIVATE LINKER:--version-script=${symbols})
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${symbols})
   if(NOT SKBUILD) # a wheel cannot hold the links that go with a versioned name
-    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
-                                             SOVERSION ${PROJECT_VERSION_MAJOR})
+    # Programs of every release ask for .so.0, so it does not follow the release's number.
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
   endif()
 endfunction()
 

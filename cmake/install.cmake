@@ -61,7 +61,7 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ferrule)
 write_basic_package_version_file(${staged}/ferrule-config-version.cmake
-                                 COMPATIBILITY SameMajorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(EXPORT ferrule-targets NAMESPACE ferrule:: DESTINATION ${package_folder})
 install(FILES cmake/ferrule-config.cmake ${staged}/ferrule-config-version.cmake
         DESTINATION ${package_folder})

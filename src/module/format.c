@@ -8,7 +8,14 @@
 #include <xxhash.h>
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are stored as they are");
-static_assert(sizeof(fr_file_header) == 32 && sizeof(fr_section_record) == 40, "stored layout");
+static_assert(sizeof(fr_file_header) == 32 && sizeof(fr_section_record) == 40 &&
+                  sizeof(fr_target_record) == 24 && sizeof(fr_function_record) == 64 &&
+                  sizeof(fr_port_record) == 24 && sizeof(fr_dim_record) == 16 &&
+                  sizeof(fr_kernel_record) == 40 && sizeof(fr_launch_record) == 72 &&
+                  sizeof(fr_operand) == 16 && sizeof(fr_fault_record) == 8 &&
+                  sizeof(fr_state_record) == 24 && sizeof(fr_source_record) == 24 &&
+                  sizeof(fr_use_record) == 32,
+              "released modules hold records of these sizes");
 
 typedef FR_TABLE(unsigned char) any_table;
 

@@ -1,6 +1,7 @@
 // program.h: what a module holds, and how its generated code talks to the runtime.
 // The compiler fills these tables, and a .frl file stores them as they are. Once a format version
-// is released, its records never change.
+// is released, its records never change. Fields called `unused` and flags without a name are zero:
+// a load takes anything else, like an unknown number of an enum, for the work of a later release.
 #ifndef FR_MODULE_PROGRAM_H
 #define FR_MODULE_PROGRAM_H
 
@@ -58,6 +59,7 @@ enum {
   FR_PORT_SEED = 1 << 1,    // state, a u64 that starts as the context's seed
   FR_PORT_RANK = 1 << 2,    // likewise, as its rank in a job
   FR_PORT_RANKS = 1 << 3,   // likewise, as the size of that job
+  FR_PORT_FLAGS = (1 << 4) - 1,
 };
 
 typedef struct {
@@ -94,7 +96,7 @@ typedef struct {
 } fr_use_record;
 
 // The last function may be one that the runtime calls whenever it has reset a context's state.
-enum { FR_FUNCTION_STARTS = 1 << 0 };
+enum { FR_FUNCTION_STARTS = 1 << 0, FR_FUNCTION_FLAGS = (1 << 1) - 1 };
 
 typedef struct {
   fr_string_id name;
@@ -174,7 +176,8 @@ enum {
 
 typedef struct fr_call_state fr_call_state;
 
-// All that generated code can ask of the runtime. Later releases add entries at the end.
+// All that generated code can ask of the runtime. Later releases add entries at the end. Code that
+// calls one of those must first test `size`, or be in a module that earlier releases refuse.
 // Each returns an fr_status; after a failure, which it has reported, the host code returns that.
 typedef struct {
   uint64_t size; // of this table, in bytes
@@ -196,7 +199,8 @@ typedef struct {
   uint32_t (*exchange)(fr_call_state *call, uint32_t first_operand, uint32_t source);
 } fr_services;
 
-// A function's host program. Returns an fr_status.
+// A function's host program. Returns an fr_status. It and a CPU's kernels follow the platform's C
+// calling convention, and run with floats rounding to nearest, subnormals kept and traps off.
 typedef uint32_t fr_host_code(const fr_services *services, fr_call_state *call, int64_t *slots);
 
 #define FR_TABLE(type)                                                                             \

@@ -23,6 +23,13 @@ static fr_status damaged(const reader *r, const char *part, const char *problem)
                  problem);
 }
 
+// For what passes its checksum, and has no meaning in this release.
+static fr_status too_new(const reader *r, fr_section_kind kind) {
+  return fr_fail(r->report, FR_UNSUPPORTED, r->name,
+                 "the module needs a newer Ferrule: its %s section uses something unknown here",
+                 fr_section_name(kind));
+}
+
 static fr_status read_header(reader *r) {
   if (r->file.size < FR_MODULE_MAGIC_BYTES ||
       memcmp(r->file.data, FR_MODULE_MAGIC, FR_MODULE_MAGIC_BYTES) != 0)
@@ -52,6 +59,8 @@ static fr_status note_section(reader *r, const fr_section_record *section) {
     return fr_fail(r->report, FR_UNSUPPORTED, r->name,
                    "the module needs a newer Ferrule: it has a section of kind %" PRIu32,
                    section->kind);
+  if (section->unused || section->flags & ~(uint32_t)FR_SECTION_OPTIONAL)
+    return too_new(r, (fr_section_kind)section->kind);
   if (section->variant >= FR_MOST_VARIANTS) return damaged(r, "header", "has too many targets");
   if (section->variant >= r->variant_count) r->variant_count = section->variant + 1;
   if (section->variant != r->variant) return FR_OK;
@@ -89,6 +98,7 @@ static fr_status read_section(const reader *r, fr_section_kind kind, fr_module_t
   if (kind == FR_SECTION_TARGET) {
     fr_target_record target;
     memcpy(&target, bytes.data, sizeof target);
+    if (bytes.size != sizeof target || target.unused) return too_new(r, kind);
     tables->features = target.features;
     tables->target = target.name;
     tables->architecture = target.architecture;
@@ -120,6 +130,8 @@ fr_status fr_module_read(fr_arena *arena, fr_bytes file, const char *name, size_
   for (fr_section_kind kind = FR_SECTION_TARGET; kind <= FR_LAST_SECTION; kind++)
     FR_TRY(read_section(&r, kind, tables));
   fr_tables_keep(arena, tables);
+  fr_section_kind novel = fr_tables_find_novelty(tables);
+  if (novel) return too_new(&r, novel);
   fr_section_kind flawed = fr_tables_find_flaw(tables);
   if (flawed) return damaged(&r, fr_section_name(flawed), "has a value out of range");
   *weights_checksum = r.sections[FR_SECTION_WEIGHTS].checksum;

@@ -2,6 +2,7 @@
 #include "module/validate.h"
 
 #include "base/integer.h"
+#include "base/vec.h"
 
 #include <ferrule/tensor.h>
 
@@ -118,6 +119,27 @@ static bool function_is_sound(const fr_module_tables *t, const fr_function_recor
   for (uint32_t i = 0; i < function->launch_count; i++)
     if (!launch_fits_slots(t, &t->launches.items[function->first_launch + i], slots)) return false;
   return true;
+}
+
+fr_section_kind fr_tables_find_novelty(const fr_module_tables *t) {
+  FR_EACH (function, &t->functions)
+    if (function->flags & ~(uint32_t)FR_FUNCTION_FLAGS) return FR_SECTION_FUNCTIONS;
+  FR_EACH (port, &t->ports)
+    if (port->unused || port->flags & ~(uint32_t)FR_PORT_FLAGS ||
+        !fr_dtype_size((fr_dtype)port->dtype))
+      return FR_SECTION_PORTS;
+  FR_EACH (launch, &t->launches)
+    if (launch->tasks.unused || launch->flops.unused || launch->bytes.unused)
+      return FR_SECTION_LAUNCHES;
+  FR_EACH (operand, &t->operands)
+    if (operand->unused) return FR_SECTION_OPERANDS;
+  FR_EACH (state, &t->states)
+    if (state->unused) return FR_SECTION_STATES;
+  FR_EACH (source, &t->sources)
+    if (source->unused) return FR_SECTION_SOURCES;
+  FR_EACH (use, &t->uses)
+    if (use->kind > FR_USE_LOAN) return FR_SECTION_USES;
+  return 0;
 }
 
 // A table is checked before the ones that refer to it.

@@ -239,7 +239,6 @@ static void every_index_is_validated(void **state) {
       SPOIL(dims[4].name, FR_SECTION_DIMS),
       SPOIL(dims[4].slot, FR_SECTION_FUNCTIONS),
       SPOIL(ports[4].name, FR_SECTION_PORTS),
-      SPOIL(ports[4].dtype, FR_SECTION_PORTS),
       SPOIL(ports[4].rank, FR_SECTION_PORTS),
       SPOIL(ports[4].first_dim, FR_SECTION_PORTS),
       SPOIL(kernels[1].name, FR_SECTION_KERNELS),
@@ -275,6 +274,33 @@ static void every_index_is_validated(void **state) {
   }
 }
 
+static void what_has_no_meaning_yet_is_unsupported(void **state) {
+  static const struct {
+    size_t offset; // of a 32-bit field
+    fr_section_kind kind;
+  } cases[] = {
+      SPOIL(function.flags, FR_SECTION_FUNCTIONS),
+      SPOIL(ports[4].dtype, FR_SECTION_PORTS),
+      SPOIL(ports[4].flags, FR_SECTION_PORTS),
+      SPOIL(ports[4].unused, FR_SECTION_PORTS),
+      SPOIL(launches[1].tasks.unused, FR_SECTION_LAUNCHES),
+      SPOIL(operands[5].unused, FR_SECTION_OPERANDS),
+  };
+  fixture *f = *state;
+  const uint32_t unknown = 1 << 10;
+  for (size_t i = 0; i < FR_COUNT(cases); i++) {
+    fr_toy_module_init(&f->toy);
+    memcpy((char *)&f->toy + cases[i].offset, &unknown, sizeof unknown);
+    save(f);
+    expect_failure(load(f, f->size), FR_UNSUPPORTED, f->report, fr_section_name(cases[i].kind));
+  }
+  fr_toy_module_init(&f->toy);
+  save(f);
+  section(f, FR_SECTION_CODE)->flags = unknown;
+  reseal(f);
+  expect_failure(load(f, f->size), FR_UNSUPPORTED, f->report, "newer Ferrule: its code section");
+}
+
 static void what_cannot_be_saved_or_loaded_says_why(void **state) {
   fixture *f = *state;
   fr_module *module;
@@ -303,6 +329,7 @@ int main(void) {
       TEST(newer_files_are_unsupported),
       TEST(sections_stay_inside_the_file),
       TEST(every_index_is_validated),
+      TEST(what_has_no_meaning_yet_is_unsupported),
       TEST(what_cannot_be_saved_or_loaded_says_why),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

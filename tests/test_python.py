@@ -295,7 +295,8 @@ def test_a_session_answers_as_onnx_runtimes_does(module, tmp_path):
     for source in (content, tmp_path / "model.frl"):
         ours = ferrule.InferenceSession(source, options, providers=["CPUExecutionProvider"])
         assert ours.get_inputs() + ours.get_outputs() == [
-            (arg.name, arg.type, arg.shape) for arg in theirs.get_inputs() + theirs.get_outputs()
+            ferrule.NodeArg(arg.name, arg.type, arg.shape)
+            for arg in theirs.get_inputs() + theirs.get_outputs()
         ]
         for names in (None, [], ["top"], ["top", "y"]):
             results = ours.run(names, feed)
@@ -312,7 +313,9 @@ def test_a_sequence_comes_out_as_a_list():
         }""")
     ours = ferrule.InferenceSession(model.SerializeToString())
     theirs = onnxruntime.InferenceSession(model.SerializeToString())
-    assert ours.get_outputs() == [(arg.name, arg.type, arg.shape) for arg in theirs.get_outputs()]
+    assert ours.get_outputs() == [
+        ferrule.NodeArg(arg.name, arg.type, arg.shape) for arg in theirs.get_outputs()
+    ]
     expected = theirs.run(None, {"x": X})
     for results in ours.run(["each", "y"], {"x": X}), ours.module(X), ferrule.backend.run(model, X):
         assert type(results[0]) is list

@@ -41,3 +41,7 @@ __all__ = [
     "load",
     "to_device",
 ]
+
+# Tracebacks and pickles should name the public place, since the private files may move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

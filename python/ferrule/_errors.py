@@ -3,10 +3,11 @@
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class Diagnostic(NamedTuple):
+@dataclass(frozen=True)
+class Diagnostic:
     """One finding. `severity` is "note", "warning" or "error", and `place` may be empty."""
 
     severity: str
@@ -42,17 +43,6 @@ class DeviceError(Error):
 class ModelWarning(UserWarning):
     """Something is odd, but the work was done."""
 
-
-for _public in (
-    Diagnostic,
-    Error,
-    InvalidError,
-    UnsupportedError,
-    OutOfMemoryError,
-    DeviceError,
-    ModelWarning,
-):
-    _public.__module__ = "ferrule"  # as tracebacks should name them
 
 _SEVERITIES = ("note", "warning", "error")
 _BY_STATUS = {1: InvalidError, 2: UnsupportedError, 3: OutOfMemoryError, 5: DeviceError}

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from ferrule import _runtime
 from ferrule._devices import DeviceTensor, describe_anywhere, find_device, is_on_gpu, library_for
@@ -23,7 +24,8 @@ Path: TypeAlias = str | os.PathLike[str]
 Bytes: TypeAlias = bytes | bytearray | memoryview
 
 
-class Port(NamedTuple):
+@dataclass(frozen=True)
+class Port:
     """An input, a result, a parameter or state. A dynamic size is given as its name or formula."""
 
     name: str

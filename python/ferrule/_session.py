@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from ferrule import _runtime
 from ferrule._compile import compile
@@ -13,7 +14,8 @@ from ferrule._structure import Tree, builder
 _CPU = "CPUExecutionProvider"
 
 
-class NodeArg(NamedTuple):
+@dataclass(frozen=True)
+class NodeArg:
     """An input or an output, such as `NodeArg("x", "tensor(float)", ["batch", 3])`."""
 
     name: str

@@ -9,6 +9,17 @@ from onnx.backend import base
 
 import ferrule
 
+__all__ = [
+    "Backend",
+    "PreparedModel",
+    "is_compatible",
+    "prepare",
+    "run",
+    "run_model",
+    "run_node",
+    "supports_device",
+]
+
 
 class PreparedModel(base.BackendRep):
     def __init__(self, module: ferrule.Module, output_names: Sequence[str]) -> None:

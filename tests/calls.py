@@ -29,7 +29,7 @@ class Tensor(c.Structure):
 
 
 class Options(c.Structure):
-    _fields_ = (("size", c.c_size_t), ("threads", c.c_int32), ("unused", c.c_int32))
+    _fields_ = (("size", c.c_size_t), ("threads", c.c_int32), ("others", c.c_uint64 * 6))
 
 
 class FunctionInfo(c.Structure):
@@ -67,7 +67,7 @@ class Context:
         return [result.copy() for result in results]
 
     def reset(self, seed=0):
-        self.api.fr_context_reset(self.context, c.c_uint64(seed))
+        self.check(self.api.fr_context_reset, self.context, c.c_uint64(seed))
 
     def __enter__(self):
         return self

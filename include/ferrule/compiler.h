@@ -88,7 +88,7 @@ FR_API fr_status fr_model_interpret(fr_model *model, fr_module **module, fr_repo
 FR_API fr_status fr_module_save(const fr_module *module, const char *path, fr_report *report);
 
 // The stages of compilation in order, from "import" to "asm". Returns NULL past the end.
-// The text is static.
+// The text is static. Those between the two are the compiler's own steps, and may change.
 FR_API const char *fr_stage_name(size_t index);
 
 // Compiles as far as `stage` and returns its text, which lives until the model is closed.
@@ -96,6 +96,7 @@ FR_API const char *fr_stage_name(size_t index);
 FR_API fr_status fr_model_print(fr_model *model, const char *stage, const char *format,
                                 const char **text, fr_report *report);
 
+// Later releases may add values. Treat one that you do not know as a finding.
 typedef enum fr_outcome {
   FR_AGREES = 0,
   FR_DRIFTS = 1,     // every launch agrees, and a result is off by what rounding can explain

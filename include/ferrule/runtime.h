@@ -88,6 +88,7 @@ typedef struct fr_parameter_options {
   // if it is absent, or comes from another module or from other parameters.
   const char *prepared;
   bool only_checks; // finds each tensor and compares its type, and leaves the module as it was
+  uint8_t reserved[7];
 } fr_parameter_options;
 
 // Finds the module's parameters, naming every one that is missing or of another type, and prepares
@@ -262,8 +263,8 @@ FR_API fr_status fr_call(fr_context *context, size_t function, const fr_tensor *
 // fails may leave it, and any mutable input, partly updated.
 
 // Gives the state its first values, and starts the random numbers of `seed`. A new context is as if
-// reset with 0.
-FR_API void fr_context_reset(fr_context *context, uint64_t seed);
+// reset with 0. After a failure the state is unspecified, so reset it again before the next call.
+FR_API fr_status fr_context_reset(fr_context *context, uint64_t seed, fr_report *report);
 // The tensor that fr_module_state describes, or NULL past the end. It lives as long as the context,
 // and between calls you may read and write its data, which is on the context's device.
 FR_API const fr_tensor *fr_context_state(const fr_context *context, size_t index);

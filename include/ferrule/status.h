@@ -5,6 +5,8 @@
 // comment says otherwise. Each type says how threads may share it, and that holds for every
 // function that takes one. Threads may work on different objects at once, and call any function
 // that takes none.
+//
+// All names that start with fr_, FR_ or FERRULE_ are Ferrule's, and later releases add more.
 #ifndef FERRULE_STATUS_H
 #define FERRULE_STATUS_H
 

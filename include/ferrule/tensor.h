@@ -50,7 +50,8 @@ typedef enum fr_device_kind { FR_CPU = 0, FR_CUDA = 1, FR_HIP = 2, FR_OPENCL = 3
 typedef struct fr_device fr_device;
 
 // A dense, row-major array. It owns neither its shape nor its data.
-// Zero every field that you do not set: later releases give meaning to the reserved ones.
+// Zero every field that you do not set: later releases give meaning to the reserved ones. Its size
+// never changes.
 typedef struct fr_tensor {
   fr_dtype dtype;
   int32_t rank;

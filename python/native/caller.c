@@ -256,9 +256,9 @@ static PyObject *reset(PyObject *object, PyObject *number) {
   uint64_t seed = PyLong_AsUnsignedLongLong(number);
   seat *s = PyErr_Occurred() ? NULL : take_seat((caller *)object);
   if (!s) return NULL;
-  fr_context_reset(s->context, seed);
+  bool is_reset = deliver(fr_context_reset(s->context, seed, s->report), s->report);
   leave_seat((caller *)object, s);
-  return Py_NewRef(Py_None);
+  return is_reset ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *state(PyObject *object, PyObject *number) {

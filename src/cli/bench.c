@@ -41,7 +41,7 @@ static fr_status warm_up(const cli_call *call, timing *result) {
   for (size_t i = 0; fr_context_profile(call->context, i); i++)
     result->flops += fr_context_profile(call->context, i)->flops;
   while (!is_shard(call) && cli_seconds() - start < warm_up_seconds) {
-    cli_call_reset(call);
+    FR_TRY(cli_call_reset(call));
     FR_TRY(cli_call_run(call));
   }
   return FR_OK;
@@ -64,7 +64,7 @@ static fr_status measure(const cli_call *call, timing *result) {
       cli_show_progress(is_counted ? "timing call %d of %d" : "timing call %d", runs + 1, most);
       shown = total;
     }
-    cli_call_reset(call);
+    FR_TRY(cli_call_reset(call));
     double start = cli_seconds();
     FR_TRY(cli_call_run(call));
     total += times[runs++] = cli_seconds() - start;

@@ -52,9 +52,10 @@ static fr_status check_outputs(const cli_call *call) {
   return check_one_per_result(call, CLI_OUTPUT, outputs->count);
 }
 
-void cli_call_reset(const cli_call *call) {
+fr_status cli_call_reset(const cli_call *call) {
   const char *seed = cli_value(call->request, CLI_SEED);
-  fr_context_reset(call->context, seed ? strtoull(seed, NULL, 10) : 0);
+  return fr_context_reset(call->context, seed ? strtoull(seed, NULL, 10) : 0,
+                          call->request->report);
 }
 
 fr_status cli_call_prepare(cli_request *request, fr_context *context, cli_call *call) {
@@ -62,7 +63,7 @@ fr_status cli_call_prepare(cli_request *request, fr_context *context, cli_call *
   *call = (cli_call){.request = request, .module = module, .context = context};
   FR_TRY(fr_module_find_function(module, cli_value(request, CLI_FUNCTION), &call->function,
                                  request->report));
-  cli_call_reset(call);
+  FR_TRY(cli_call_reset(call));
   call->signature = fr_module_function(module, call->function);
   call->results = FR_NEW(request->arena, fr_tensor, call->signature->result_count);
   FR_TRY(cli_read_tensors(request, CLI_INPUT, module, call->function, &call->inputs));

@@ -22,7 +22,7 @@ fr_status cli_create_context(cli_request *request, const fr_module *module, fr_c
 // Picks the function, and reads the inputs and the expected results.
 fr_status cli_call_prepare(cli_request *request, fr_context *context, cli_call *call);
 // Gives the context its first state, as cli_call_prepare has done once.
-void cli_call_reset(const cli_call *call);
+fr_status cli_call_reset(const cli_call *call);
 fr_status cli_call_run(const cli_call *call);
 
 // Compares the results with --expected_output, and sets the request's `differs`. If there is none,

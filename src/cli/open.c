@@ -166,7 +166,8 @@ fr_status cli_write_module(cli_request *request, cli_program *program, const cha
 fr_status cli_give_parameters(cli_request *request, cli_program *program, bool only_checks) {
   bool has_taken_them = program->compiler && !fr_module_parameter(program->module, 0);
   if (!program->parameters || has_taken_them) return FR_OK;
-  fr_parameter_options options = {sizeof options, cli_value(request, CLI_PREPARED), only_checks};
+  fr_parameter_options options = {sizeof options, .prepared = cli_value(request, CLI_PREPARED),
+                                  .only_checks = only_checks};
   cli_show_progress("preparing the weights of %s", program->name);
   return cli_end_progress(
       fr_module_set_parameters(program->module, program->parameters, &options, request->report));

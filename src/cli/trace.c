@@ -29,9 +29,9 @@ static fr_status record(const cli_call *call, int calls, timeline *t) {
   cli_show_progress("tracing");
   fr_context_set_tracer(call->context, note_event, t);
   for (; t->calls < calls && t->count < MOST_EVENTS && status == FR_OK; t->calls++) {
-    cli_call_reset(call);
+    status = cli_call_reset(call);
     t->starts[t->calls] = cli_seconds();
-    status = cli_call_run(call);
+    if (status == FR_OK) status = cli_call_run(call);
     t->ends[t->calls] = cli_seconds();
   }
   fr_context_set_tracer(call->context, NULL, NULL);

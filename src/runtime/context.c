@@ -93,7 +93,8 @@ static fr_status equip(void *argument) {
 
 static fr_status read_options(const fr_context_options *given, fr_context_options *options,
                               fr_report *report) {
-  FR_TRY(fr_read_options(given, options, sizeof *options, "context", report));
+  FR_TRY(fr_read_options(given, options, FR_FIRST_CONTEXT_OPTIONS_BYTES,
+                         offsetof(fr_context_options, reserved), "context", report));
   if (options->threads < 0 || options->threads > FR_MOST_THREADS)
     return fr_fail(report, FR_INVALID, "", "cannot run on %d threads: the limit is %d",
                    options->threads, FR_MOST_THREADS);

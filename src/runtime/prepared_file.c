@@ -6,6 +6,7 @@
 #include "base/report.h"
 #include "module/format.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -26,6 +27,9 @@ typedef struct {
   uint64_t module, parameters;      // hashes of what they were made from
   uint64_t stamp;                   // a hash of the parameter files' identities, or 0
 } header;
+
+static_assert(sizeof(header) == 64, "released files start with this");
+static_assert(XXH_VERSION_NUMBER >= 800, "XXH3 gave other values before xxHash 0.8");
 
 typedef struct {
   fr_module *module;
@@ -76,7 +80,7 @@ static uint64_t parameters_of(job *j) {
 }
 
 // Sets `*objection` to why a file of prepared weights does not serve, or to NULL. Any other file is
-// not ours to replace.
+// not ours to replace, nor is one from a later release.
 static fr_status judge(job *j, int descriptor, header *found, const char **objection) {
   struct stat facts;
   const header *wanted = &j->wanted;
@@ -86,9 +90,13 @@ static fr_status judge(job *j, int descriptor, header *found, const char **objec
   if (!is_ours)
     return fr_fail(j->report, FR_INVALID, j->path,
                    "this is not a file of prepared weights, and will not be replaced by one");
+  if (found->version > VERSION || found->unused)
+    return fr_fail(j->report, FR_UNSUPPORTED, j->path,
+                   "the prepared weights need a newer Ferrule\n"
+                   "  hint: delete the file or name another, and they are prepared again");
   bool is_untouched = wanted->stamp && found->stamp == wanted->stamp;
   *objection = facts.st_size == 0                ? "is empty"
-               : found->version != VERSION       ? "is of another format version"
+               : found->version != VERSION       ? "is cut short or damaged"
                : found->module != wanted->module ? "comes from another module"
                : found->offset != wanted->offset || found->bytes != wanted->bytes ||
                        (uint64_t)facts.st_size != found->offset + found->bytes

@@ -64,13 +64,16 @@ fr_status fr_context_create_state(fr_context *context, fr_report *report) {
   return initialise(context, 0, !context->device, report);
 }
 
-void fr_context_reset(fr_context *context, uint64_t seed) {
-  if (!context->device) fr_pages_clear(&context->state);
-  fr_status status = initialise(context, seed, !context->device, NULL);
+fr_status fr_context_reset(fr_context *context, uint64_t seed, fr_report *report) {
+  if (!context) return fr_fail(report, FR_INVALID, "", "fr_context_reset was given NULL");
+  if (context->device)
+    context->offload->is_spoilt = false;
+  else
+    fr_pages_clear(&context->state);
+  fr_status status = initialise(context, seed, !context->device, report);
+  if (status == FR_OK) status = fr_call_start_function(context, report);
   if (context->device) context->offload->is_spoilt = status != FR_OK;
-  // It ran when the context was made, so only a device can fail now.
-  if (status == FR_OK && fr_call_start_function(context, NULL) != FR_OK && context->device)
-    context->offload->is_spoilt = true;
+  return status;
 }
 
 const fr_tensor *fr_context_state(const fr_context *context, size_t index) {

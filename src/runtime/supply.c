@@ -176,7 +176,8 @@ fr_status fr_module_set_parameters(fr_module *module, const fr_parameters *param
   if (!module || !parameters)
     return fr_fail(report, FR_INVALID, "", "fr_module_set_parameters was given NULL");
   job j = {module, parameters, .report = report};
-  FR_TRY(fr_read_options(options, &j.options, sizeof j.options, "parameter", report));
+  FR_TRY(fr_read_options(options, &j.options, FR_FIRST_PARAMETER_OPTIONS_BYTES,
+                         offsetof(fr_parameter_options, reserved), "parameter", report));
   if (module->supply.sources)
     return fr_fail(report, FR_INVALID, module->file, "the module has its parameters already");
   if (module->info.parameter_count == 0)

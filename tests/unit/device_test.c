@@ -196,7 +196,7 @@ static void state_and_mutable_inputs_are_updated(void **state) {
   expect_elements(&input, (int32_t[]){-5, -7}, 2);
   assert_ptr_equal(fr_context_state(v->context, 0)->device, v->device);
   expect_elements(fr_context_state(v->context, 0), (int32_t[]){6, 9}, 2);
-  fr_context_reset(v->context, 0);
+  assert_int_equal(fr_context_reset(v->context, 0, NULL), FR_OK);
   expect_elements(fr_context_state(v->context, 0), (int32_t[]){1, 2}, 2);
 }
 
@@ -209,7 +209,7 @@ static void tensors_stay_on_the_device_at_any_alignment(void **state) {
     there.device = y.device = v->device;
     there.data = (char *)memory + skew;
     y.data = (char *)memory + 128 + skew;
-    fr_context_reset(v->context, 0);
+    assert_int_equal(fr_context_reset(v->context, 0, NULL), FR_OK);
     assert_int_equal(fr_tensor_copy(&there, &x, NULL), FR_OK);
     assert_int_equal(fr_call(v->context, STEP, &there, 1, &y, 1, NULL), FR_OK);
     expect_elements(&there, (int32_t[]){-5, -7}, 2);
@@ -312,7 +312,7 @@ static void a_forked_child_is_refused(void **state) {
                       strstr(fr_report_text(v->report), "forked") &&
                       create(v, v->module, &(fr_context *){0}, NULL) == FR_DEVICE &&
                       fr_device_find(fr_device_kind_name(v->kind), &sums.device, NULL) == FR_DEVICE;
-    fr_context_reset(v->context, 0);
+    is_refused &= fr_context_reset(v->context, 0, NULL) == FR_DEVICE;
     fr_context_destroy(v->context);
     fr_module_destroy(v->module);
     _exit(!is_refused || v->mock->objects != before.objects || v->mock->waits != before.waits);

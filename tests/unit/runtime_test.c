@@ -261,6 +261,17 @@ static void options_of_other_releases_are_understood(void **state) {
   options.later = 1;
   expect_failure(fr_context_create(f->module, &options.known, &context, f->report), FR_UNSUPPORTED,
                  f->report, "needs a newer Ferrule");
+  options.known = (fr_context_options){sizeof options.known, .reserved = 1};
+  expect_failure(fr_context_create(f->module, &options.known, &context, f->report), FR_UNSUPPORTED,
+                 f->report, "needs a newer Ferrule");
+  options.known = (fr_context_options){sizeof(void *), .threads = 3};
+  expect_failure(fr_context_create(f->module, &options.known, &context, f->report), FR_INVALID,
+                 f->report, "set `size`");
+  fr_parameters *none = fr_parameters_create();
+  fr_parameter_options later = {sizeof later, .reserved[6] = 1};
+  expect_failure(fr_module_set_parameters(f->module, none, &later, f->report), FR_UNSUPPORTED,
+                 f->report, "needs a newer Ferrule");
+  fr_parameters_destroy(none);
   options.known = (fr_context_options){sizeof options.known, .threads = -1};
   expect_failure(fr_context_create(f->module, &options.known, &context, f->report), FR_INVALID,
                  f->report, "-1 threads");

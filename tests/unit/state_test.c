@@ -129,7 +129,7 @@ static void functions_share_state_and_contexts_do_not(fr_arena *arena) {
     expect_total(one, 21, 0);
     expect_total(other, 1, 0);
     memcpy(fr_context_state(other, 0)->data, fr_context_state(one, 0)->data, x.bytes);
-    fr_context_reset(one, 77);
+    assert_int_equal(fr_context_reset(one, 77, NULL), FR_OK);
     expect_total(one, 1, 77);
     expect_total(other, 21, 0);
   }

@@ -24,7 +24,7 @@ C_FLAGS = -std=c11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror
 .PHONY: install test-wheel generation aarch64 bench-python
 .PHONY: opencl gpu-code gpu-graphs gpu-kit unpacked-kit test-gpu bench-gpu
 .PHONY: bench-parameters
-.PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-module
+.PHONY: scale fuzz fuzz-graphs fuzz-programs fuzz-readers fuzz-damage kept-files
 
 all: product $(BUILD)/embed
 
@@ -80,11 +80,8 @@ fuzz-readers: product $(FUZZ_BUILD)/build.ninja
 fuzz-damage: product
 	@$(WITH_PYTHON) -m fuzz.damage --build $(BUILD) $(DAMAGE_ARGS)
 
-# Once a format version is released, its module must never be written again.
-FORMAT_VERSION = $(shell sed -n 's/.*FR_FORMAT_VERSION = \([0-9]*\).*/\1/p' src/module/format.h)
-kept-module: product
-	$(BUILD)/ferrule compile tests/old_modules/model.ir --target=x86-64-v3,aarch64 \
-		-o tests/old_modules/format_$(FORMAT_VERSION).frl
+kept-files: product
+	@$(WITH_PACKAGE) -m tools.keep_files
 
 test-wheel:
 	@$(WITH_PYTHON) -m pytest -s tests/wheel_checks.py $(PYTEST_ARGS)

@@ -142,9 +142,8 @@ static void walk(fr_checker *c, scope *here, const fr_block *block, fr_expr lane
 // everything inside it.
 static void check_layout(fr_checker *c, const fr_facts *facts, const fr_buffer *buffer) {
   fr_expr reach = fr_int(buffer->capacity->pool, 1);
-  // Guards keep other pieces' sizes from being negative, though the kernel does not see them.
-  if (!fr_is_constant(buffer->offset)) facts = fr_assume(facts, buffer->offset);
-  if (buffer->gap && !fr_is_constant(buffer->gap)) facts = fr_assume(facts, buffer->gap);
+  for (const fr_facts *given = buffer->given; given; given = given->next)
+    facts = fr_assume(facts, given->nonneg);
   for (int k = buffer->shape.rank - 1; k >= 0; k--) {
     if (fr_is(buffer->shape.dim[k], 1)) continue;
     if (!fr_proves(facts, fr_minus(buffer->stride[k], reach)))

@@ -6,6 +6,7 @@
 // And on a GPU, that:
 //   - between two barriers, an element of scratch has one writer and no reader, or no writer;
 //   - all the threads of a workgroup reach each collective instruction;
+//   - no index from data is used on an empty axis;
 //   - the workgroup and its shared memory are within the target's limits.
 #ifndef FR_KERNEL_CHECK_H
 #define FR_KERNEL_CHECK_H

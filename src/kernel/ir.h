@@ -16,6 +16,7 @@
 #define FR_KERNEL_IR_H
 
 #include "graph/graph.h"
+#include "graph/prove.h"
 #include "machine/gpu.h"
 
 typedef enum {
@@ -36,7 +37,7 @@ typedef struct {
   fr_shape shape;
   fr_expr stride[FR_MAX_RANK], offset;
   fr_expr capacity;       // of the memory, in elements
-  fr_expr gap;            // if set, the size of the other pieces that lie between two runs
+  const fr_facts *given;  // what the memory plan vouches for: see fr_lay_out
   int64_t scratch_offset; // in bytes
   bool is_streamed; // too large for any cache, so whole vectors are best written straight to memory
 } fr_buffer;

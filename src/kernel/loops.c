@@ -127,7 +127,7 @@ static fr_buffer *declare_by_loops(fr_reader *r, const fr_rows *rows, const fr_b
     out->stride[k] = fr_slope(address, fr_axis(k, loops->dim[k]));
   out->offset = fr_at_index(address, origin);
   out->capacity = whole->capacity;
-  out->gap = whole->gap;
+  out->given = whole->given;
   return out;
 }
 

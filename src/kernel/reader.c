@@ -17,17 +17,24 @@ typedef struct {
   bool is_probe;
 } reading;
 
+// The room that other pieces of a concatenation take is a sum of products of their sizes. Guards
+// have shown that none of those is negative, which a kernel that does not read them cannot see.
+static void leave_room(fr_buffer *buffer, fr_expr room) {
+  if (room->high >= 0) buffer->given = fr_assume(buffer->given, room);
+}
+
 void fr_lay_out(fr_buffer *buffer, fr_layout layout) {
   fr_expr step = fr_int(buffer->offset->pool, 1);
   for (int k = buffer->shape.rank - 1; k >= 0; k--) {
     if (layout.pitch && k == layout.axis - 1) {
-      buffer->gap = fr_minus(layout.pitch, step);
+      leave_room(buffer, fr_minus(layout.pitch, step));
       step = layout.pitch;
     }
     buffer->stride[k] = step;
     step = fr_times(step, buffer->shape.dim[k]);
   }
-  if (layout.offset) buffer->offset = layout.offset;
+  if (layout.offset) buffer->offset = fr_recombine(layout.offset);
+  leave_room(buffer, buffer->offset);
   buffer->capacity = fr_plus(step, buffer->offset);
 }
 

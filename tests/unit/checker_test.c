@@ -3,9 +3,7 @@
 #include "kernel/check.h"
 #include "kernel/loops.h"
 #include "plan/memory.h"
-#include "support/rows.h"
-
-#include <string.h>
+#include "support/flaws.h"
 
 enum { TILE = 32, WIDTH = 8 };
 
@@ -24,17 +22,12 @@ typedef enum {
   WRITE_UNDER_CONDITION,
   SCRATCH_HALF_WRITTEN,
   OVERLAPPING_STRIDES,
+  NEGATIVE_OFFSET,
   INPUT_WRITTEN,
   TASKS_SHARE_AN_UPDATE,
 } fault;
 
-typedef struct {
-  const char *name;
-  fault planted;
-  const char *expected; // in the checker's answer
-} row;
-
-static const row rows[] = {
+static const fr_flaw_row rows[] = {
     {"a sound schedule", NO_FAULT, NULL},
     {"a write outside the parallel loop", WRITE_OUTSIDE_TASKS, "outside the parallel loop"},
     {"every task writes the same tile", EVERY_TASK_WRITES_ALL, "write the same elements"},
@@ -49,6 +42,7 @@ static const row rows[] = {
     {"a write that depends on data", WRITE_UNDER_CONDITION, "only under a condition"},
     {"scratch read before it is written", SCRATCH_HALF_WRITTEN, "read before it is written"},
     {"strides that overlap", OVERLAPPING_STRIDES, "overlap in memory"},
+    {"an offset that may be negative", NEGATIVE_OFFSET, "may not fit in its memory"},
     {"a write to an input", INPUT_WRITTEN, "an input is written"},
     {"tasks that share an update", TASKS_SHARE_AN_UPDATE, "several tasks update it"},
 };
@@ -93,7 +87,7 @@ static fr_range tile_of(fault planted, fr_expr task, fr_expr size) {
   return tile;
 }
 
-static const char *check_schedule(fault planted, fr_expr size) {
+static const char *check_schedule(int planted, fr_expr size) {
   schedule s = {.planted = planted};
   fr_gen *g = &s.g;
   fr_gen_start(g, size->pool, "copy");
@@ -103,6 +97,7 @@ static const char *check_schedule(fault planted, fr_expr size) {
   fr_buffer *out = fr_gen_buffer(
       g, planted == TASKS_SHARE_AN_UPDATE ? FR_BUFFER_UPDATED : FR_BUFFER_OUTPUT, FR_F32, &shape);
   if (planted == OVERLAPPING_STRIDES) out->stride[0] = zero;
+  if (planted == NEGATIVE_OFFSET) out->offset = fr_minus(fr_int(g->pool, 5), size);
   s.out = out;
   s.staging = fr_gen_buffer(g, FR_BUFFER_SCRATCH, FR_F32, &staged);
   FR_PARALLEL (g, task, planted == MISSED_LAST_TILE ? fr_over(size, TILE) : fr_over_up(size, TILE))
@@ -111,15 +106,8 @@ static const char *check_schedule(fault planted, fr_expr size) {
   return fr_check_kernel(fr_gen_finish(g));
 }
 
-static void test_schedule(const void *item, fr_arena *arena) {
-  const row *r = item;
-  fr_expr_pool pool = {.arena = arena};
-  fr_expr sizes[] = {fr_int(&pool, 203), fr_symbol(&pool, "n", 0, FR_MAX_SIZE)};
-  for (size_t i = 0; i < FR_COUNT(sizes); i++) {
-    const char *flaw = check_schedule(r->planted, sizes[i]);
-    if (r->expected ? !flaw || !strstr(flaw, r->expected) : flaw != NULL)
-      fail_msg("at size %s: %s", fr_expr_text(sizes[i]), flaw ? flaw : "accepted");
-  }
+static void test_schedule(const void *row, fr_arena *arena) {
+  fr_expect_flaw(row, check_schedule, arena);
 }
 
 static void memory_is_reused_but_never_shared(fr_arena *arena) {

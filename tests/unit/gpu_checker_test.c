@@ -4,8 +4,8 @@
 #include "graph/text.h"
 #include "kernel/check.h"
 #include "kernel/gpu/threads.h"
+#include "support/flaws.h"
 #include "support/random_check.h"
-#include "support/rows.h"
 
 #include <ferrule/compiler.h>
 #include <string.h>
@@ -40,17 +40,20 @@ typedef enum {
   TOO_MUCH_SHARED_MEMORY,
   PART_OF_A_SUBGROUP,
   REGISTERS_IN_A_LOOP,
-  THREADS_SHARE_AN_UPDATE,
+  MORE_THREADS_THAN_COUNTED,
+  MORE_LANES_THAN_COUNTED,
+  INDEX_INTO_NOTHING,
+  PART_OF_A_NAME,
+  AGREED_STEPS,
+  DISPUTED_STEPS,
+  THREADS_SHARE_AN_UPDATE, // from here on, the result is updated in place
   UPDATE_READS_A_NEIGHBOUR,
+  LANES_SHARE_AN_UPDATE,
+  UPDATE_IN_PAGES,
+  UPDATE_IN_OVERLAPPING_PAGES,
 } fault;
 
-typedef struct {
-  const char *name;
-  fault planted;
-  const char *expected; // in the checker's answer
-} row;
-
-static const row rows[] = {
+static const fr_flaw_row rows[] = {
     {"a sound schedule", NO_FAULT, NULL},
     {"an op left outside the workgroup loop", OP_BESIDE_WORKGROUPS, "outside the parallel loop"},
     {"an op that every workgroup does whole", OP_FOR_EVERY_WORKGROUP, "workgroups of 'row"},
@@ -78,14 +81,24 @@ static const row rows[] = {
     {"too much shared memory", TOO_MUCH_SHARED_MEMORY, "bytes of shared memory"},
     {"part of a subgroup", PART_OF_A_SUBGROUP, "threads does not suit"},
     {"registers indexed in a loop", REGISTERS_IN_A_LOOP, "not unrolled"},
-    {"threads that share an update", THREADS_SHARE_AN_UPDATE, "write the same elements"},
+    {"more threads than are counted", MORE_THREADS_THAN_COUNTED, "does not count the 128"},
+    {"more lanes than are counted", MORE_LANES_THAN_COUNTED, "does not count the 4"},
+    {"an index from data into an axis that may be empty", INDEX_INTO_NOTHING, "an empty axis"},
+    {"a diagonal that passes for a rectangle", PART_OF_A_NAME, "read before it is written"},
+    {"barriers in a loop whose length all threads read", AGREED_STEPS, NULL},
+    {"barriers in a loop whose length each reads apart", DISPUTED_STEPS, "may not reach a barrier"},
+    {"threads that share an update", THREADS_SHARE_AN_UPDATE, "may update one element"},
+    {"lanes that share an update", LANES_SHARE_AN_UPDATE, "values of 'lane"},
+    {"an update at a quotient and its remainder", UPDATE_IN_PAGES, NULL},
+    {"an update at a quotient and too short a remainder", UPDATE_IN_OVERLAPPING_PAGES,
+     "may update one element"},
     {"an update that reads a neighbour", UPDATE_READS_A_NEIGHBOUR, "what another updates"},
 };
 
 typedef struct {
   fr_gen g;
   fault planted;
-  const fr_buffer *in, *out, *shared;
+  const fr_buffer *in, *table, *out, *shared;
   fr_expr row, thread;
 } schedule;
 
@@ -132,6 +145,33 @@ static fr_reg sum_row(schedule *s) {
   return fr_gen_get(g, total);
 }
 
+// Work that the softmax does not need.
+static void do_extra_work(schedule *s) {
+  fr_gen *g = &s->g;
+  fr_reg three = fr_gen_number(g, FR_I64, 3);
+  fr_expr zero = number(s, 0);
+  if (s->planted == MORE_THREADS_THAN_COUNTED) g->kernel->threads *= 2;
+  if (s->planted == MORE_LANES_THAN_COUNTED)
+    FR_LANES (g, lane, number(s, 3), 4) fr_gen_load(g, s->in, (fr_expr[]){s->row, lane});
+  if (s->planted == INDEX_INTO_NOTHING)
+    fr_gen_load(g, s->table,
+                (fr_expr[]){fr_gen_checked_index(g, three, s->table->shape.dim[0], NULL, 0)});
+  if (s->planted == PART_OF_A_NAME) {
+    const fr_buffer *rectangle = FR_SHARED(g, FR_I64, 4, THREADS);
+    fr_expr name = fr_gen_bind(g, fr_gen_index(g, s->thread), number(s, THREADS));
+    fr_gen_store(g, rectangle, (fr_expr[]){fr_modulo(name, 4), s->thread}, three);
+    fr_gen_barrier(g);
+    fr_gen_load(g, rectangle, (fr_expr[]){zero, s->thread});
+  }
+  if (s->planted == AGREED_STEPS || s->planted == DISPUTED_STEPS) {
+    const fr_buffer *counts = FR_SHARED(g, FR_I64, THREADS);
+    fr_gen_store(g, counts, &s->thread, fr_gen_index(g, s->thread));
+    fr_gen_barrier(g);
+    fr_reg count = fr_gen_load(g, counts, s->planted == AGREED_STEPS ? &zero : &s->thread);
+    FR_FOR (g, step, fr_gen_clamped_index(g, count, number(s, THREADS))) fr_gen_barrier(g);
+  }
+}
+
 static fr_expr open_columns(schedule *s) {
   fr_gen *g = &s->g;
   fault planted = s->planted;
@@ -156,6 +196,12 @@ static void divide_row(schedule *s, fr_reg total) {
   fr_reg x = fr_gen_op(g, FR_DIV, fr_gen_load(g, s->in, index), total);
   if (s->planted == WRITE_UNDER_CONDITION) fr_gen_open_when(g, fr_gen_op_with(g, FR_LT, x, 0));
   if (s->planted == THREADS_SHARE_AN_UPDATE) index[1] = number(s, 0);
+  if (s->planted == LANES_SHARE_AN_UPDATE) fr_gen_open(g, FR_DO_LANES, "lane", number(s, 2), 2);
+  if (s->planted >= UPDATE_IN_PAGES) {
+    fr_expr position = fr_plus(s->thread, fr_modulo(s->out->shape.dim[0], 7));
+    fr_expr in_page = fr_modulo(position, s->planted == UPDATE_IN_PAGES ? 16 : 8);
+    index[1] = fr_plus(fr_times(fr_over(position, 16), 20), in_page);
+  }
   if (s->planted == UPDATE_READS_A_NEIGHBOUR)
     fr_gen_load(g, s->out, (fr_expr[]){s->row, number(s, 0)});
   fr_gen_store(g, s->out, index, x);
@@ -167,20 +213,23 @@ static void clear_corner(schedule *s) {
                fr_gen_number(&s->g, FR_F32, 0));
 }
 
-static const char *check_schedule(fault planted, fr_expr size) {
+static const char *check_schedule(int planted, fr_expr size) {
   schedule s = {.planted = planted};
   fr_gen *g = &s.g;
   fr_gen_start(g, size->pool, "softmax");
   g->kernel->gpu = fr_gpu_named("gfx1100");
   fr_shape shape = {2, {size, number(&s, LENGTH)}};
-  bool updates = planted == THREADS_SHARE_AN_UPDATE || planted == UPDATE_READS_A_NEIGHBOUR;
+  bool updates = planted >= THREADS_SHARE_AN_UPDATE;
   s.in = fr_gen_buffer(g, FR_BUFFER_INPUT, FR_F32, &shape);
+  fr_shape rows_of_table = {1, {fr_symbol(g->pool, "m", 0, FR_MAX_SIZE)}};
+  s.table = fr_gen_buffer(g, FR_BUFFER_INPUT, FR_F32, &rows_of_table);
   s.out = fr_gen_buffer(g, updates ? FR_BUFFER_UPDATED : FR_BUFFER_OUTPUT, FR_F32, &shape);
   s.shared = FR_SHARED(g, FR_F32, STEPS, planted == TOO_MUCH_SHARED_MEMORY ? 8193 : THREADS);
   FR_SCOPE (g, workgroups) {
     s.row = fr_open_tasks(g, "row", fr_minus(size, planted == MISSED_LAST_WORKGROUP));
     FR_SCOPE (g, threads) {
       s.thread = fr_open_threads(g, THREADS - (planted == PART_OF_A_SUBGROUP));
+      do_extra_work(&s);
       divide_row(&s, sum_row(&s));
     }
     if (planted == OP_BESIDE_THREADS) clear_corner(&s);
@@ -189,15 +238,8 @@ static const char *check_schedule(fault planted, fr_expr size) {
   return fr_check_kernel(fr_gen_finish(g));
 }
 
-static void test_schedule(const void *item, fr_arena *arena) {
-  const row *r = item;
-  fr_expr_pool pool = {.arena = arena};
-  fr_expr sizes[] = {fr_int(&pool, 197), fr_symbol(&pool, "n", 0, FR_MAX_SIZE)};
-  for (size_t i = 0; i < FR_COUNT(sizes); i++) {
-    const char *flaw = check_schedule(r->planted, sizes[i]);
-    if (r->expected ? !flaw || !strstr(flaw, r->expected) : flaw != NULL)
-      fail_msg("at size %s: %s", fr_expr_text(sizes[i]), flaw ? flaw : "accepted");
-  }
+static void test_schedule(const void *row, fr_arena *arena) {
+  fr_expect_flaw(row, check_schedule, arena);
 }
 
 // ---- The generators' own schedules

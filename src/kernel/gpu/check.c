@@ -3,6 +3,7 @@
 // accesses to one stage of a scratch buffer, one of them a store, with no barrier between.
 #include "kernel/check_parts.h"
 #include "kernel/gpu/footprint.h"
+#include "kernel/gpu/telling.h"
 
 #include <inttypes.h>
 
@@ -16,14 +17,43 @@ static bool runs_once(fr_reg instruction) {
   return instruction->expr && fr_is(instruction->expr->a, 1);
 }
 
+static bool binds_data(fr_reg instruction) {
+  return instruction->kind == FR_DO_BIND && !fr_named_formula(instruction);
+}
+
+static const fr_facts *assume_all(const fr_facts *facts, const fr_condition *where) {
+  for (; where; where = where->next) facts = fr_assume(facts, where->nonneg);
+  return facts;
+}
+
+static bool holds_uniform(const fr_nest *nest, fr_reg x);
+
 // Whether a formula is the same in all the threads of a workgroup.
 static bool is_uniform(const fr_nest *nest, fr_expr e) {
   for (; nest; nest = nest->outer) {
-    fr_instruction_kind kind = nest->instruction->kind;
-    if ((kind == FR_DO_THREADS || kind == FR_DO_BIND) && fr_mentions(e, nest->instruction->expr))
+    fr_reg source = nest->instruction;
+    if (!source->expr || !fr_mentions(e, source->expr)) continue;
+    if (source->kind == FR_DO_THREADS ||
+        (source->kind == FR_DO_BIND && !holds_uniform(nest->outer, source->operands[0])))
       return false;
   }
   return true;
+}
+
+// The same of a register. Threads agree on an element of scratch, since none races with them.
+static bool holds_uniform(const fr_nest *nest, fr_reg x) {
+  switch (x->kind) {
+  case FR_DO_CONSTANT: return true;
+  case FR_DO_INDEX: return is_uniform(nest, x->expr);
+  case FR_DO_LOAD:
+    return x->access.buffer->role == FR_BUFFER_SCRATCH && !x->condition &&
+           is_uniform(nest, x->access.address);
+  case FR_DO_OP:
+    for (int i = 0; i < 3 && x->operands[i]; i++)
+      if (!holds_uniform(nest, x->operands[i])) return false;
+    return true;
+  default: return false;
+  }
 }
 
 static bool diverges(const fr_nest *nest, fr_reg instruction) {
@@ -39,6 +69,7 @@ static bool diverges(const fr_nest *nest, fr_reg instruction) {
 
 typedef struct {
   fr_checker *c;
+  int threads;
   fr_boxes *outputs;
   fr_boxes scratch; // what is sure to be written by here
   int seen;         // how many of those a barrier has shown to all threads
@@ -80,6 +111,42 @@ static void check_update(walker *w, const fr_access *access) {
   if (!is_same) fr_flag(w->c, access->buffer, "a thread may touch what another updates");
 }
 
+// It owns them if their index tells which thread it is, directly or through named positions.
+static void check_owner(walker *w, const fr_nest *nest, const fr_access *access) {
+  fr_known known = {0};
+  for (int k = 0; k < access->buffer->shape.rank; k++) fr_learn(&known, access->index[k]);
+  for (const fr_nest *level = nest; level;) {
+    fr_expr formula = fr_named_formula(level->instruction);
+    bool is_news =
+        formula && fr_is_told(&known, level->instruction->expr) && fr_learn(&known, formula);
+    level = is_news ? nest : level->outer;
+  }
+  for (; nest; nest = nest->outer) {
+    fr_instruction_kind kind = nest->instruction->kind;
+    if ((kind == FR_DO_TASKS || kind == FR_DO_THREADS || kind == FR_DO_LANES) &&
+        !fr_is_told(&known, nest->instruction->expr))
+      fr_flag(w->c, access->buffer, "two values of '%s' may update one element",
+              nest->instruction->expr->name);
+  }
+}
+
+static bool is_impossible(const fr_facts *facts) {
+  while (facts && facts->nonneg->high >= 0) facts = facts->next;
+  return facts != NULL;
+}
+
+// After a failed check a thread goes on with an index of 0, which an empty axis lacks.
+static void check_failed_indices(walker *w, place here, fr_reg instruction) {
+  const fr_access *access = &instruction->access;
+  for (const fr_nest *level = here.nest; level; level = level->outer) {
+    fr_reg bind = level->instruction;
+    if (!binds_data(bind) || !fr_mentions(access->address, bind->expr)) continue;
+    const fr_facts *facts = assume_all(here.facts, instruction->condition);
+    if (!is_impossible(facts) && !fr_proves_patiently(facts, fr_minus(bind->expr->a, 1)))
+      fr_flag(w->c, access->buffer, "an index from data may go into an empty axis");
+  }
+}
+
 static void check_store(walker *w, place here, const fr_access *access) {
   fr_buffer_role role = access->buffer->role;
   fr_footprint footprint = fr_find_footprint(here.facts, here.nest, access);
@@ -94,11 +161,14 @@ static void check_access(walker *w, place here, fr_reg instruction) {
   const fr_access *access = &instruction->access;
   fr_buffer_role role = access->buffer->role;
   fr_check_access(w->c, here.facts, instruction);
+  check_failed_indices(w, here, instruction);
   if (role == FR_BUFFER_UPDATED) check_update(w, access);
   if (instruction->kind == FR_DO_STORE && instruction->condition)
     fr_flag(w->c, access->buffer, "a store has a condition of its own");
   if (role == FR_BUFFER_PRIVATE)
     check_registers(w->c, here.nest, access);
+  else if (instruction->kind == FR_DO_STORE && role == FR_BUFFER_UPDATED)
+    check_owner(w, here.nest, access);
   else if (instruction->kind == FR_DO_STORE)
     check_store(w, here, access);
   else if (role == FR_BUFFER_SCRATCH)
@@ -108,11 +178,10 @@ static void check_access(walker *w, place here, fr_reg instruction) {
 static place inside(walker *w, place here, fr_reg instruction) {
   fr_nest level = {instruction, has_barrier(&instruction->body), here.nest};
   here.nest = FR_COPY(w->c->arena, fr_nest, &level, 1);
-  if (instruction->expr) here.facts = fr_assume(here.facts, fr_minus(instruction->expr->a, 1));
+  if (instruction->expr && !binds_data(instruction))
+    here.facts = fr_assume(here.facts, fr_minus(instruction->expr->a, 1));
   if (instruction->kind == FR_DO_WHEN && instruction->operands[0]->kind == FR_DO_ACTIVE)
-    for (const fr_condition *where = instruction->operands[0]->condition; where;
-         where = where->next)
-      here.facts = fr_assume(here.facts, where->nonneg);
+    here.facts = assume_all(here.facts, instruction->operands[0]->condition);
   return here;
 }
 
@@ -133,6 +202,9 @@ static void walk(walker *w, place here, const fr_block *block);
 static void walk_body(walker *w, place here, const fr_block *block, fr_reg instruction) {
   fr_instruction_kind kind = instruction->kind;
   if (kind == FR_DO_TASKS || kind == FR_DO_THREADS) fr_check_alone(w->c, block, here.is_top);
+  int width = kind == FR_DO_THREADS ? w->threads : instruction->lanes;
+  if ((kind == FR_DO_THREADS || kind == FR_DO_LANES) && !fr_is(instruction->expr->a, width))
+    fr_flag(w->c, NULL, "'%s' does not count the %d that run", instruction->expr->name, width);
   place body = inside(w, here, instruction);
   body.is_top = kind == FR_DO_TASKS;
   body.has_threads |= kind == FR_DO_THREADS;
@@ -266,6 +338,7 @@ void fr_check_workgroups(fr_checker *c, const fr_kernel *kernel, const fr_facts 
   if (kernel->threads < 1 || kernel->threads > gpu->most_threads ||
       kernel->threads % gpu->subgroup != 0)
     fr_flag(c, NULL, "a workgroup of %d threads does not suit %s", kernel->threads, gpu->name);
-  walk(&(walker){c, .outputs = written}, (place){facts, .is_top = true}, &kernel->body);
+  walk(&(walker){c, kernel->threads, .outputs = written}, (place){facts, .is_top = true},
+       &kernel->body);
   if (!c->flaw) find_races(c, NULL, &kernel->body, &(touches){0});
 }

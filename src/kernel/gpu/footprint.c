@@ -46,9 +46,7 @@ static standing standing_of(const search *s, const fr_nest *level) {
   case FR_DO_BIND: return fr_named_formula(level->instruction) ? COUNTED : UNKNOWN;
   case FR_DO_TASKS: return s->role == FR_BUFFER_SCRATCH ? FIXED : COUNTED;
   case FR_DO_THREADS: return COUNTED;
-  default:
-    if (s->role == FR_BUFFER_UPDATED) return UNKNOWN;
-    return s->role == FR_BUFFER_SCRATCH && level->has_barrier ? FIXED : COUNTED;
+  default: return s->role == FR_BUFFER_SCRATCH && level->has_barrier ? FIXED : COUNTED;
   }
 }
 
@@ -122,8 +120,7 @@ static void note_overlap(search *s, const char *why) {
 static void use_formula(search *s, fr_expr e, reach *r) {
   if (!use_digits(s, e, r)) {
     *r = (reach){e, fr_int(e->pool, 1), 1, .has_gaps = true};
-    if (s->role != FR_BUFFER_UPDATED) // whose other axes may keep the threads apart
-      note_overlap(s, fr_format(s->arena, "index %s may name an element twice", fr_expr_text(e)));
+    note_overlap(s, fr_format(s->arena, "index %s may name an element twice", fr_expr_text(e)));
   }
   if (r->has_gaps)
     note_gap(s, fr_format(s->arena, "index %s may leave elements unwritten", fr_expr_text(e)));
@@ -154,11 +151,22 @@ static bool is_tested(const search *s, fr_expr nonneg) {
   return false;
 }
 
+// The digits of a name range freely only if it takes every value, which is known of a whole name.
+static void refuse_digits(search *s, fr_expr name) {
+  FR_EACH (d, &s->used)
+    if (d->variable == name && !fr_is(d->extent, 1))
+      note_gap(s, fr_format(s->arena, "only a part of '%s' is used", name->name));
+}
+
 // A name takes each of its values once if its formula does, from 0 up to its extent or beyond.
 static void use_name(search *s, fr_reg name) {
   fr_expr formula = fr_named_formula(name), extent = name->expr->a;
   fr_expr bound = fr_minus(fr_minus(extent, 1), formula);
-  if (!is_used_up(s, name->expr) || (fr_is(extent, 1) && !is_tested(s, bound))) return;
+  if (!is_used_up(s, name->expr)) {
+    refuse_digits(s, name->expr);
+    return;
+  }
+  if (fr_is(extent, 1) && !is_tested(s, bound)) return;
   reach r;
   use_formula(s, formula, &r);
   FR_PUSH(s->arena, &s->bounds, bound);
@@ -167,6 +175,15 @@ static void use_name(search *s, fr_reg name) {
   if (!covers || !fr_is(r.start, 0))
     note_gap(s, fr_format(s->arena, "%s may leave elements unwritten of %s", fr_expr_text(formula),
                           fr_expr_text(extent)));
+}
+
+static void use_split(search *s, fr_expr whole, fr_expr remainder, fr_expr quotient) {
+  if (is_used_up(s, quotient) && is_used_up(s, remainder)) {
+    FR_PUSH(s->arena, &s->used, (digit){whole, whole->a, .unit = 1});
+    return;
+  }
+  refuse_digits(s, remainder);
+  refuse_digits(s, quotient);
 }
 
 static void use_condition(search *s, fr_reg test) {
@@ -204,8 +221,7 @@ fr_footprint fr_find_footprint(const fr_facts *facts, const fr_nest *nest,
     if (standing_of(&s, level) != COUNTED) continue;
     fr_expr whole = level->outer ? fr_split_variable(level->outer->instruction, instruction) : NULL;
     if (whole) {
-      if (is_used_up(&s, instruction->expr) && is_used_up(&s, level->outer->instruction->expr))
-        FR_PUSH(s.arena, &s.used, (digit){whole, whole->a, .unit = 1});
+      use_split(&s, whole, level->outer->instruction->expr, instruction->expr);
       level = level->outer;
     } else if (instruction->kind == FR_DO_BIND) {
       use_name(&s, instruction);

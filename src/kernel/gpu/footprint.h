@@ -27,7 +27,7 @@ typedef struct {
 } fr_footprint;
 
 // What counts as twice depends on the buffer: for an output, anything in the launch; for scratch,
-// anything in one workgroup between two barriers; for one that is updated, two threads.
+// anything in one workgroup between two barriers.
 fr_footprint fr_find_footprint(const fr_facts *facts, const fr_nest *nest, const fr_access *access);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/integer.h"
 #include "kernel/arithmetic.h"
 #include "kernel/gpu/generators.h"
+#include "kernel/gpu/telling.h"
 #include "kernel/math.h"
 
 // Shares the indices of a shape out among teams of neighbouring threads, and gives this thread's
@@ -36,7 +37,9 @@ void fr_gpu_scan(fr_reader *r) {
   fr_shape lines = scan->shape;
   fr_expr length = lines.dim[scan->is.axis], line, index[FR_MAX_RANK];
   lines.dim[scan->is.axis] = fr_int(g->pool, 1);
-  bool is_shared = !r->is_plain && fr_likely(length) > LONGEST_SERIAL;
+  // The product of a run of floats may overflow where no running product does, as after a 0.
+  bool may_regroup = combine != FR_COMBINE_MUL || !fr_is_float(scan->dtype);
+  bool is_shared = !r->is_plain && may_regroup && fr_likely(length) > LONGEST_SERIAL;
   for (int k = scan->is.axis; k < lines.rank; k++) is_shared &= fr_is(lines.dim[k], 1);
   int size = is_shared ? fr_power_covering(fr_likely(length), FR_USUAL_THREADS) : 1;
   fr_team team = open_teams(g, &lines, size, &line);
@@ -63,23 +66,6 @@ void fr_gpu_scan(fr_reader *r) {
 
 // ---- Scatters
 
-// Whether updates that differ along this axis always go to different places.
-static bool keeps_apart(fr_value scatter, int axis) {
-  fr_expr along = fr_axis(axis, scatter->in[1]->shape.dim[axis]);
-  int uses = 0;
-  bool is_even = false;
-  for (int k = 0; k < scatter->shape.rank && !fr_is_constant(along); k++) {
-    fr_expr target = scatter->is.map[k];
-    if (!target || !fr_mentions(target, along)) continue;
-    if (target->kind == FR_EXPR_WITHIN) target = target->a;
-    fr_expr step = fr_slope(target, along);
-    is_even =
-        step && fr_is_constant(step) && !fr_minus(target, fr_times(step, along))->has_variable;
-    uses++;
-  }
-  return uses == 1 && is_even;
-}
-
 // Two updates may name one element, so one thread applies all that might, in order.
 void fr_gpu_scatter(fr_reader *r) {
   fr_gen *g = r->g;
@@ -87,14 +73,18 @@ void fr_gpu_scatter(fr_reader *r) {
   const fr_buffer *out = fr_gen_buffer(g, FR_BUFFER_UPDATED, scatter->dtype, &scatter->shape);
   fr_shape apart = scatter->in[1]->shape;
   fr_axes serial = 0;
+  fr_known known = {0};
+  for (int k = 0; k < scatter->shape.rank; k++)
+    if (scatter->is.map[k]) fr_learn(&known, scatter->is.map[k]);
   for (int k = 0; k < apart.rank; k++) {
-    if (!r->is_plain && keeps_apart(scatter, k)) continue;
+    if (!r->is_plain && fr_is_told(&known, fr_axis(k, apart.dim[k]))) continue;
     serial |= fr_only_axis(k);
     apart.dim[k] = fr_int(g->pool, 1);
   }
   fr_expr position, index[FR_MAX_RANK], target[FR_MAX_RANK];
   open_teams(g, &apart, 1, &position);
-  fr_split(g, fr_only_below(g, position, fr_shape_count(g->pool, &apart)), &apart, index);
+  fr_expr count = fr_shape_count(g->pool, &apart);
+  fr_split(g, fr_named(g, fr_only_below(g, position, count), count), &apart, index);
   for (int k = 0; k < apart.rank; k++)
     if (fr_has_axis(serial, k))
       index[k] = fr_gen_open(g, FR_DO_LOOP, "i", scatter->in[1]->shape.dim[k], 1);

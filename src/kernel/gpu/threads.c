@@ -60,6 +60,11 @@ static fr_expr named(fr_gen *g, fr_expr position, fr_expr extent) {
   return fr_gen_bind(g, fr_gen_index(g, position), extent);
 }
 
+fr_expr fr_named(fr_gen *g, fr_expr position, fr_expr extent) {
+  bool has_name = position->kind == FR_EXPR_VARIABLE && position->a == extent;
+  return has_name || fr_is(extent, 1) ? position : named(g, position, extent);
+}
+
 fr_reg fr_is_below(fr_gen *g, fr_expr position, fr_expr extent) {
   fr_condition below = {.nonneg = room_after(position, extent)};
   if (fr_proves(NULL, below.nonneg)) return fr_gen_bits(g, FR_BOOL, true);
@@ -88,8 +93,7 @@ void fr_split(fr_gen *g, fr_expr position, const fr_shape *shape, fr_expr *index
       index[outer.rank] = fr_is(size, 1) ? fr_int(g->pool, 0) : position;
       continue;
     }
-    if (position->kind != FR_EXPR_VARIABLE || position->a != count)
-      position = named(g, position, count);
+    position = fr_named(g, position, count);
     index[outer.rank] = named(g, fr_modulo(position, size), size);
     position = named(g, fr_over(position, size), others);
   }
@@ -173,4 +177,21 @@ fr_reg fr_team_combine(fr_gen *g, fr_team team, fr_combine combine, fr_reg x, fr
   }
   if (before) *before = fr_gen_get(g, j.before);
   return fr_gen_get(g, j.total);
+}
+
+fr_reg fr_agree(fr_gen *g, fr_expr thread, fr_combine combine, fr_reg x) {
+  fr_reg total = fr_team_combine(g, (fr_team){thread, g->kernel->threads, 1}, combine, x, NULL);
+  const fr_buffer *agreed = FR_SHARED(g, x->dtype, 1);
+  fr_expr zero = fr_int(g->pool, 0);
+  FR_SCOPE (g, first) {
+    fr_only_below(g, thread, fr_int(g->pool, 1));
+    fr_gen_store(g, agreed, &zero, total);
+  }
+  fr_gen_barrier(g);
+  return fr_gen_load(g, agreed, &zero);
+}
+
+// Two rounds join the largest workgroup, and a buffer takes whole lines.
+int64_t fr_agreement_bytes(int threads, fr_dtype dtype) {
+  return (2 * (int64_t)threads + MOST_MATES) * (int64_t)fr_dtype_size(dtype);
 }

@@ -36,6 +36,8 @@ int fr_close_to(fr_gen *g, int depth);
 // NOLINTEND(bugprone-macro-parentheses)
 #define FR_EACH_LANE(g, name, count) FR_LANES (g, name, fr_int((g)->pool, count), count)
 
+// One variable for a position that is below `extent`, where it is not one already.
+fr_expr fr_named(fr_gen *g, fr_expr position, fr_expr extent);
 // Whether `position`, which is not negative, is below `extent`.
 fr_reg fr_is_below(fr_gen *g, fr_expr position, fr_expr extent);
 // Leaves out, to the end of the scope, the threads for which it is not. Gives the position.
@@ -57,5 +59,9 @@ fr_expr fr_team_number(fr_team team);
 // Combines the members' `x`, and gives each the same total. It is collective. If `before` is set,
 // it gets the combination of the earlier members' alone.
 fr_reg fr_team_combine(fr_gen *g, fr_team team, fr_combine combine, fr_reg x, fr_reg *before);
+// The same for the whole workgroup, in a way that lets the total decide who reaches a barrier.
+fr_reg fr_agree(fr_gen *g, fr_expr thread, fr_combine combine, fr_reg x);
+// The most shared memory that it takes.
+int64_t fr_agreement_bytes(int threads, fr_dtype dtype);
 
 #endif

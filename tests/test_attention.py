@@ -67,6 +67,14 @@ def test_matches_onnx_runtime(ferrule, cases, name, target):
     assert process.stdout.endswith("1 passed, 0 failed\n"), process.stderr
 
 
+# With one query and with many, each of which takes its own way.
+@pytest.mark.parametrize("name", ["causal_by_the_lowest_number", "few_keys_kept"])
+def test_a_gpu_matches_onnx_runtime(ferrule, cases, name):
+    quickly = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
+    process = ferrule("test", cases / name, "--target=opencl:sm_90", env=quickly)
+    assert process.stdout.endswith("1 passed, 0 failed\n"), process.stderr
+
+
 def launches(ferrule, model, *flags):
     return re.findall(r"launch ([a-z]+)_\d+ (\S+)", inspect(ferrule, model, "--stage=plan", *flags))
 

@@ -1,5 +1,6 @@
-"""GPU schedules, run as OpenCL C: the reported softmax, and each family under a race detector."""
+"""GPU schedules: each family under a race detector, the reported softmax, and long work."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,60 @@ def test_the_reported_softmax_under_its_own_schedule(ferrule, test_data):
     case = test_data / "cases/reports/vit_softmax_dispatch"
     process = ferrule("test", case, "--target=opencl:gfx1100")
     assert process.stdout.endswith("1 passed, 0 failed\n"), process.stdout + process.stderr
+
+
+def write_model(tmp_path, parameters, body):
+    path = tmp_path / "model.ir"
+    path.write_text(f"ferrule ir 1\nfunction main({parameters}) {{\n{body}\nreturn %y\n}}")
+    return path
+
+
+LONG_WORK = {
+    "a sum of a prime length": ("%x: f16[2000003]", "%y = reduce %x combine=add axes=[0]"),
+    "two long rows": ("%x: f32[2,1000,1000]", "%y = reduce %x combine=max axes=[1, 2]"),
+    "a few long columns": ("%x: f32[100000,24]", "%y = reduce %x combine=add axes=[0]"),
+    "a long scan": ("%x: f32[1000000]", "%y = scan %x combine=add axis=0"),
+    "a few long scans": ("%x: i32[1000000,8]", "%y = scan %x combine=add axis=0"),
+    "a small product": ("%x: f16[16,65536], %w: f16[65536,16]", "%y = matmul %x, %w"),
+    "one query": (
+        "%q: f32[4,1,64], %k: f32[4,4096,64], %s: f32[4,1,4096], %m: bool[4,1,4096]",
+        "%y = attention %q, %k, %k, %s, %s, %m, %s",
+    ),
+    "an append to pages": (
+        "%x: f32[80,64,8], %u: f32[4096,8]",
+        "%y = scatter %x, %u [div(i0 + 5, 64), mod(i0 + 5, 64), i1] combine=replace",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LONG_WORK)
+def test_long_work_is_shared_among_workgroups(ferrule, tmp_path, name):
+    model = write_model(tmp_path, *LONG_WORK[name])
+    plan = ferrule("inspect", model, "--target=sm_90", "--stage=plan").stdout
+    counts = re.findall(r"launch (?!map)\w+ .* in (\d+) tasks", plan)
+    assert int(counts[0]) >= 100, plan
+
+
+def test_keys_after_the_last_kept_block_are_not_read(ferrule, tmp_path):
+    model = write_model(
+        tmp_path,
+        "%q: f32[5,8], %k: f32[300,8], %v: f32[300,8], %bias: f32[5,300]",
+        """%one: f32[] = constant 1; %ones: f32[5,300] = view %one []; %keep: bool[5,300] = iota 1
+        %y = attention %q, %k, %v, %ones, %bias, %keep, %ones""",
+    )
+    random = np.random.default_rng(0)
+    q, k, v = (random.standard_normal((rows, 8), np.float32) for rows in (5, 300, 300))
+    last_kept = np.array([[3], [128], [0], [64], [17]])
+    bias = np.where(np.arange(300) <= last_kept, 0, np.finfo(np.float32).min).astype(np.float32)
+    weights = np.exp(q @ k.T + bias)
+    expected = weights @ v / weights.sum(1, keepdims=True)
+    v[192:] = np.nan
+    process = ferrule(
+        "run",
+        model,
+        "--target=opencl",
+        *saved(tmp_path, "input", [q, k, v, bias]),
+        *saved(tmp_path, "expected_output", [expected]),
+        env={"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"},
+    )
+    assert process.returncode == 0, process.stdout + process.stderr

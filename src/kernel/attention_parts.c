@@ -4,14 +4,14 @@
 #include "base/integer.h"
 #include "graph/builder.h"
 #include "kernel/arithmetic.h"
+#include "kernel/masks.h"
 #include "kernel/math.h"
 #include "kernel/tile.h"
 
-#include <float.h>
 #include <math.h>
 
 enum { GREATEST, WEIGHT, STATISTICS };
-enum { KEYS_TESTED_AT_ONCE = 16, FEWEST_KEYS_TO_SKIP = 65 };
+enum { KEYS_TESTED_AT_ONCE = 16 };
 
 fr_attending fr_start_attending(fr_reader *r, int lanes) {
   fr_value node = r->group->anchor;
@@ -137,34 +137,20 @@ static void write_row(fr_attending *a, fr_expr row) {
 // ---- Masked keys. A block is cut after the last key that any of its rows gives a weight, which
 // skips what lies above a causal mask's diagonal, padding at the end and a cache's unused part.
 
-static bool may_skip_keys(const fr_attending *a) {
-  fr_axes varying = 0;
-  for (int i = FR_BIAS; i <= FR_KEEP; i++) varying |= fr_varying_axes(a->node->in[i]);
-  return !a->r->is_plain && fr_has_axis(varying, a->batch_rank + 1) &&
-         a->key_count->high >= FEWEST_KEYS_TO_SKIP;
-}
-
-// What a score is, apart from its product.
 static fr_reg mask_at(fr_attending *a, fr_expr row, fr_expr key) {
-  const fr_expr *index = fr_index_in_row(a, row, fr_plus(a->keys.start, key));
-  fr_reg terms[FR_ATTENTION_OPERANDS];
-  for (int i = FR_BIAS; i <= FR_FILL; i++) terms[i] = fr_read_wide(a->r, a->node->in[i], index);
-  return fr_gen_select(a->g, terms[FR_KEEP], terms[FR_BIAS], terms[FR_FILL]);
+  return fr_read_mask(a->r, fr_index_in_row(a, row, fr_plus(a->keys.start, key)));
 }
 
-// The greatest mask that is sure to give a weight of 0. That is -inf, or one near the type's lowest
-// number, which exporters use in its place, if every row has a score far above that.
+// The one that holds for every row.
 static fr_reg masking_limit(fr_attending *a) {
   fr_gen *g = a->g;
-  double lowest = a->node->dtype == FR_F16 ? -65504 : a->dtype == FR_F64 ? -DBL_MAX : -FLT_MAX;
-  fr_reg limit = fr_gen_cell(g, fr_gen_number(g, a->dtype, lowest / 2), 1);
+  fr_reg limit = fr_gen_cell(g, fr_gen_number(g, a->dtype, 0), 1);
   FR_FOR (g, row, a->rows.count) {
     fr_reg first = mask_at(a, row, fr_int(g->pool, 0));
     fr_reg best =
         fr_gen_op(g, FR_MAX, first, load(a, a->statistics, row, fr_int(g->pool, GREATEST)));
-    fr_reg is_far_above = fr_gen_op(g, FR_LT, fr_gen_number(g, a->dtype, lowest / 4), best);
-    fr_reg never = fr_gen_number(g, a->dtype, -INFINITY);
-    fr_gen_set(g, limit, fr_gen_select(g, is_far_above, fr_gen_get(g, limit), never));
+    fr_reg own = fr_masking_limit(a->r, best);
+    fr_gen_set(g, limit, fr_gen_op(g, FR_MIN, own, fr_gen_get(g, limit)));
   }
   return fr_gen_get(g, limit);
 }
@@ -231,7 +217,7 @@ static void attend_to_block(fr_attending *a) {
 
 void fr_attend(fr_attending *a) {
   fr_gen *g = a->g;
-  bool skips = may_skip_keys(a);
+  bool skips = fr_may_skip_keys(a->r);
   // Where the counts are tangled formulas, or the keys are taken out of order, the checker could
   // not tell which scores were written.
   bool is_tangled =

@@ -204,6 +204,12 @@ static bool is_widened_update(fr_value x) {
   return x->op == FR_SCATTER;
 }
 
+// Whether `x` widens narrow floats for one sum, which had better read those, however often.
+static bool is_widened_term(const fusion *f, fr_value x, demand wanted) {
+  return x->op == FR_CAST && fr_is_float(x->dtype) && !x->is_fixed && !wanted.is_shared &&
+         fr_compute_dtype(x->in[0]->dtype) == x->dtype && f->of[wanted.kernel->id].reduction;
+}
+
 // A kernel checks only the indices and divisors of the elements that it computes.
 static bool would_miss_a_check(const fusion *f, fr_value node, demand wanted) {
   for (int i = 1; wanted.skipped && fr_can_fail(node) && i < node->input_count; i++)
@@ -221,6 +227,7 @@ static bool can_join(const fusion *f, fr_value node, demand wanted) {
     return true; // a size
   if (fr_is_widened_copy(node) || is_widened_update(node) || is_widened_operand(f, node))
     return true;
+  if (is_widened_term(f, node, wanted)) return true;
   if (node->op == FR_PAD && wanted.is_staged && !node->is_fixed) return true;
   if (f->is_unpacking[node->id]) return true;
   if (node->op == FR_VIEW) return node->in[0]->op != FR_VIEW || kernel->size < LARGEST_KERNEL;

@@ -1,7 +1,7 @@
 // split_reductions.c: a large reduction over its operand's outermost axis has too few rows to share
 // between threads, or strides through memory. It becomes two: blocks of that axis are reduced side
 // by side, in one sweep through memory, and then the little that is left. Sums are reordered.
-#include "passes/rewrite.h"
+#include "passes/split_for_gpu.h"
 
 enum { FEWEST_ELEMENTS = 1 << 16, BLOCK_ELEMENTS = 1 << 15, SHORTEST_BLOCK = 16 };
 
@@ -12,6 +12,7 @@ static int64_t block_length(int64_t size, int64_t most) {
 }
 
 fr_value fr_split_reductions(fr_rewriter *r, fr_value old) {
+  if (r->machine->gpu) return fr_split_for_gpu(r, old);
   if (old->op != FR_REDUCE || old->dtype != fr_compute_dtype(old->dtype)) return NULL;
   fr_builder *b = r->b;
   fr_value x = fr_new(r, old->in[0]);

@@ -3,6 +3,7 @@
 // of elementwise products, which reads the cache in place. Exact, but for the order of the sum.
 // This serves the attention that is not recognised as such, as with capped scores or sinks.
 #include "passes/branch.h"
+#include "passes/single_query.h"
 
 enum { MOST_ROWS = 2 };
 
@@ -35,8 +36,9 @@ static fr_value multiply(fr_rewriter *r, fr_value old, bool is_thin) {
 }
 
 fr_value fr_thin_products(fr_rewriter *r, fr_value old) {
+  if (r->machine->gpu) return fr_spread_single_query(r, old);
   if (old->op != FR_MATMUL || old->is.panel || old->is.dot || !fr_is_float(old->dtype) ||
-      old->shape.rank == FR_MAX_RANK || !is_updated_memory(old->in[1]) || r->machine->gpu)
+      old->shape.rank == FR_MAX_RANK || !is_updated_memory(old->in[1]))
     return NULL;
   fr_expr rows = old->shape.dim[old->shape.rank - 2];
   return fr_branch_on_sizes(r, fr_at_least(fr_size(r->b, MOST_ROWS), rows), multiply, old);

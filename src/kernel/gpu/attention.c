@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "kernel/gpu/generators.h"
 #include "kernel/gpu/staging.h"
+#include "kernel/masks.h"
 #include "kernel/math.h"
 
 #include <math.h>
@@ -17,6 +18,7 @@ enum {
   LONGEST_WHOLE = 256,  // depth of the queries that may stay in shared memory
   MOST_REGISTERS = 160, // for what is counted here; masks and addresses take many more
   REGISTERS_A_ROW = 3,
+  KEYS_TESTED_AT_ONCE = 16, // by a thread, which then waits for their masks only once
   // Weights are at most 1, so in f16 they are scaled up, which keeps the small ones' digits.
   F16_WEIGHT_SCALE = 1 << 14,
 };
@@ -50,6 +52,7 @@ static bool fits_memory(const attention *a) {
   const fr_gpu *gpu = a->g->kernel->gpu;
   int keys = fr_tiling_lines(&a->scoring, FR_RIGHT), threads = fr_tiling_threads(&a->scoring);
   int64_t bytes = gpu->subgroup > 1 ? 0 : 2 * (int64_t)threads * (int64_t)fr_dtype_size(a->dtype);
+  if (fr_may_skip_keys(a->r)) bytes += fr_agreement_bytes(threads, FR_I32);
   for (fr_side side = FR_LEFT; side <= FR_RIGHT; side++)
     bytes +=
         fr_tile_bytes(&a->scoring, side, a->tile_depth) + fr_tile_bytes(&a->mixing, side, keys);
@@ -252,6 +255,52 @@ static void take_keys(attention *a, fr_expr first_key) {
   fr_multiply_tiles(g, &a->mixing, a->mixed, fr_int(g->pool, 0), a->sums);
 }
 
+// ---- Masked keys. The blocks end with the last key that any of the workgroup's rows gives a
+// weight, which skips what lies above a causal mask's diagonal, padding at the end and a cache's
+// unused part.
+
+static fr_reg has_weight(attention *a, fr_expr query, fr_expr first_key, fr_reg limit) {
+  fr_gen *g = a->g;
+  fr_reg any = fr_gen_cell(g, fr_gen_bits(g, FR_BOOL, false), 1);
+  FR_UNROLLED (g, i, KEYS_TESTED_AT_ONCE) {
+    fr_expr key = fr_clamped(g, fr_plus(first_key, i), a->key_count);
+    fr_reg is_masked = fr_gen_op(g, FR_LE, fr_read_mask(a->r, index_of(a, query, key)), limit);
+    fr_reg counts = fr_gen_op(g, FR_NOT, is_masked, NULL);
+    fr_gen_set(g, any, fr_gen_op(g, FR_OR, fr_gen_get(g, any), counts));
+  }
+  return fr_gen_get(g, any);
+}
+
+// A few threads search each row from its end, so one with nothing masked costs one test.
+static void search_row(attention *a, int keys, fr_reg needed) {
+  fr_gen *g = a->g;
+  fr_expr thread = a->scoring.thread, zero = fr_int(g->pool, 0);
+  int team = fr_tiling_threads(&a->scoring) / fr_tiling_lines(&a->scoring, FR_LEFT);
+  fr_expr runs = fr_over_up(a->key_count, KEYS_TESTED_AT_ONCE);
+  fr_expr query = fr_clamped(g, fr_plus(a->first_query, fr_over(thread, team)), a->query_count);
+  if (a->key_count->low < 1) fr_gen_open_when(g, fr_is_below(g, zero, a->key_count));
+  fr_reg limit = fr_masking_limit(a->r, fr_read_mask(a->r, index_of(a, query, zero)));
+  fr_expr steps = fr_over_up(runs, team), step = fr_gen_open(g, FR_DO_LOOP, "step", steps, 1);
+  fr_gen_open_when(g, fr_gen_op_with(g, FR_EQ, fr_gen_get(g, needed), 0));
+  fr_expr run =
+      fr_plus(fr_times(fr_minus(fr_minus(steps, 1), step), team), fr_modulo(thread, team));
+  fr_expr first_key = fr_times(fr_only_below(g, run, runs), KEYS_TESTED_AT_ONCE);
+  fr_reg counts = has_weight(a, query, first_key, limit);
+  fr_reg through = fr_gen_cast(g, fr_gen_index(g, fr_plus(fr_over(first_key, keys), 1)), FR_I32);
+  fr_gen_set(g, needed, fr_gen_select(g, counts, through, fr_gen_get(g, needed)));
+}
+
+static fr_expr count_needed_blocks(attention *a, int keys, fr_expr blocks) {
+  fr_gen *g = a->g;
+  if (!fr_may_skip_keys(a->r)) return blocks;
+  fr_reg needed = fr_gen_cell(g, fr_gen_number(g, FR_I32, 0), 1);
+  FR_SCOPE (g, search) search_row(a, keys, needed);
+  fr_reg most = fr_agree(g, a->scoring.thread, FR_COMBINE_MAX, fr_gen_get(g, needed));
+  return fr_gen_clamped_index(g, fr_gen_cast(g, most, FR_I64), fr_plus(blocks, 1));
+}
+
+// ---- A workgroup
+
 static void divide_row(attention *a, own_row at) {
   fr_gen *g = a->g;
   fr_reg total = fr_team_combine(g, fr_row_team(&a->scoring), FR_COMBINE_ADD,
@@ -272,6 +321,7 @@ static void emit_workgroup(attention *a, const fr_buffer *out) {
     a->scored[side] = fr_declare_tile(g, &a->scoring, side, a->tile_depth, 1);
     a->mixed[side] = fr_declare_tile(g, &a->mixing, side, keys, 1);
   }
+  fr_expr blocks = fr_over_up(a->key_count, keys), needed = count_needed_blocks(a, keys, blocks);
   a->sums = fr_start_sums(g, &a->mixing);
   a->greatest = FR_REGISTERS(g, a->dtype, tiles, rows);
   a->weight = FR_REGISTERS(g, a->dtype, tiles, rows);
@@ -280,7 +330,7 @@ static void emit_workgroup(attention *a, const fr_buffer *out) {
   if (keeps_queries(a))
     fill_tile(a, &a->scoring, FR_LEFT, FR_QUERY, a->first_query, fr_int(g->pool, 0));
   if (a->key_count->high > 0)
-    FR_FOR (g, block, fr_over_up(a->key_count, keys)) take_keys(a, fr_times(block, keys));
+    FR_FOR (g, block, needed) take_keys(a, fr_times(fr_named(g, block, blocks), keys));
   FR_SCOPE (g, each_row) divide_row(a, open_rows(a));
   fr_store_block(a->r, &a->mixing, a->sums, out, index_of(a, a->first_query, a->first_feature));
 }

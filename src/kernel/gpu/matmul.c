@@ -50,15 +50,20 @@ static void study_factors(matmul *m, fr_dtype dtype) {
 
 // ---- Blocks
 
+static bool are_widened_from(const matmul *m, fr_dtype dtype) {
+  for (fr_side side = FR_LEFT; side <= FR_RIGHT; side++)
+    if (fr_study_factor(m->r, m->r->group->anchor->in[side], side == FR_LEFT, dtype).value->dtype !=
+        dtype)
+      return false;
+  return true;
+}
+
 static const fr_matrix_unit *choose_unit(const matmul *m) {
   fr_value node = m->r->group->anchor;
-  const fr_matrix_unit *bytes = fr_matrix_unit_for(m->g->kernel->gpu, FR_I8);
-  if (node->dtype == FR_I32) {
-    for (int i = 0; i < 2; i++)
-      if (fr_study_factor(m->r, node->in[i], i == FR_LEFT, FR_I8).value->dtype != FR_I8)
-        return NULL;
-    return bytes;
-  }
+  const fr_gpu *gpu = m->g->kernel->gpu;
+  for (int i = 0; i < gpu->unit_count; i++)
+    if (gpu->units[i].sum == node->dtype && are_widened_from(m, gpu->units[i].operand))
+      return &gpu->units[i];
   int64_t sizes[] = {m->lines[FR_LEFT]->high, m->lines[FR_RIGHT]->high, m->depth->high};
   return fr_unit_for_product(m->r->machine, node->dtype, sizes);
 }
@@ -220,8 +225,19 @@ static void store_strip(matmul *m, const strip *s, const fr_buffer *sums) {
   fr_gen_store(g, m->out, m->index, fr_read(m->r, m->r->group->job.value, m->index));
 }
 
+// Enough threads to read whole lines of memory, and more where the columns are too few to fill the
+// machine.
+static int widest_team(const matmul *m) {
+  enum { LINE_THREADS = 32, BUSY_THREADS = 512 };
+  if (!m->factors[FR_RIGHT].lies_along_depth) return LINE_THREADS / 2;
+  int64_t wanted =
+      (int64_t)m->g->kernel->gpu->compute_units * BUSY_THREADS / likely_lines(m, FR_RIGHT);
+  for (int k = 0; k < m->batch_rank; k++) wanted /= fr_max64(fr_likely(m->out->shape.dim[k]), 1);
+  return fr_power_covering(fr_max64(wanted, LINE_THREADS), FR_USUAL_THREADS);
+}
+
 static void emit_strips(matmul *m) {
-  enum { LINE_THREADS = 32, LEAST_STEPS = 2, WIDEST = 8 };
+  enum { LEAST_STEPS = 2, WIDEST = 8 };
   fr_gen *g = m->g;
   fr_dtype dtype = fr_compute_dtype(m->r->group->anchor->dtype);
   study_factors(m, dtype);
@@ -231,8 +247,7 @@ static void emit_strips(matmul *m) {
     int64_t fitting = FR_GPU_ALIGNMENT / (int64_t)fr_dtype_size(right->value->dtype);
     if (m->lines[FR_LEFT]->high <= FEW_ROWS) s.height = (int)fr_max64(m->lines[FR_LEFT]->high, 1);
     if (right->lies_along_depth) s.width = (int)fr_min64(fr_min64(right->width, fitting), WIDEST);
-    s.team.size = fr_power_covering(fr_likely(m->depth) / s.width / LEAST_STEPS,
-                                    right->lies_along_depth ? LINE_THREADS : LINE_THREADS / 2);
+    s.team.size = fr_power_covering(fr_likely(m->depth) / s.width / LEAST_STEPS, widest_team(m));
   }
   int threads = fr_threads_for(g, fr_max64(m->lines[FR_RIGHT]->high, 1) * s.team.size);
   int columns = threads / s.team.size;

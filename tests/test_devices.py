@@ -234,6 +234,15 @@ def test_a_library_that_is_no_driver(ferrule, build_folder, folder, tmp_path):
     assert process.returncode == NOT_POSSIBLE and "libcuda.so.1 has no cuInit" in process.stderr
 
 
+def test_a_driver_that_is_loaded_comes_before_the_systems(ferrule, build_folder, folder, tmp_path):
+    """As PyTorch's own copy of HIP must, whatever its release. The error tells which was taken."""
+    for name in "libamdhip64.so", "libamdhip64.so.6":
+        shutil.copy(build_folder / "libferrule_runtime.so", tmp_path / name)
+    environment = {"LD_LIBRARY_PATH": str(tmp_path), "LD_PRELOAD": "libamdhip64.so.6"}
+    process = ferrule("run", "gpus.frl", "--device=hip", cwd=folder, env=environment)
+    assert "libamdhip64.so.6 has no hipInit" in process.stderr
+
+
 # ---- DLPack, on the mocks. Their kernels do nothing, so this follows addresses and copies.
 
 DLPACK_SCRIPT = """

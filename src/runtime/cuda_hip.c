@@ -90,7 +90,6 @@ static fr_status leave(const visit *v) {
 
 static fr_status load_library(fr_device_kind kind, fr_report *report) {
   static const char *const cuda_files[] = {"libcuda.so.1", NULL};
-  // The plain name comes first, since that is the copy which PyTorch brings and may have loaded.
   static const char *const hip_files[] = {"libamdhip64.so",
                                           "libamdhip64.so.7",
                                           "libamdhip64.so.6",

@@ -40,8 +40,12 @@ fr_status fr_load_vendor_library(fr_device_kind kind, const char *const *files,
                                  fr_report *report) {
   void *found = NULL;
   char problem[256] = "";
-  for (; *files && !found; files++) {
-    found = dlopen(*files, RTLD_NOW | RTLD_LOCAL);
+  const char *file = NULL;
+  // A second copy of a driver would know nothing of the memory that another library has allocated.
+  for (size_t i = 0; files[i] && !found; i++)
+    found = dlopen(file = files[i], RTLD_NOW | RTLD_NOLOAD);
+  for (size_t i = 0; files[i] && !found; i++) {
+    found = dlopen(file = files[i], RTLD_NOW | RTLD_LOCAL);
     if (!found && !*problem) (void)snprintf(problem, sizeof problem, "%s", dlerror());
   }
   if (!found)
@@ -52,7 +56,7 @@ fr_status fr_load_vendor_library(fr_device_kind kind, const char *const *files,
     void *function = dlsym(found, names[i]);
     if (!function)
       return fr_fail(report, FR_DEVICE, kinds[kind].name, "the %s driver is too old: %s has no %s",
-                     kinds[kind].title, files[-1], names[i]);
+                     kinds[kind].title, file, names[i]);
     memcpy((char *)table + i * sizeof function, (const void *)&function, sizeof function);
   }
   return FR_OK;

@@ -73,8 +73,8 @@ struct fr_device {
   char architecture[32], target[32]; // such as "sm_86", and the best target for that
 };
 
-// Opens the first of some libraries, a list that ends with NULL, and fills `table` with the
-// functions that `names` lists.
+// Of some libraries, a list that ends with NULL, takes one that the process has loaded or else the
+// first that opens, and fills `table` with the functions that `names` lists.
 fr_status fr_load_vendor_library(fr_device_kind kind, const char *const *files,
                                  const char *const *names, size_t count, void *table,
                                  fr_report *report);

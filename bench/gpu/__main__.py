@@ -46,7 +46,7 @@ def list_rows(small: bool, match: str) -> list[Row]:
     rows = [
         Row(
             op.name,
-            [f"{KIT}/{folder}/{op.name}.onnx"],
+            [f"{KIT}/{folder}/{op.file}"],
             [op.kind, op.dtype, *map(str, op.sizes)],
             op.flops,
         )
@@ -89,7 +89,7 @@ def time_row(row: Row, device: str, runs: int, flags: list[str]) -> dict[str, di
         times["vendor"] = measure([*pytorch, "--cudnn", *theirs])
     elif kind == "cuda" and row.theirs[0] != "model":
         times["vendor"] = measure([f"{KIT}/bin/vendor_peers", *theirs])
-    times["PyTorch"] = measure([*pytorch, *theirs])
+    times["PyTorch"] = measure([*pytorch, *(["--or-cpu"] if kind == "opencl" else []), *theirs])
     return times
 
 
@@ -108,7 +108,8 @@ def print_row(row: Row, times: dict[str, dict[str, Any]]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m bench.gpu", description=__doc__)
-    parser.add_argument("--device", default="hip" if Path("/dev/kfd").exists() else "cuda")
+    is_amd = Path("/dev/kfd").exists() and not Path("/dev/nvidiactl").exists()
+    parser.add_argument("--device", default="hip" if is_amd else "cuda")
     parser.add_argument("--target", help="by default the device's own")
     parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--match", default="", help="only the rows with this in their names")

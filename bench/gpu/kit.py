@@ -27,15 +27,27 @@ LARGEST_WEIGHT_KEPT = 128 << 10
 ONNX_TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float", "i8": "int8"}
 
 
-def operator_model(operator: Operator) -> onnx.ModelProto:
+def attention_text(operator: Operator) -> str:
+    """The op that PyTorch exports, and that the peer times."""
+    tensor = f"!torch.vtensor<{list(operator.sizes)},{operator.dtype}>".replace(" ", "")
+    return f"""func.func @main(%q: {tensor}, %k: {tensor}, %v: {tensor}) -> {tensor} {{
+  %none = torch.constant.none
+  %rate = torch.constant.float 0.0
+  %no = torch.constant.bool false
+  %y = torch.aten.scaled_dot_product_attention %q, %k, %v, %none, %rate, %no, %none, %no
+    : {tensor}, {tensor}, {tensor}, !torch.none, !torch.float, !torch.bool, !torch.none, !torch.bool
+    -> {tensor}
+  return %y : {tensor}
+}}
+"""
+
+
+def product_model(operator: Operator) -> onnx.ModelProto:
     element = result = ONNX_TYPES[operator.dtype]
     if operator.kind == "matmul":
         m, n, k = operator.sizes
         op, result = ("MatMulInteger", "int32") if element == "int8" else ("MatMul", result)
         inputs, shape, body = {"a": [m, k], "b": [k, n]}, [m, n], f"y = {op}(a, b)"
-    elif operator.kind == "attention":
-        shape = list(operator.sizes)
-        inputs, body = dict.fromkeys("qkv", shape), "y = Attention(q, k, v)"
     else:
         batch, side, channels, filters = operator.sizes
         inputs, shape = {"x": [batch, side, side, channels]}, [batch, side, side, filters]
@@ -51,6 +63,15 @@ def operator_model(operator: Operator) -> onnx.ModelProto:
         dtype = np.float16 if operator.dtype == "f16" else np.float32
         model.graph.initializer.append(numpy_helper.from_array(weights.astype(dtype), "w"))
     return model
+
+
+def write_operator(operator: Operator, folder: Path) -> Path:
+    path = folder / operator.file
+    if operator.kind == "attention":
+        path.write_text(attention_text(operator))
+    else:
+        onnx.save(product_model(operator), path)
+    return path
 
 
 def add_model(name: str, folder: Path) -> None:
@@ -108,7 +129,7 @@ def fill(kit: Path, models: list[str]) -> None:
     for folder, operators in ("timed", workloads.TIMED), ("checked", workloads.CHECKED):
         (kit / folder).mkdir()
         for operator in operators:
-            onnx.save(operator_model(operator), kit / folder / f"{operator.name}.onnx")
+            write_operator(operator, kit / folder)
     for name in models:
         add_model(name, kit / "models" / name)
     if data := os.environ.get("FERRULE_TEST_DATA"):

@@ -2,12 +2,12 @@
 # Runs an unpacked kit's tests on a GPU. It needs nothing but the driver, and for AMD, ld.lld.
 # Usage: test.sh [DEVICE [FLAG...]], where the flags go to `ferrule test` and `ferrule verify`.
 kit=$(dirname "$0")
-device=${1:-$([ -e /dev/kfd ] && echo hip || echo cuda)}
+device=${1:-$([ -e /dev/kfd ] && [ ! -e /dev/nvidiactl ] && echo hip || echo cuda)}
 [ $# -gt 0 ] && shift
 export LD_LIBRARY_PATH="$kit/bin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" FERRULE_CACHE=off
 
 outcome=0
-for model in "$kit"/checked/*.onnx; do
+for model in "$kit"/checked/*; do
   "$kit/bin/ferrule" verify "$model" --device="$device" "$@"
   case $? in
     0) ;;

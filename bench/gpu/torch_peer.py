@@ -1,4 +1,4 @@
-"""Times one workload in eager PyTorch, on its GPU if it has one, and prints the figure as JSON."""
+"""Times one workload in eager PyTorch on a GPU, and prints the figure as JSON."""
 
 import argparse
 import contextlib
@@ -32,6 +32,8 @@ def whole_model(name: str, dtype: torch.dtype, device: str) -> Callable[[], obje
 
 def operator(kind: str, dtype: torch.dtype, sizes: list[int], device: str) -> Callable[[], object]:
     def draw(*shape: int) -> torch.Tensor:
+        if dtype == torch.int8:  # as Ferrule's and cuBLAS's are
+            return torch.randint(2, shape, dtype=dtype, device=device)
         return (torch.rand(shape, device=device) * 2 - 1).to(dtype)
 
     if kind == "matmul":
@@ -51,6 +53,7 @@ def operator(kind: str, dtype: torch.dtype, sizes: list[int], device: str) -> Ca
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cudnn", action="store_true", help="attention through cuDNN alone")
+    parser.add_argument("--or-cpu", action="store_true", help="on the CPU if there is no GPU")
     parser.add_argument("index", type=int)
     parser.add_argument("runs", type=int)
     parser.add_argument("kind")
@@ -58,6 +61,8 @@ def main() -> None:
     parser.add_argument("sizes", nargs="+")
     arguments = parser.parse_args()
     has_gpu = torch.cuda.is_available()
+    if not (has_gpu or arguments.or_cpu):
+        raise SystemExit(f"{torch.__version__} finds no GPU; it may be built for a later driver")
     device = f"cuda:{arguments.index}" if has_gpu else "cpu"
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False  # f32 means f32

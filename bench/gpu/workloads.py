@@ -20,6 +20,10 @@ class Operator(NamedTuple):
         return f"{self.kind}_{self.dtype}_{'x'.join(map(str, self.sizes))}"
 
     @property
+    def file(self) -> str:
+        return f"{self.name}.{'mlir' if self.kind == 'attention' else 'onnx'}"
+
+    @property
     def flops(self) -> int:
         repeats = {"matmul": 1, "attention": 2 * self.sizes[2], "convolution": 9 * self.sizes[1]}
         return 2 * math.prod(self.sizes) * repeats[self.kind]
@@ -39,6 +43,7 @@ TIMED = [
 CHECKED = [
     *(Operator("matmul", dtype, (200, 136, 72)) for dtype in ("f16", "bf16", "f32", "i8")),
     Operator("matmul", "f16", (256, 256, 128)),
+    Operator("matmul", "f16", (2048, 2048, 96)),  # the largest tile, on every compute unit
     Operator("attention", "f16", (1, 2, 150, 64)),
     Operator("convolution", "f16", (1, 14, 32, 48)),
 ]

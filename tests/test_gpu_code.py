@@ -12,6 +12,7 @@ import pytest
 from gpu_scalars import every_operation, write_inputs
 from kernel_cases import ROWS, inspect, write_row
 
+from bench.gpu import kit, workloads
 from tools import gpu_code
 
 NOT_POSSIBLE = 3
@@ -46,6 +47,15 @@ def test_products_use_the_matrix_units_and_nothing_spills(cases, tmp_path, name,
     assert code.problems(is_narrowed=True) == []
 
 
+@pytest.mark.skipif(not gpu_code.PTXAS, reason="needs ptxas, of the CUDA toolkit")
+@pytest.mark.parametrize(
+    "operator", [op for op in workloads.TIMED if op.dtype != "f32"], ids=lambda op: op.name
+)
+def test_what_is_timed_uses_the_matrix_units_with_no_flag(tmp_path, operator):
+    code = gpu_code.examine(kit.write_operator(operator, tmp_path), "sm_90", "f32", tmp_path)
+    assert len(code.kernels) == 1 and code.problems(is_narrowed=True) == []
+
+
 def test_a_code_object_asks_the_runtime_for_no_hidden_arguments(ferrule, cases, tmp_path):
     flags = ["--target=gfx942", f"--dump={tmp_path}", "-o", os.devnull]
     assert ferrule("compile", cases / OTHERS[0] / "model.onnx", *flags).returncode == 0
@@ -70,6 +80,8 @@ def test_the_next_tile_is_fetched_before_this_one_is_multiplied(ferrule, tmp_pat
     steps = re.findall(r"(s_barrier|bar\.sync)|(global_load|ld\.global)|(mfma|mma)", assembly)
     order = "".join("b" if barrier else "f" if fetch else "m" for barrier, fetch, _ in steps)
     assert re.fullmatch("f+bf+m+", order)
+    if target == "sm_80":  # ptxas keeps that order only across a real instruction
+        assert assembly.rindex("ld.global") < assembly.index("bar.warp") < assembly.index("mma")
 
 
 @pytest.mark.parametrize(
@@ -118,6 +130,23 @@ def test_ptx_reports_the_first_index_that_is_out_of_range(ferrule, interpreted, 
     assert process.returncode == 0 and "3 1" in process.stdout, process.stderr
     process = ferrule(*words, "--input=2xi64=2,4294967296", cwd=tmp_path, env=interpreted)
     assert process.returncode == 2 and "out of range" in process.stderr
+
+
+@pytest.mark.parametrize("fill", [0.0, -0.0, 3.0], ids=str)
+def test_ptx_pads_whole_words(ferrule, interpreted, tmp_path, fill):
+    (tmp_path / "model.ir").write_text(f"""ferrule ir 1
+        function main(%x: f16[5,8]) {{
+          %fill: f16[] = constant {fill}
+          %y: f16[8,8] = pad %x, %fill before=[1,0]
+          return %y
+        }}""")
+    x = np.arange(1, 41, dtype=np.float16).reshape(5, 8)
+    np.save(tmp_path / "x.npy", x)
+    words = ["run", "model.ir", "--target=sm_80", "--input=@x.npy", "--output=@y.npy"]
+    process = ferrule(*words, cwd=tmp_path, env=interpreted)
+    assert process.returncode == 0, process.stderr
+    expected = np.pad(x, [(1, 2), (0, 0)], constant_values=fill)
+    assert np.load(tmp_path / "y.npy").tobytes() == expected.tobytes()
 
 
 def test_one_module_holds_cpus_and_gpus_in_any_order(ferrule, cases, tmp_path):

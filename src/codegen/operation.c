@@ -1,6 +1,7 @@
 // operation.c: the loop IR's arithmetic to LLVM's. Where LLVM would give poison, the value is
 // frozen.
 #include "codegen/emitter.h"
+#include "codegen/gpu/gpu.h"
 
 static LLVMValueRef frozen(fr_emitter *e, LLVMValueRef value) {
   return LLVMBuildFreeze(e->builder, value, "");
@@ -171,6 +172,7 @@ LLVMValueRef fr_emit_operation(fr_emitter *e, fr_reg instruction) {
     return dot_of_words(e, instruction->dot, operands[0], operands[1], operands[2]);
   if (instruction->kind == FR_DO_FMA) return fr_simple_intrinsic(e, "llvm.fma", operands, 3);
   if (instruction->kind == FR_DO_ACROSS) return across(e, op, dtype, operands[0]);
+  if (op == FR_SELECT && e->machine->gpu) return fr_emit_gpu_select(e, instruction, operands);
   if (op == FR_SELECT)
     return LLVMBuildSelect(e->builder, operands[0], operands[1], operands[2], "");
   if (op == FR_CAST) return cast(e, operands[0], dtype, instruction->dtype);

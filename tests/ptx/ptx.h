@@ -17,7 +17,7 @@
   X(param) X(global) X(shared) X(nc) X(v2) X(v4) X(lo) X(hi) X(wide) X(rn) X(rni) X(rzi) X(rmi) \
   X(rpi) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(ls) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) \
   X(num) X(nan) X(l) X(r) X(wrap) X(clamp) X(uni) X(sync) X(aligned) X(idx) X(bfly) X(cas) X(row) \
-  X(col) X(m16n8k16) X(m16n8k32) X(to)
+  X(col) X(m16n8k16) X(m16n8k32) X(to) X(warp)
 // clang-format on
 #define PTX_OPCODE(name) OP_##name,
 #define PTX_MODIFIER(name) MOD_##name,

@@ -166,7 +166,7 @@ static void run_warp(block *b, thread *warp) {
       shuffle(b, warp, i);
     else if (i->opcode == OP_mma)
       multiply(warp, i);
-    else
+    else if (!ptx_has(i, MOD_warp))
       return;
     for (int lane = 0; lane < PTX_WARP; lane++) warp[lane].next++;
   }

@@ -131,11 +131,13 @@ void fr_emit_gpu_store(fr_emitter *e, fr_reg store, LLVMValueRef value) {
   }
 }
 
-bool fr_has_barrier(fr_reg instruction) {
+static bool contains(fr_reg instruction, fr_instruction_kind kind) {
   FR_EACH (inner, &instruction->body)
-    if (fr_has_barrier(*inner)) return true;
-  return instruction->kind == FR_DO_BARRIER;
+    if (contains(*inner, kind)) return true;
+  return instruction->kind == kind;
 }
+
+bool fr_has_barrier(fr_reg instruction) { return contains(instruction, FR_DO_BARRIER); }
 
 static bool reads_shared_memory(fr_reg instruction) {
   FR_EACH (inner, &instruction->body)
@@ -145,10 +147,16 @@ static bool reads_shared_memory(fr_reg instruction) {
 
 // A schedule fetches the next tile before it works on this one, to hide the wait. LLVM would save
 // registers by fetching afterwards, but cannot move a load past assembly that may write memory.
+// ptxas would too, and sees no assembly that is empty. It stops at a meeting of the warp, which
+// costs nothing before a matrix instruction, since all lanes must come to that together.
 void fr_keep_fetches_early(fr_emitter *e, fr_reg next) {
   static const char clobbers[] = "~{memory}";
   if (!e->is_fetching || !reads_shared_memory(next)) return;
   e->is_fetching = false;
+  if (e->machine->gpu->vendor == FR_NVIDIA && contains(next, FR_DO_MULTIPLY)) {
+    fr_intrinsic(e, "llvm.nvvm.bar.warp.sync", NULL, 0, (LLVMValueRef[]){fr_i32(e, -1)}, 1);
+    return;
+  }
   LLVMTypeRef signature = LLVMFunctionType(LLVMVoidTypeInContext(e->context), NULL, 0, false);
   LLVMValueRef code = LLVMGetInlineAsm(signature, "", 0, clobbers, sizeof clobbers - 1, true, false,
                                        LLVMInlineAsmDialectATT, false);

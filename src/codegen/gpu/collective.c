@@ -59,6 +59,14 @@ static LLVMValueRef wmma(fr_emitter *e, const product *p) {
                       (LLVMValueRef[]){yes, left, yes, right, p->sums, no}, 6);
 }
 
+// The same word, from a permutation of its bytes that moves none. A's registers must be adjacent,
+// as must those of each load, and A takes words from two loads in turn. Given those very words,
+// ptxas gathers them anew for nearly every instruction; given copies, it gathers them once.
+static LLVMValueRef copy_of(fr_emitter *e, LLVMValueRef word) {
+  return fr_intrinsic(e, "llvm.nvvm.prmt", NULL, 0,
+                      (LLVMValueRef[]){word, fr_i32(e, 0), fr_i32(e, 0x3210)}, 3);
+}
+
 // Four registers of A, two of B and four of C, each an argument of its own.
 static LLVMValueRef mma(fr_emitter *e, const product *p) {
   enum { LEFT_WORDS = 4, RIGHT_WORDS = 2, SUMS = 4 };
@@ -67,8 +75,10 @@ static LLVMValueRef mma(fr_emitter *e, const product *p) {
   LLVMValueRef left = LLVMBuildBitCast(b, p->left, fr_llvm_type(e, FR_I32, LEFT_WORDS), "");
   LLVMValueRef right = LLVMBuildBitCast(b, p->right, fr_llvm_type(e, FR_I32, RIGHT_WORDS), "");
   LLVMValueRef arguments[LEFT_WORDS + RIGHT_WORDS + SUMS], *next = arguments;
-  for (int i = 0; i < LEFT_WORDS; i++)
-    *next++ = LLVMBuildBitCast(b, LLVMBuildExtractElement(b, left, fr_i32(e, i), ""), word, "");
+  for (int i = 0; i < LEFT_WORDS; i++) {
+    LLVMValueRef part = copy_of(e, LLVMBuildExtractElement(b, left, fr_i32(e, i), ""));
+    *next++ = LLVMBuildBitCast(b, part, word, "");
+  }
   for (int i = 0; i < RIGHT_WORDS; i++)
     *next++ = LLVMBuildBitCast(b, LLVMBuildExtractElement(b, right, fr_i32(e, i), ""), word, "");
   for (int i = 0; i < SUMS; i++) *next++ = LLVMBuildExtractElement(b, p->sums, fr_i32(e, i), "");

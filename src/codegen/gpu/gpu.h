@@ -23,12 +23,18 @@ void fr_record_fault(fr_emitter *e, int fault);
 
 // ---- access.c: these take and give elements as they are stored
 
+// A lane that is masked off gets 0.
 LLVMValueRef fr_emit_gpu_load(fr_emitter *e, fr_reg load);
 void fr_emit_gpu_store(fr_emitter *e, fr_reg store, LLVMValueRef value);
 // A loop with one is a pipeline, whose loads must stay where they are.
 bool fr_has_barrier(fr_reg instruction);
 // Comes before each instruction.
 void fr_keep_fetches_early(fr_emitter *e, fr_reg next);
+
+// ---- select.c
+
+// The operands all have the select's lanes.
+LLVMValueRef fr_emit_gpu_select(fr_emitter *e, fr_reg select, const LLVMValueRef *operands);
 
 // ---- collective.c
 

@@ -173,6 +173,11 @@ ROWS = {
         f", {ANGLES}, int64[1,n] p",
         p=lambda n, m: [np.arange(n) + 2 * m + 1],
     ),
+    "grouped_at_uneven_positions": grouped(
+        ", do_rotary=1",
+        f", {ANGLES}, int64[1,n] p",
+        p=lambda n, m: [9 - 2 * np.arange(n)],
+    ),
     "grouped_in_a_window": grouped(", local_window_size=3, softcap=1.5, scale=0.4"),
     "grouped_with_sinks": grouped("", ", float[4] s", operands=", , , , , s"),
     "grouped_with_a_smooth_softmax": grouped(", smooth_softmax=1"),

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 from onnx_cases import DEVICES, parse_model, run_cases
-from onnx_rows import LARGER, WITH_EMPTY, assert_matches, row, write_row
+from onnx_rows import LARGER, SIZES, WITH_EMPTY, assert_matches, row, write_row
 
 from conformance.onnx_folders import write_case
 
@@ -33,12 +33,12 @@ def einsum(equation, *shapes):
     return row(inputs, f'y = Einsum <equation="{equation}"> ({", ".join(names)})')
 
 
-def recurrent(op, gates, attributes, outputs="y, h"):
+def recurrent(op, gates, attributes, outputs="y, h", lengths="5,1,3"):
     inputs = f"float[n,3,5] x, float[2,{4 * gates},5] w, float[2,{4 * gates},4] r, "
     inputs += f"float[2,{8 * gates}] b, float[2,3,4] first"
     options = f'direction="bidirectional", hidden_size=4, {attributes}'
     body = f"{outputs} = {op} <{options}> (x, w, r, b, lengths, first)"
-    return row(inputs, body, outputs, weights="int32[3] lengths = {5,1,3}", sizes=LARGER)
+    return row(inputs, body, outputs, weights=f"int32[3] lengths = {{{lengths}}}", sizes=LARGER)
 
 
 def slicing(start, end, step):
@@ -91,6 +91,15 @@ ROWS = {
         opset=10,
         weights="float[4] s = {1,1,2,1.5}",
     ),
+    "resize_opset_10_shrinks": row(
+        "float[1,2,n,m] x, float[4] t",
+        "y = Resize (x, s) z = Resize (x, t)",
+        "y, z",
+        opset=10,
+        weights="float[4] s = {1,1,0.6,1.5}",
+        sizes=LARGER,
+        t=lambda n, m: [1, 1, 2.5, 0.75],
+    ),
     "grid_sample_reflected": row(
         "float[2,3,n,m] x, float[2,4,5,2] g",
         'y = GridSample <padding_mode="reflection"> (x, g)',
@@ -113,6 +122,13 @@ ROWS = {
     ),
     "lstm_lengths_and_clip": recurrent("LSTM", 4, "clip=0.7", "y, h, c"),
     "lstm_coupled_gates": recurrent("LSTM", 4, "input_forget=1", "y, h, c"),
+    "lstm_of_an_empty_sequence": row(
+        "float[n,2,5] x, float[1,16,5] w, float[1,16,4] r, float[1,2,4] first",
+        "y, h, c = LSTM <hidden_size=4> (x, w, r, , lengths, first, first)",
+        "y, h, c",
+        weights="int32[2] lengths = {0,1}",
+    ),
+    "gru_of_an_empty_sequence": recurrent("GRU", 3, "clip=9.0", lengths="5,0,3"),
     "gru_reset_first": recurrent("GRU", 3, "linear_before_reset=0"),
     "gru_reset_last": recurrent("GRU", 3, "linear_before_reset=1"),
     "rnn_activations": recurrent(
@@ -151,6 +167,38 @@ ROWS = {
         weights="float s = {0.5}, float d = {0.75}",
         sizes=WITH_EMPTY,
     ),
+    "range_just_past_a_step": row(
+        "float e",
+        "y = Range (s, e, d)",
+        weights="float s = {0}, float d = {0.1}",
+        e=lambda n, m: 1 + n / 10,
+    ),
+    "range_of_large_integers": row(
+        "int64 s, int64 e, int64 d",
+        "y = Range (s, e, d) n = Neg (d) z = Range (e, s, n) none = Range (e, s, d)",
+        "y, z, none",
+        s=lambda n, m: (n - 4) << 59,
+        e=lambda n, m: (n + 5) << 59,
+        d=lambda n, m: m << 58,
+    ),
+    "slice_without_limits_on_any_axis": row(
+        "float[n,m,3] x, int64[1] a",
+        "y = Slice (x, most, least, a, back) z = Slice (x, least, most, a, most)",
+        "y, z",
+        weights=f"""int64[1] most = {{{2**63 - 1}}}, int64[1] least = {{{-(2**63)}}},
+                    int64[1] back = {{{1 - 2**63}}}""",
+        a=lambda n, m: [n % 3],
+    ),
+    "halves_that_only_just_fit": row(
+        "float16[2,4] x, float16[4,2] w, float16[2] c",
+        """y = Gemm <alpha=0.25> (x, w, c) z = com.microsoft.FusedMatMul <alpha=0.25> (x, w)
+           n = Neg (y) s = Sum (y, z, n)""",
+        "y, z, s",
+        sizes=SIZES[:1],
+        x=lambda n, m: np.full((2, 4), 192),
+        w=lambda n, m: np.full((4, 2), 256),
+    ),
+    "top_none": row("float[n,m] x", "y, i = TopK (x, k)", "y, i", weights="int64[1] k = {0}"),
     "non_zero": row(
         "float[n,m] x",
         "p = Greater (x, t) y = NonZero (p)",
@@ -202,6 +250,24 @@ ROWS = {
              => (bool on, float[?] b, float[1] s) {
                on = Identity (go) s = ReduceMean (a) b = Concat <axis=0> (a, s) }>""",
         "y, z",
+    ),
+    "loop_counts_in_a_vector": row(
+        "float[n,m] x",
+        """c = Shape <end=1> (x) y, z = Loop (c, yes) <body = step (int64[1] i, bool[1] go)
+             => (bool[1] on, float[1,m] r, bool[1] s) {
+               on = Identity (go) r = Gather (x, i) s = Not (go) }>""",
+        "y, z",
+        weights="bool[1] yes = {1}",
+    ),
+    "loop_ended_by_its_body_alone": row(
+        "float[n] x",
+        " ".join(
+            f"""{name} = Loop ({most}, "") <body = step (int64 i, bool go) => (bool on, float[n] s)
+                  {{ on = Less (i, two) s = Neg (x) }}>"""
+            for name, most in (("y", "nine"), ("z", '""'))
+        ),
+        "y, z",
+        weights="int64 two = {2}, int64 nine = {9}",
     ),
     "loop_until_data_says": row(
         "float[n] x",

@@ -425,6 +425,15 @@ def test_writes_through_views_of_dynamic_size(ferrule, tmp_path):
     assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))
 
 
+@pytest.mark.filterwarnings("ignore:.*unit-size grids")
+def test_a_grid_of_one_row_lies_in_the_middle(ferrule, tmp_path):
+    def model(theta):
+        return functional.affine_grid(theta, (2, 1, 1, 3), align_corners=True)
+
+    inputs = [torch.randn(2, 2, 3)]
+    assert_matches(ferrule, write_case(tmp_path / "case", export(model, inputs), model, [inputs]))
+
+
 def test_quantised_layers_stay_in_integers(ferrule, tmp_path):
     import torch.ao.quantization.fx._decomposed  # registers the ops
 

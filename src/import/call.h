@@ -41,6 +41,7 @@ typedef struct {
 struct fr_subgraph {
   int parameter_count, result_count;
   void (*build)(fr_subgraph *body, const fr_argument *arguments, fr_argument *results);
+  const int *ranks; // that it declares for its parameters, each -1 if unknown; or NULL
 };
 
 static inline fr_argument fr_tensor_argument(fr_value tensor) {

@@ -125,9 +125,31 @@ static fr_value integer_range(fr_builder *b, fr_value start, fr_value end, fr_va
   return fr_cast(b, fr_iota(b, &(fr_shape){1, {count}}, formula), start->dtype);
 }
 
+// The distance between two i64 always fits in a u64.
+static fr_value count_wide_steps(fr_builder *b, fr_value start, fr_value end, fr_value step) {
+  fr_require_all(b, fr_cast(b, step, FR_BOOL), "the step is 0");
+  fr_value is_backward = fr_with_number(b, FR_LT, step, 0);
+  fr_value low = fr_select(b, is_backward, end, start),
+           high = fr_select(b, is_backward, start, end);
+  fr_value to_last = fr_cast(b, fr_shift(b, fr_sub(b, high, low), -1), FR_U64);
+  fr_value later = fr_div(b, to_last, fr_cast(b, fr_abs(b, step), FR_U64));
+  fr_value count = fr_shift(b, fr_with_number(b, FR_MIN, later, FR_MAX_SIZE), 1);
+  return fr_keep_where(b, fr_lt(b, low, high), count, 0);
+}
+
+// In f64, since a quotient just above a whole number could otherwise round down to it.
+static fr_value count_real_steps(fr_builder *b, fr_value start, fr_value end, fr_value step) {
+  start = fr_cast(b, start, FR_F64);
+  fr_value distance = fr_sub(b, fr_cast(b, end, FR_F64), start);
+  return fr_unary(b, FR_CEIL, fr_div(b, distance, fr_cast(b, step, FR_F64)));
+}
+
+// An i64 that comes from data, such as a time in nanoseconds, may be more than a formula holds.
 fr_value fr_range(fr_builder *b, fr_value start, fr_value end, fr_value step) {
-  if (!fr_is_float(start->dtype)) return integer_range(b, start, end, step);
-  fr_value steps = fr_unary(b, FR_CEIL, fr_div(b, fr_sub(b, end, start), step));
+  bool is_real = fr_is_float(start->dtype);
+  bool is_wide = start->dtype == FR_I64 && !(start->elements && end->elements && step->elements);
+  if (!is_real && !is_wide) return integer_range(b, start, end, step);
+  fr_value steps = (is_real ? count_real_steps : count_wide_steps)(b, start, end, step);
   fr_expr count = fr_checked_size(b, fr_greatest(fr_scalar_as_size(b, steps), 0));
   return fr_add(b, start, fr_mul(b, fr_cast(b, fr_positions(b, 1, 0, count), start->dtype), step));
 }

@@ -19,6 +19,13 @@ fr_value fr_matrix_product(fr_builder *b, fr_value x, fr_value y) {
 
 fr_value fr_scaled_product(fr_builder *b, fr_value x, fr_value y, fr_value addend, double alpha,
                            double beta) {
+  // A product in f16 may overflow where the scaled one does not.
+  if (x->dtype == FR_F16 && y->dtype == FR_F16 && fabs(alpha) < 1) {
+    x = fr_cast(b, x, FR_F32);
+    y = fr_cast(b, y, FR_F32);
+    if (addend) addend = fr_cast(b, addend, FR_F32);
+    return fr_cast(b, fr_scaled_product(b, x, y, addend, alpha, beta), FR_F16);
+  }
   fr_value product = fr_matrix_product(b, x, y);
   bool is_exact = fr_is_float(x->dtype) || (alpha == trunc(alpha) && beta == trunc(beta));
   fr_dtype dtype = is_exact ? x->dtype : FR_F64;

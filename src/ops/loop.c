@@ -74,7 +74,7 @@ static fr_value stack_up(const loop_builder *l, fr_value row, fr_expr steps, fr_
   if (b->status != FR_OK) return b->poison;
   fr_axes unknown = fr_axes_sized_since(&row->shape, l->first_inner_id);
   fr_shape shape = row->shape;
-  if (steps && !unknown) {
+  if (steps && !fr_is(steps, 0) && !unknown) {
     fr_expr map[FR_MAX_RANK];
     fr_identity_index(&shape, map);
     map[0] = NULL;

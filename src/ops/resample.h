@@ -23,7 +23,7 @@ typedef enum {
   FR_ALIGN_CROP,          // the same, over a part of the input
 } fr_alignment;
 
-typedef enum { FR_HALF_DOWN, FR_HALF_UP, FR_DOWN, FR_UP } fr_rounding;
+typedef enum { FR_HALF_DOWN, FR_HALF_UP, FR_DOWN, FR_UP, FR_UP_IF_SHRINKING } fr_rounding;
 
 typedef struct {
   fr_interpolation method;

@@ -77,7 +77,12 @@ static fr_value is_inside(fr_builder *b, fr_value coordinates, fr_expr size) {
   return fr_and(b, from_first, fr_le(b, coordinates, last));
 }
 
-static fr_value round_coordinates(fr_builder *b, fr_value c, fr_rounding rounding) {
+static fr_value round_coordinates(fr_builder *b, fr_value c, const fr_resized_axis *axis,
+                                  fr_rounding rounding) {
+  if (rounding == FR_UP_IF_SHRINKING) {
+    fr_value up = fr_unary(b, FR_CEIL, c), down = fr_floor(b, c);
+    return fr_select(b, fr_lt(b, axis->outputs, axis->inputs), up, down);
+  }
   if (rounding == FR_HALF_DOWN || rounding == FR_HALF_UP)
     c = fr_shift(b, c, rounding == FR_HALF_UP ? 0.5 : -0.5);
   return fr_unary(b, rounding == FR_HALF_UP || rounding == FR_DOWN ? FR_FLOOR : FR_CEIL, c);
@@ -89,7 +94,7 @@ static bool repeats_pixels(const fr_resized_axis *axis, const fr_resizing *how) 
   if (axis->whole_scale == 1 && how->alignment != FR_ALIGN_FIRST_SHIFTED) return true;
   if (how->method != FR_NEAREST || how->alignment == FR_ALIGN_CORNERS) return false;
   if (how->alignment == FR_ALIGN_FIRST || how->alignment == FR_ALIGN_FIRST_SHIFTED)
-    return how->rounding == FR_DOWN;
+    return how->rounding == FR_DOWN || how->rounding == FR_UP_IF_SHRINKING;
   return how->rounding == FR_HALF_DOWN || how->rounding == FR_HALF_UP;
 }
 
@@ -146,7 +151,8 @@ static fr_value resize_axis(fr_builder *b, fr_value x, int k, const fr_resized_a
   fr_expr size = fr_dim(b, x, k);
   fr_value coordinates = source_coordinates(b, size, axis, how->alignment);
   if (how->method == FR_NEAREST) {
-    fr_value pixels = clamped_pixels(b, round_coordinates(b, coordinates, how->rounding), size);
+    fr_value pixels =
+        clamped_pixels(b, round_coordinates(b, coordinates, axis, how->rounding), size);
     x = fr_take(b, x, k, as_table(b, pixels));
   } else {
     x = apply_filter(b, x, k, make_filter(b, coordinates, size, axis, how));

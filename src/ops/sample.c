@@ -120,7 +120,8 @@ fr_value fr_affine_grid(fr_builder *b, fr_value theta, const fr_shape *sizes, bo
     fr_value i = fr_cast(b, fr_positions(b, rank + 2, 1 + k, sizes->dim[k]), theta->dtype);
     fr_value span =
         fr_size_as(b, fr_greatest(fr_minus(sizes->dim[k], aligns_corners), 1), i->dtype);
-    fr_value c = fr_shift(b, fr_div(b, fr_shift(b, fr_scale(b, i, 2), !aligns_corners), span), -1);
+    fr_value last = fr_size_as(b, fr_minus(sizes->dim[k], 1), i->dtype);
+    fr_value c = fr_div(b, fr_sub(b, fr_scale(b, i, 2), last), span);
     grid = fr_add(b, grid, fr_mul(b, c, fr_pick(b, theta, rank + 2, fr_size(b, rank - 1 - k))));
   }
   return grid;

@@ -117,8 +117,13 @@ fr_expr fr_lists_axis(fr_builder *b, fr_sizes axes, int axis) {
 }
 
 fr_expr fr_entry_for_axis(fr_sizes axes, const fr_expr *values, int axis, fr_expr fallback) {
-  for (int i = 0; i < axes.count; i++)
-    fallback = fr_choose(fr_equal(axes.at[i], axis), values[i], fallback);
+  for (int i = 0; i < axes.count; i++) {
+    fr_expr is_named = fr_equal(axes.at[i], axis), value = values[i];
+    // A choice is a difference, which would overflow for the numbers that mean "no limit".
+    if (!fr_is_constant(is_named) && fr_is_constant(value))
+      value = fr_least(fr_greatest(value, -2 * FR_MAX_SIZE), 2 * FR_MAX_SIZE);
+    fallback = fr_choose(is_named, value, fallback);
+  }
   return fallback;
 }
 

@@ -42,7 +42,8 @@ fr_sizes fr_first_axes(fr_builder *b, int count);
 fr_sizes fr_normal_axes(fr_builder *b, fr_sizes axes, int rank);
 // The condition that `axis` is among `axes`.
 fr_expr fr_lists_axis(fr_builder *b, fr_sizes axes, int axis);
-// values[j] where axes[j] is `axis`, or `fallback` if there is no such j.
+// values[j] where axes[j] is `axis`, or `fallback` if there is no such j. A value far past
+// FR_MAX_SIZE may come back as one that is less far past it.
 fr_expr fr_entry_for_axis(fr_sizes axes, const fr_expr *values, int axis, fr_expr fallback);
 // Returns false if only the run can tell which axes these are.
 bool fr_known_axes(fr_sizes axes, fr_axes *set);

@@ -45,7 +45,7 @@ static fr_value branch(fr_builder *b, fr_call *call) {
 enum { FIRST_CARRIED = 2 };
 
 // The body takes (number, condition, carried...) and gives (condition, carried..., yielded...).
-// Inside a step the condition is true. A loop that was given none pays no heed to the body's.
+// Inside a step the condition is true. Either of the first two may be declared as a vector.
 static fr_value loop_step(fr_builder *b, void *state, fr_value number, const fr_argument *carried,
                           fr_argument *results) {
   const fr_call *call = state;
@@ -54,18 +54,22 @@ static fr_value loop_step(fr_builder *b, void *state, fr_value number, const fr_
   fr_argument *out = FR_NEW(b->arena, fr_argument, body->result_count);
   in[0] = fr_tensor_argument(number);
   in[1] = fr_tensor_argument(fr_integer(b, FR_BOOL, true));
+  for (int i = 0; i < FIRST_CARRIED && body->ranks; i++)
+    if (body->ranks[i] == 1) in[i].tensor = fr_insert_axis(b, in[i].tensor, 0);
   for (int i = FIRST_CARRIED; i < body->parameter_count; i++) in[i] = *carried++;
   body->build(body, in, out);
   for (int i = 0; i < call->result_count; i++) results[i] = out[1 + i];
-  if (!fr_has(call, "cond")) return NULL;
-  return fr_cast(b, fr_as_scalar(b, fr_as_tensor(b, out[0])), FR_BOOL);
+  fr_value goes_on = fr_cast(b, fr_as_scalar(b, fr_as_tensor(b, out[0])), FR_BOOL);
+  if (!fr_has(call, "M") && !fr_has(call, "cond") && goes_on->elements &&
+      fr_is(goes_on->elements[0], 1) && !number->elements)
+    return fr_reject(b, FR_INVALID, "it never ends");
+  return goes_on;
 }
 
 static fr_value loop(fr_builder *b, fr_call *call) {
   int carried = call->operand_count > FIRST_CARRIED ? call->operand_count - FIRST_CARRIED : 0;
   if (call->result_count == 0 || call->result_count < carried)
     return fr_reject(b, FR_INVALID, "it has too few outputs");
-  if (!fr_has(call, "M") && !fr_has(call, "cond")) return fr_reject(b, FR_INVALID, "it never ends");
   if (!fr_body_fits(b, fr_get_body(call, "body"), FIRST_CARRIED + carried, 1 + call->result_count))
     return b->poison;
   fr_carrying_loop plan = {.initial = carried ? call->operands + FIRST_CARRIED : NULL,

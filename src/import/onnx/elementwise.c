@@ -184,7 +184,7 @@ const fr_row fr_onnx_elementwise[] = {
     {"Softsign", 1, "X", .unary = fr_softsign, .widens = true},
     {"Sqrt", 1, "X", .op = FR_SQRT},
     {"Sub", 1, "A, B", .op = FR_SUB},
-    {"Sum", 1, "X, others...", .lower = fold_operands, .op = FR_ADD},
+    {"Sum", 1, "X, others...", .lower = fold_operands, .op = FR_ADD, .widens = true},
     {"SwiGLU", 28, "X, B; alpha=1", .lower = swiglu, .widens = true},
     {"Swish", 24, "X; alpha=1", .lower = swish, .widens = true},
     {"Tan", 7, "X", .unary = fr_tan, .widens = true},

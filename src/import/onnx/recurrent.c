@@ -100,6 +100,12 @@ static void add_weights(const network *net, int direction, int gates, fr_recurre
         fr_span(b, peepholes, 0, fr_times(net->hidden, layer->block[gate]), net->hidden);
 }
 
+// As in ONNX Runtime, a sequence of length 0 ends with zeros, whatever state it started with.
+static fr_value last_state(fr_builder *b, fr_value state, fr_value lengths) {
+  if (!lengths) return state;
+  return fr_keep_where(b, fr_number_with(b, FR_LT, 0, fr_as_line(b, lengths, 2, 0)), state, 0);
+}
+
 // `layer` has the cell and its options. The results are every hidden state, then the last states.
 static fr_value run_layer(fr_builder *b, fr_call *call, fr_recurrence layer, int gates) {
   enum { FORWARD, REVERSE, BOTH };
@@ -126,7 +132,8 @@ static fr_value run_layer(fr_builder *b, fr_call *call, fr_recurrence layer, int
     fr_value states[2] = {initial_state(&net, "initial_h", d)};
     states[1] = initial_state(&net, "initial_c", d);
     outputs[0][d] = fr_insert_axis(b, fr_recur(b, &layer, x, states), 1);
-    for (int i = 0; i < 2; i++) outputs[1 + i][d] = fr_insert_axis(b, states[i], 0);
+    for (int i = 0; i < 2; i++)
+      outputs[1 + i][d] = fr_insert_axis(b, last_state(b, states[i], layer.lengths), 0);
   }
   for (int i = 1; i < (layer.cell == FR_LSTM_CELL ? 3 : 2); i++)
     fr_give(call, i,

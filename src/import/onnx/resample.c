@@ -135,8 +135,8 @@ static fr_value upsample(fr_builder *b, fr_call *call) {
   for (int k = 0; k < rank; k++)
     axes[k] = by_scale(b, x->shape.dim[k],
                        scales ? element(b, scales, k) : fr_number(b, FR_F32, stated->numbers[k]));
-  return fr_resize(b, x, axes,
-                   &(fr_resizing){method_of(call), FR_ALIGN_FIRST, FR_DOWN, .sharpness = -0.75});
+  fr_resizing how = {method_of(call), FR_ALIGN_FIRST, FR_UP_IF_SHRINKING, .sharpness = -0.75};
+  return fr_resize(b, x, axes, &how);
 }
 
 // ---- Sampling

@@ -128,7 +128,10 @@ static fr_argument body_argument(const scope *s, const fr_onnx_attribute *attrib
                                  const char *place) {
   fr_arena *arena = s->importer->b->arena;
   const fr_onnx_graph *graph = attribute->graph;
-  graph_body body = {{graph->inputs.count, graph->outputs.count, build_body},
+  int *ranks = FR_NEW(arena, int, graph->inputs.count);
+  for (int i = 0; i < graph->inputs.count; i++)
+    ranks[i] = graph->inputs.items[i].has_shape ? graph->inputs.items[i].dims.count : -1;
+  graph_body body = {{graph->inputs.count, graph->outputs.count, build_body, ranks},
                      graph,
                      s,
                      fr_format(arena, "%s: %s", place, attribute->name)};

@@ -87,9 +87,21 @@ static fr_attention_inputs unpack_heads(fr_builder *b, const fr_call *call) {
   return in;
 }
 
+// Of the positions that it is given, a first prompt takes only the very first, and counts from it.
+static fr_value rotary_positions(fr_builder *b, const fr_call *call, fr_value places,
+                                 fr_expr total) {
+  fr_value given = fr_get_tensor(call, "position_ids");
+  if (!given || !fr_get_flag(call, "do_rotary")) return places;
+  const fr_shape *tokens = &places->shape;
+  given = fr_broadcast(b, fr_cast(b, given, FR_I64), tokens);
+  fr_value first = fr_view(b, given, tokens, (fr_expr[]){fr_size(b, 0), fr_size(b, 0)});
+  fr_value counted = fr_add(b, first, fr_positions(b, 2, 1, tokens->dim[1]));
+  return fr_select(b, fr_size_as(b, fr_equal(total, tokens->dim[1]), FR_BOOL), counted, given);
+}
+
 // A query or a key, by its letter, after its optional norm and rotation.
 static fr_value positioned(fr_builder *b, const fr_call *call, fr_value x, char letter,
-                           fr_value places) {
+                           fr_value positions) {
   fr_value weights = fr_get_tensor(call, fr_format(b->arena, "%c_norm_weight", letter));
   if (weights) {
     const char *own = fr_format(b->arena, "%c_norm_epsilon", letter);
@@ -99,9 +111,7 @@ static fr_value positioned(fr_builder *b, const fr_call *call, fr_value x, char 
     x = fr_cast(b, fr_scale_and_bias(b, y, weights, NULL), x->dtype);
   }
   if (!fr_get_flag(call, "do_rotary")) return x;
-  fr_value given = fr_get_tensor(call, "position_ids");
-  if (given) places = fr_broadcast(b, given, &places->shape);
-  return rotate(b, call, x, places, NULL, fr_get_flag(call, "rotary_interleaved"));
+  return rotate(b, call, x, positions, NULL, fr_get_flag(call, "rotary_interleaved"));
 }
 
 // The cache grows to `total` positions if it is shorter, and takes x at `places`.
@@ -146,11 +156,12 @@ static fr_value group_query_attention(fr_builder *b, fr_call *call) {
   counts = counts ? fr_cast(b, counts, FR_I64) : fr_size_scalar(b, tokens.dim[1]);
   fr_value starts = fr_with_number(b, FR_MAX, fr_sub(b, lengths, counts), 0);
   fr_value places = fr_conform(b, counting_from(b, starts, tokens.dim[1]), &tokens);
+  fr_value positions = rotary_positions(b, call, places, total);
 
   fr_dtype dtype = in.query->dtype, wide = fr_compute_dtype(dtype);
-  in.query = fr_cast(b, positioned(b, call, in.query, 'q', places), wide);
+  in.query = fr_cast(b, positioned(b, call, in.query, 'q', positions), wide);
   fr_value key = cached(b, fr_get_tensor(call, "past_key"),
-                        positioned(b, call, in.key, 'k', places), places, total);
+                        positioned(b, call, in.key, 'k', positions), places, total);
   fr_value value = cached(b, fr_get_tensor(call, "past_value"), in.value, places, total);
   fr_give(call, 1, key);
   fr_give(call, 2, value);

@@ -48,7 +48,7 @@ static fr_value factor(fr_builder *b, const fr_call *call, const char *name) {
 
 static fr_value matmul(fr_builder *b, fr_call *call) {
   fr_value x = factor(b, call, "A");
-  return fr_scale(b, fr_matrix_product(b, x, factor(b, call, "B")), fr_get_number(call, "alpha"));
+  return fr_scaled_product(b, x, factor(b, call, "B"), NULL, fr_get_number(call, "alpha"), 0);
 }
 
 static fr_value gemm(fr_builder *b, fr_call *call) {

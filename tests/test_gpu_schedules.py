@@ -127,6 +127,18 @@ def test_long_work_is_shared_among_workgroups(ferrule, tmp_path, name):
     assert int(counts[0]) >= 100, plan
 
 
+def assert_gives(ferrule, model, inputs, expected):
+    process = ferrule(
+        "run",
+        model,
+        "--target=opencl",
+        *saved(model.parent, "input", inputs),
+        *saved(model.parent, "expected_output", [expected]),
+        env={"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"},
+    )
+    assert process.returncode == 0, process.stdout + process.stderr
+
+
 def test_keys_after_the_last_kept_block_are_not_read(ferrule, tmp_path):
     model = write_model(
         tmp_path,
@@ -141,12 +153,30 @@ def test_keys_after_the_last_kept_block_are_not_read(ferrule, tmp_path):
     weights = np.exp(q @ k.T + bias)
     expected = weights @ v / weights.sum(1, keepdims=True)
     v[192:] = np.nan
-    process = ferrule(
-        "run",
-        model,
-        "--target=opencl",
-        *saved(tmp_path, "input", [q, k, v, bias]),
-        *saved(tmp_path, "expected_output", [expected]),
-        env={"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"},
+    assert_gives(ferrule, model, [q, k, v, bias], expected)
+
+
+# The heads have ordinary scores, none but -inf, and a NaN. The last two have a NaN value too.
+@pytest.mark.parametrize(
+    ("rule", "empty", "spoilt"),
+    [("nan_stays", np.nan, np.nan), ("empty_is_zero", 0, np.nan), ("nan_is_zero", 0, 0)],
+)
+def test_one_query_follows_the_rule_for_rows(ferrule, tmp_path, rule, empty, spoilt):
+    model = write_model(
+        tmp_path,
+        "%q: f32[3,1,2], %v: f32[3,70,2], %bias: f32[3,1,70]",
+        f"""%z: f32[] = constant 1; %k: f32[3,70,2] = view %z []; %ones: f32[3,1,70] = view %z []
+        %keep: bool[3,1,70] = iota 1
+        %y = attention %q, %k, %v, %ones, %bias, %keep, %ones rows={rule}""",
     )
-    assert process.returncode == 0, process.stdout + process.stderr
+    v = np.random.default_rng(0).standard_normal((3, 70, 2), np.float32)
+    bias = np.zeros((3, 1, 70), np.float32)
+    bias[1], bias[2, 0, 5], v[1:, 9] = -np.inf, np.nan, np.nan
+    expected = np.array([[v[0].mean(0)], [[empty] * 2], [[spoilt] * 2]], np.float32)
+    assert_gives(ferrule, model, [np.ones((3, 1, 2), np.float32), v, bias], expected)
+
+
+def test_a_running_product_stays_0_though_later_factors_would_overflow(ferrule, tmp_path):
+    model = write_model(tmp_path, "%x: f32[600]", "%y = scan %x combine=mul axis=0")
+    x = np.arange(600, dtype=np.float32)
+    assert_gives(ferrule, model, [x], x.cumprod())

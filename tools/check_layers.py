@@ -23,7 +23,7 @@ MAY_USE: dict[str, set[str]] = {
     "plan": {"graph", "kernel", "module"},
     "codegen": {"graph", "kernel", "plan", "machine", "module"},
     "runtime": {"tensorio", "module"},
-    "verify": {"graph", "reference", "plan", "runtime"},
+    "verify": {"graph", "reference", "machine", "plan", "runtime"},
     "cli": {"tensorio"},
 }
 MAY_USE["compiler"] = set(MAY_USE) - {"cli"}

@@ -118,10 +118,14 @@ bool fr_same_shape(const fr_shape *a, const fr_shape *b) {
   return a->rank == b->rank;
 }
 
-fr_expr fr_shape_count(fr_expr_pool *pool, const fr_shape *shape) {
+fr_expr fr_size_of_axes(fr_expr_pool *pool, const fr_shape *shape, int first, int end) {
   fr_expr count = fr_int(pool, 1);
-  for (int k = 0; k < shape->rank; k++) count = fr_times(count, shape->dim[k]);
+  for (int k = first; k < end && k < shape->rank; k++) count = fr_times(count, shape->dim[k]);
   return count;
+}
+
+fr_expr fr_shape_count(fr_expr_pool *pool, const fr_shape *shape) {
+  return fr_size_of_axes(pool, shape, 0, shape->rank);
 }
 
 int64_t fr_static_count(const fr_shape *shape) {

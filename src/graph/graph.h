@@ -320,6 +320,8 @@ bool fr_can_fail(fr_value x);
 fr_origin fr_join_origins(fr_arena *arena, fr_origin a, fr_origin b);
 
 bool fr_same_shape(const fr_shape *a, const fr_shape *b);
+// The elements in the axes from `first` to before `end`, which may lie past the last.
+fr_expr fr_size_of_axes(fr_expr_pool *pool, const fr_shape *shape, int first, int end);
 fr_expr fr_shape_count(fr_expr_pool *pool, const fr_shape *shape);
 // The number of elements, which saturates, or -1 if a size is dynamic.
 int64_t fr_static_count(const fr_shape *shape);

@@ -70,6 +70,19 @@ fr_winograd fr_measure_winograd(fr_value conv) {
   return sizes;
 }
 
+bool fr_suits_winograd(fr_value conv) {
+  enum { FEWEST_CHANNELS = 16 };
+  const fr_conv_geometry *geometry = conv->is.conv;
+  if (geometry->groups != 1 || fr_static_count(&conv->in[1]->shape) <= 0) return false;
+  fr_winograd sizes = fr_measure_winograd(conv);
+  bool has_taps = false;
+  for (int k = 0; k < sizes.spatial; k++) {
+    if (geometry->stride[k] != 1 || geometry->dilation[k] != 1) return false;
+    has_taps |= sizes.axes[k].taps > 1;
+  }
+  return has_taps && fr_min64(sizes.inputs, sizes.outputs) >= FEWEST_CHANNELS;
+}
+
 bool fr_is_known_winograd(fr_value conv) {
   if (fr_static_count(&conv->in[1]->shape) <= 0) return false;
   fr_winograd sizes = fr_measure_winograd(conv);
@@ -93,7 +106,6 @@ enum {
   CACHE_BYTES_A_CYCLE = 12, // from the third cache
   SHARED_CACHE = 4 << 20,   // bytes of it that can be counted on
   TILE_OVERHEAD = 30,       // cycles to start and store a register tile
-  FEWEST_CHANNELS = 16,
 };
 
 static int64_t points_of(const fr_winograd *conv) {
@@ -241,7 +253,6 @@ static void try_tiles(choice *c, fr_winograd conv, int k) {
 bool fr_winograd_pays(const fr_machine *machine, fr_winograd *conv, int largest_weight) {
   int transformed = 0;
   for (int k = 0; k < conv->spatial; k++) transformed += conv->axes[k].taps > 1;
-  if (!transformed || fr_min64(conv->inputs, conv->outputs) < FEWEST_CHANNELS) return false;
   fr_tile tile = fr_choose_tile(machine, conv->dtype, 0, conv->outputs, 0);
   conv->panel = tile.vectors * tile.lanes;
   // It has to win clearly to be worth its larger weights.

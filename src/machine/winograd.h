@@ -36,6 +36,8 @@ typedef struct {
   int panel;
 } fr_winograd;
 
+// Whether an FR_CONV is of a kind that this way can serve, on a machine where it pays.
+bool fr_suits_winograd(fr_value conv);
 // Whether an FR_CONV with a panel, which may come from IR text, has a way that is described here.
 bool fr_is_known_winograd(fr_value conv);
 // Of an FR_CONV whose weights have a static shape.

@@ -1,21 +1,15 @@
 // collectives.c: each collective is a pattern of traffic.
 #include "ops/collectives.h"
 
-static fr_expr count_from(fr_builder *b, const fr_shape *shape, int axis) {
-  fr_expr count = fr_size(b, 1);
-  for (int k = axis; k < shape->rank; k++) count = fr_times(count, shape->dim[k]);
-  return count;
-}
-
 fr_value fr_all_gather(fr_builder *b, fr_value x, fr_expr ranks) {
-  fr_expr count = count_from(b, &x->shape, 0);
+  fr_expr count = fr_shape_count(b->pool, &x->shape);
   fr_shape shape = {1, {ranks}};
   fr_add_dims(b, &shape, &x->shape, 0, x->shape.rank);
   return fr_exchange(b, x, (fr_traffic){ranks, fr_size(b, 0), count, count}, &shape);
 }
 
 fr_value fr_all_to_all(fr_builder *b, fr_value x) {
-  fr_expr ranks = fr_dim(b, x, 0), part = count_from(b, &x->shape, 1);
+  fr_expr ranks = fr_dim(b, x, 0), part = fr_size_of_axes(b->pool, &x->shape, 1, x->shape.rank);
   fr_traffic traffic = {ranks, fr_times(fr_axis(0, ranks), part), part, part};
   return fr_exchange(b, x, traffic, &x->shape);
 }
@@ -24,7 +18,8 @@ fr_value fr_all_to_all_uneven(fr_builder *b, fr_value x, fr_sizes sent, fr_sizes
   if (sent.count != received.count || sent.count == 0)
     return fr_reject(b, FR_INVALID, "it sends %d parts and receives %d", sent.count,
                      received.count);
-  fr_expr zero = fr_size(b, 0), row = count_from(b, &x->shape, 1), rows = zero;
+  fr_expr zero = fr_size(b, 0), row = fr_size_of_axes(b->pool, &x->shape, 1, x->shape.rank),
+          rows = zero;
   fr_traffic traffic = {fr_size(b, sent.count), zero, zero, zero};
   fr_shape shape = x->shape;
   shape.dim[0] = zero;
@@ -45,7 +40,8 @@ fr_value fr_all_to_all_uneven(fr_builder *b, fr_value x, fr_sizes sent, fr_sizes
 fr_value fr_broadcast_from(fr_builder *b, fr_value x, fr_expr source, fr_expr rank, fr_expr ranks) {
   fr_require(b, fr_least(fr_nonneg(source), fr_at_least(ranks, fr_plus(source, 1))),
              "the source is rank {}, but there are {}", source, ranks);
-  fr_expr count = count_from(b, &x->shape, 0), is_source = fr_equal(fr_axis(0, ranks), source);
+  fr_expr count = fr_shape_count(b->pool, &x->shape),
+          is_source = fr_equal(fr_axis(0, ranks), source);
   fr_expr sent = fr_choose(fr_equal(rank, source), count, fr_minus(is_source, 1));
   fr_traffic traffic = {ranks, fr_size(b, 0), sent, fr_times(is_source, count)};
   return fr_exchange(b, x, traffic, &x->shape);

@@ -23,7 +23,7 @@ static fr_value by_tap(fr_builder *b, fr_value x, const fr_shape *result, fr_exp
   fr_shape given = *result, shape = {5, {fr_times(result->dim[0], groups), fr_size(b, 1), taps}};
   given.dim[1] = fr_times(fr_times(groups, taps), parts);
   shape.dim[3] = fr_size(b, parts);
-  shape.dim[4] = fr_size_of_axes(b, result, 2, result->rank);
+  shape.dim[4] = fr_size_of_axes(b->pool, result, 2, result->rank);
   return fr_reshape(b, fr_conform(b, x, &given), &shape);
 }
 

@@ -184,7 +184,7 @@ fr_value fr_nonzero(fr_builder *b, fr_value x) {
   int rank = x->shape.rank;
   fr_expr strides[FR_MAX_RANK], sizes[FR_MAX_RANK];
   for (int k = 0; k < rank; k++) {
-    strides[k] = fr_greatest(fr_size_of_axes(b, &x->shape, k + 1, rank), 1);
+    strides[k] = fr_greatest(fr_size_of_axes(b->pool, &x->shape, k + 1, rank), 1);
     sizes[k] = fr_greatest(x->shape.dim[k], 1);
   }
   fr_value positions = fr_nonzero_positions(b, x);

@@ -140,9 +140,10 @@ fr_value fr_accumulate(fr_builder *b, fr_value x, fr_expr axis, fr_combine combi
   for (int k = 0; k < x->shape.rank; k++) {
     const fr_expr *dim = x->shape.dim;
     fr_expr is_axis = fr_equal(axis, k);
-    sizes[0] = fr_choose(is_axis, fr_size_of_axes(b, &x->shape, 0, k), sizes[0]);
+    sizes[0] = fr_choose(is_axis, fr_size_of_axes(b->pool, &x->shape, 0, k), sizes[0]);
     sizes[1] = fr_choose(is_axis, dim[k], sizes[1]);
-    sizes[2] = fr_choose(is_axis, fr_size_of_axes(b, &x->shape, k + 1, x->shape.rank), sizes[2]);
+    sizes[2] =
+        fr_choose(is_axis, fr_size_of_axes(b->pool, &x->shape, k + 1, x->shape.rank), sizes[2]);
   }
   fr_shape three = fr_shape_of_sizes(b, (fr_sizes){sizes, 3});
   fr_value folded = fr_reshape(b, x, &three);

@@ -138,12 +138,6 @@ bool fr_known_axes(fr_sizes axes, fr_axes *set) {
 
 // ---- Shapes
 
-fr_expr fr_size_of_axes(fr_builder *b, const fr_shape *shape, int first, int end) {
-  fr_expr product = fr_size(b, 1);
-  for (int k = first; k < end && k < shape->rank; k++) product = fr_times(product, shape->dim[k]);
-  return product;
-}
-
 void fr_add_dims(fr_builder *b, fr_shape *shape, const fr_shape *from, int first, int end) {
   for (int k = first; k < end && k < from->rank; k++) fr_add_dim(b, shape, from->dim[k]);
 }
@@ -187,7 +181,7 @@ fr_value fr_insert_axis(fr_builder *b, fr_value x, int axis) {
 }
 
 fr_value fr_merge_axes(fr_builder *b, fr_value x, int first, int end) {
-  fr_expr size = fr_size_of_axes(b, &x->shape, first, end);
+  fr_expr size = fr_size_of_axes(b->pool, &x->shape, first, end);
   return replace_axes(b, x, first, end, &size, 1);
 }
 

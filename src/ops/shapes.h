@@ -50,8 +50,6 @@ bool fr_known_axes(fr_sizes axes, fr_axes *set);
 
 // ---- Shapes
 
-// The product of the sizes of axes [first, end).
-fr_expr fr_size_of_axes(fr_builder *b, const fr_shape *shape, int first, int end);
 // Adds axes [first, end) of `from` at the end of `shape`.
 void fr_add_dims(fr_builder *b, fr_shape *shape, const fr_shape *from, int first, int end);
 // A shape of this rank whose sizes are 1, but for `size` at `axis`.

@@ -6,11 +6,7 @@
 #include "passes/quantised.h"
 
 static bool may_be_transformed(fr_value conv) {
-  const fr_conv_geometry *geometry = conv->is.conv;
-  for (int k = 0; k < conv->shape.rank - 2; k++)
-    if (geometry->stride[k] != 1 || geometry->dilation[k] != 1) return false;
-  return !conv->is.panel && !conv->is_fixed && geometry->groups == 1 && conv->in[1]->is_fixed &&
-         !fr_is_empty(&conv->in[1]->shape);
+  return !conv->is.panel && !conv->is_fixed && conv->in[1]->is_fixed && fr_suits_winograd(conv);
 }
 
 // The Kronecker product of each axis's G: [points, taps].

@@ -7,9 +7,7 @@
 
 // The elements in the axes from `axis` on.
 static fr_expr run_from(fr_expr_pool *pool, const fr_shape *shape, int axis) {
-  fr_expr run = fr_int(pool, 1);
-  for (int k = axis; k < shape->rank; k++) run = fr_times(run, shape->dim[k]);
-  return run;
+  return fr_size_of_axes(pool, shape, axis, shape->rank);
 }
 
 fr_slot fr_slot_in(const fr_map *slots, fr_value concat, fr_expr start) {

@@ -2,6 +2,7 @@
 #include "verify/error_bounds.h"
 
 #include "graph/builder.h"
+#include "machine/winograd.h"
 
 #include <float.h>
 #include <math.h>
@@ -249,13 +250,7 @@ static fr_value tile_rounding(fr_builder *b, fr_dtype dtype, fr_value size) {
 }
 
 static bool may_go_winograds_way(fr_value conv) {
-  enum { FEWEST_CHANNELS = 16 };
-  const fr_conv_geometry *geometry = conv->is.conv;
-  bool is_dense = geometry->groups == 1;
-  for (int k = 0; k < conv->shape.rank - 2; k++)
-    is_dense &= geometry->stride[k] == 1 && geometry->dilation[k] == 1;
-  return conv->is.panel || (is_dense && conv->dtype == FR_F32 &&
-                            conv->in[0]->shape.dim[conv->shape.rank - 1]->low >= FEWEST_CHANNELS);
+  return conv->is.panel || (conv->dtype == FR_F32 && fr_suits_winograd(conv));
 }
 
 static fr_value product_error(fr_builder *b, fr_value node, const bounded *in) {

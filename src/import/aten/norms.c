@@ -98,7 +98,7 @@ static void update_running(fr_builder *b, fr_aten_op *op, fr_axes axes) {
   static const char *const names[] = {"running_mean", "running_var"};
   fr_value x = fr_self(op);
   fr_moments moments = fr_moments_of(b, x, axes);
-  fr_expr count = fr_size_of_axes(b, &x->shape, 2, x->shape.rank);
+  fr_expr count = fr_size_of_axes(b->pool, &x->shape, 2, x->shape.rank);
   if (fr_has_axis(axes, 0)) count = fr_times(count, fr_dim(b, x, 0));
   fr_value seen[] = {moments.mean, fr_sum_of_squares(b, moments.deviations, axes)};
   seen[1] = fr_div(b, seen[1], fr_size_as(b, fr_minus(count, 1), x->dtype));

@@ -159,7 +159,7 @@ static grouping group(fr_builder *b, const fr_shape *space, const fr_axes *group
       g.loop[g.apart.rank] = loop;
       g.apart.dim[g.apart.rank++] = space->dim[loop];
     }
-    fr_add_dim(b, &g.together, fr_size_of_axes(b, &g.apart, first, g.apart.rank));
+    fr_add_dim(b, &g.together, fr_size_of_axes(b->pool, &g.apart, first, g.apart.rank));
   }
   return g;
 }

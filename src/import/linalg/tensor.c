@@ -100,7 +100,8 @@ static void lower_collapse(fr_mlir_importer *m, const fr_mlir_op *op) {
   fr_linalg_list groups = read_groups(m, op, x->shape.rank);
   fr_shape shape = {0};
   for (int i = 0, first = 0; i < groups.count; first += (int)groups.at[i++])
-    fr_add_dim(m->b, &shape, fr_size_of_axes(m->b, &x->shape, first, first + (int)groups.at[i]));
+    fr_add_dim(m->b, &shape,
+               fr_size_of_axes(m->b->pool, &x->shape, first, first + (int)groups.at[i]));
   fr_mlir_give(m, op, 0, fr_reshape(m->b, x, &shape));
 }
 

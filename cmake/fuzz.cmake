@@ -13,7 +13,7 @@ target_sources(findings_test PRIVATE ${command_parts})
 target_link_libraries(findings_test PRIVATE fuzz_targets)
 
 if(FERRULE_FUZZ)
-  ferrule_objects(reader_objects formats graph ops import reference)
+  ferrule_objects(reader_objects formats graph ops import reference machine passes shard state)
   add_executable(fuzz_readers ${command_parts})
   target_link_libraries(fuzz_readers PRIVATE fuzzer_objects fuzz_targets reader_objects
                         runtime_objects PkgConfig::archives m Threads::Threads)

@@ -93,7 +93,8 @@ def arrays() -> Iterator[bytes]:
 
 
 def stored_tensors() -> Iterator[bytes]:
-    """A small file of each format of parameters, and for GGUF one for each type."""
+    """A small file of each format of parameters, and for GGUF one for each type; an index of
+    such files; and the header of prepared weights."""
     table = {"a": {"dtype": "F32", "shape": [2, 1], "data_offsets": [0, 8]}}
     header = json.dumps({**table, "__metadata__": {"\u00e9\U0001f600\n": "a"}}).encode()
     yield struct.pack("<Q", len(header)) + header + bytes(8)
@@ -113,6 +114,8 @@ def stored_tensors() -> Iterator[bytes]:
     entries += struct.pack("<QI", 96, 1) + common + struct.pack("<Q16sB11x", 8, b"ab", 2)
     segments = (88, len(entries), 88 + len(entries), len(notes), 88, 8)
     yield b"IRPA" + struct.pack("<I10Q", 0, 88, 0, 0, 2, *segments) + entries + notes
+    yield json.dumps({"metadata": {}, "weight_map": {"a": "weights.bin", "b": "none"}}).encode()
+    yield b"\x89FRW\r\n\x1a\n" + struct.pack("<II6Q", 1, 0, 1 << 16, 0, 0, 0, 0, 0)
 
 
 def keep(folder: Path, target: str, content: bytes) -> None:

@@ -8,6 +8,9 @@
 // Far less than a user's file may spend, so that one which expands without end costs little time.
 enum { FUZZ_LEEWAY = 8 << 20 };
 
+// Where a file claims to lie. Files that it may name are there.
+#define FUZZ_FOLDER "fuzz/external/"
+
 typedef struct {
   fr_arena *arena;
   fr_bytes file;

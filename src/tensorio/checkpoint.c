@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 #include "base/report.h"
-#include "tensorio/json.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,16 +24,13 @@ static const char *stamp_of(fr_arena *arena, const struct stat *facts) {
                    (intmax_t)facts->st_ctim.tv_sec, facts->st_ctim.tv_nsec);
 }
 
-static fr_status read_index(const reader *r, const char *path, const fr_json *files);
-
 static fr_status read_file(const reader *r, const char *path, bool may_be_index) {
   fr_tensor_file file = {r->arena, .name = path, r->tensors, r->report};
   struct stat before, after;
   bool is_regular = stat(path, &before) == 0 && S_ISREG(before.st_mode);
   FR_TRY(fr_map_file(r->arena, path, &file.bytes, r->report));
   const fr_json *index = may_be_index ? fr_json_read(r->arena, file.bytes) : NULL;
-  if (index && index->kind == FR_JSON_OBJECT)
-    return read_index(r, path, fr_json_member(index, "weight_map", FR_JSON_OBJECT));
+  if (index && index->kind == FR_JSON_OBJECT) return fr_read_index(&file, index);
   int first = r->tensors->count;
   FR_TRY(fr_read_tensor_file(&file));
   if (!is_regular || stat(path, &after) != 0) return FR_OK;
@@ -53,7 +49,10 @@ static fr_status read_member(const reader *r, const char *path, bool may_be_inde
 }
 
 // Every shard is tried, so that one run names all that are missing.
-static fr_status read_index(const reader *r, const char *path, const fr_json *files) {
+fr_status fr_read_index(const fr_tensor_file *file, const fr_json *index) {
+  const reader *r = &(reader){file->arena, file->tensors, file->report};
+  const char *path = file->name;
+  const fr_json *files = fr_json_member(index, "weight_map", FR_JSON_OBJECT);
   if (!files)
     return fr_fail(r->report, FR_INVALID, path,
                    "this JSON is no safetensors index: it has no weight_map");

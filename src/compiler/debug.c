@@ -227,6 +227,8 @@ fr_status fr_model_verify(fr_model *model, size_t function, const fr_tensor *inp
   if (verdict) *verdict = NULL;
   if (!model || !verdict || (input_count && !inputs))
     return fr_fail(report, FR_INVALID, "", "fr_model_verify was given NULL");
+  if (checks & ~(uint32_t)FR_CHECK_FINITE)
+    return fr_fail(report, FR_UNSUPPORTED, "", "one of the checks needs a newer Ferrule");
   inquiry q = {model, function, inputs, input_count, report, .checks = checks};
   FR_TRY(fr_arena_run(&model->arena, verify, &q, report));
   *verdict = q.verdict;

@@ -47,6 +47,8 @@ static void check_seed(const void *row, fr_arena *arena) {
   assert_int_equal(fr_model_open_memory(text, strlen(text), "test", NULL, &model, report), FR_OK);
   fr_arena_defer(arena, close_model, model);
   const fr_verdict *verdict;
+  assert_int_equal(fr_model_verify(model, 0, inputs, count, 1U << 20, &verdict, NULL),
+                   FR_UNSUPPORTED);
   if (fr_model_verify(model, 0, inputs, count, 0, &verdict, report) != FR_OK ||
       verdict->outcome == FR_DIFFERS)
     fail_msg("%s%s", fr_report_text(report), fr_program_text(graph.program, false));

@@ -102,7 +102,12 @@ static void add_bodies(fr_mlir_importer *m, const fr_mlir_op *op, argument_list 
       return;
     }
     int result_count = block->ops.items[block->ops.count - 1]->operands.count;
-    region_body body = {{block->arguments.count, result_count, build_body, NULL}, m, op, i};
+    int *ranks = FR_NEW(arena, int, block->arguments.count);
+    for (int k = 0; k < block->arguments.count; k++) {
+      const fr_mlir_type *type = block->arguments.items[k]->type;
+      ranks[k] = type->has_rank ? type->sizes.count : -1;
+    }
+    region_body body = {{block->arguments.count, result_count, build_body, ranks}, m, op, i};
     FR_PUSH(arena, list,
             (fr_argument){op->regions.count == 1 ? "body" : branches[i], FR_ARGUMENT_BODY,
                           .body = &FR_COPY(arena, region_body, &body, 1)->base});

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from gpu_scalars import every_operation, write_inputs
 from kernel_cases import ROWS, inspect, write_row
@@ -54,6 +55,14 @@ def test_products_use_the_matrix_units_and_nothing_spills(cases, tmp_path, name,
 def test_what_is_timed_uses_the_matrix_units_with_no_flag(tmp_path, operator):
     code = gpu_code.examine(kit.write_operator(operator, tmp_path), "sm_90", "f32", tmp_path)
     assert len(code.kernels) == 1 and code.problems(is_narrowed=True) == []
+
+
+def test_onnx_attention_in_f16_uses_the_matrix_units_with_no_flag(tmp_path):
+    operands = ", ".join(f"float16[1,2,96,32] {name}" for name in "qkv")
+    text = f"g ({operands}) => (float16[1,2,96,32] y) {{ y = Attention (q, k, v) }}"
+    onnx.save(onnx.parser.parse_model(f'<opset_import: ["" : 23]> {text}'), tmp_path / "m.onnx")
+    code = gpu_code.examine(tmp_path / "m.onnx", "gfx942", "f32", tmp_path)
+    assert code.large_products == 1 and code.problems(is_narrowed=True) == []
 
 
 def test_a_code_object_asks_the_runtime_for_no_hidden_arguments(ferrule, cases, tmp_path):

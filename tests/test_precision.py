@@ -4,9 +4,13 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from kernel_cases import RUNNABLE_TARGETS, inspect
 from onnx import numpy_helper, save
 from onnx_cases import parse_model
+from pt2_cases import Function
+
+import ferrule as package
 
 
 @pytest.mark.parametrize(
@@ -52,3 +56,14 @@ def test_narrow_precisions_keep_their_bound(ferrule, tmp_path, target, precision
     error = np.abs(np.load(tmp_path / "y.npy") - x.astype("d") @ w) / (np.abs(x) @ np.abs(w))
     assert error.max() < 2 * 2.0**-bits
     assert error.max() > 1e-5 or rows > 3  # few rows always gain by it
+
+
+@pytest.mark.parametrize("target", RUNNABLE_TARGETS)
+@pytest.mark.parametrize(("dtype", "queries"), [(torch.float16, 1), (torch.bfloat16, 40)])
+def test_narrow_attention_rounds_where_pytorch_does(target, dtype, queries):
+    """A narrow scale, or weights left wide, change about a third of the results."""
+    torch.manual_seed(0)
+    attend = torch.nn.functional.scaled_dot_product_attention
+    inputs = tuple(torch.randn(2, 4, rows, 32).to(dtype) for rows in (queries, 6, 6))
+    got = package.compile(Function(attend), inputs, target=target)(*inputs)
+    assert (got == attend(*inputs)).float().mean() > 0.95

@@ -135,7 +135,7 @@ fr_value fr_attention(fr_builder *b, const fr_value operands[FR_ATTENTION_OPERAN
   for (int i = FR_SCALE; i < FR_ATTENTION_OPERANDS; i++) {
     fr_dtype dtype = i == FR_KEEP ? FR_BOOL : query->dtype;
     fr_value operand = operands[i] ? operands[i] : fr_number(b, dtype, defaults[i]);
-    if (operand->dtype != dtype)
+    if (operand->dtype != dtype && (i != FR_SCALE || operand->dtype != fr_compute_dtype(dtype)))
       return fr_reject(b, FR_INVALID, "attention expected %s, but got %s", fr_dtype_name(dtype),
                        fr_type_of(b, operand));
     full[i] = fr_broadcast(b, operand, &scores);

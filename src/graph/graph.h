@@ -96,7 +96,7 @@ typedef enum {
   // i32, both operands are differences of bytes, and each word holds channels i and i + c / 2.
   FR_CONV,
   // softmax(s) v, where s = keep ? scale * q k^T + bias : fill. The operands are in the order of
-  // fr_attention_operand.
+  // fr_attention_operand. The scale may have the type that the others are computed in.
   FR_ATTENTION,
 
   // Effects: these stay in order and are never dead.

@@ -204,7 +204,9 @@ static void check_attention(checker *c) {
   fr_shape value = matrices(c, n, e, panel), scores = matrices(c, from_end(c, query, 2), n, 0);
   require_operand(c, FR_KEY, c->dtype, &key);
   require_operand(c, FR_VALUE, c->dtype, &value);
-  for (int i = FR_SCALE; i <= FR_FILL; i++)
+  fr_dtype wide = fr_compute_dtype(c->dtype);
+  require_operand(c, FR_SCALE, node->in[FR_SCALE]->dtype == wide ? wide : c->dtype, &scores);
+  for (int i = FR_BIAS; i <= FR_FILL; i++)
     require_operand(c, i, i == FR_KEEP ? FR_BOOL : c->dtype, &scores);
 }
 

@@ -91,6 +91,15 @@ static fr_reg exp_of_difference(fr_gen *g, fr_reg x, fr_reg y) {
   return fr_gen_select(g, is_negligible, fr_gen_number(g, x->dtype, 0), power);
 }
 
+// PyTorch and the GPUs' matrix units multiply narrow values by weights that are as narrow, and
+// divide by the sum of the unrounded ones. Veltkamp's split rounds so, but keeps f32's range.
+static fr_reg as_narrow_as_values(fr_attending *a, fr_reg weight) {
+  int dropped = fr_float_digits(a->dtype) - fr_float_digits(a->node->dtype);
+  if (!dropped) return weight;
+  fr_reg spread = fr_gen_op_with(a->g, FR_MUL, weight, ldexp(1, dropped) + 1);
+  return fr_gen_op(a->g, FR_SUB, spread, fr_gen_op(a->g, FR_SUB, spread, weight));
+}
+
 // Turns a row of scores into weights, and brings the row's sums to the same scale.
 static void weigh(fr_attending *a, fr_expr row) {
   fr_gen *g = a->g;
@@ -104,7 +113,7 @@ static void weigh(fr_attending *a, fr_expr row) {
   fr_reg total = fr_gen_cell(g, zero, a->lanes);
   FR_VECTORS (g, j, fr_from_zero(a->keys.count), a->lanes) {
     fr_reg weight = exp_of_difference(g, load(a, a->scores, row, j.at), shift);
-    store(a, a->scores, row, j.at, weight);
+    store(a, a->scores, row, j.at, as_narrow_as_values(a, weight));
     fr_fold_into(g, total, FR_ADD, weight, &j);
   }
   fr_reg decay = exp_of_difference(g, before, shift);

@@ -25,7 +25,8 @@ static fr_value for_each_query_head(fr_builder *b, fr_value x, fr_value query) {
   return heads == shared ? x : fr_repeat_each(b, x, 1, group);
 }
 
-static fr_value scale_of(fr_builder *b, const fr_attention_inputs *inputs, fr_dtype dtype) {
+static fr_value scale_of(fr_builder *b, const fr_attention_inputs *inputs) {
+  fr_dtype dtype = fr_compute_dtype(inputs->query->dtype);
   if (inputs->scale) return fr_cast(b, inputs->scale, dtype);
   fr_value features = fr_size_as(b, fr_dim(b, inputs->query, -1), FR_F64);
   return fr_cast(b, fr_reciprocal(b, fr_sqrt(b, features)), dtype);
@@ -40,9 +41,10 @@ static fr_value softmax_beside(fr_builder *b, fr_value s, fr_value sinks) {
 
 fr_value fr_attention_scores(fr_builder *b, const fr_attention_inputs *inputs,
                              fr_score_stage stage) {
-  fr_value keys = fr_transpose_matrices(b, for_each_query_head(b, inputs->key, inputs->query));
-  fr_value s = fr_matmul(b, inputs->query, keys);
-  s = fr_mul(b, s, scale_of(b, inputs, s->dtype));
+  fr_dtype dtype = fr_compute_dtype(inputs->query->dtype);
+  fr_value keys = for_each_query_head(b, fr_cast(b, inputs->key, dtype), inputs->query);
+  fr_value s = fr_matmul(b, fr_cast(b, inputs->query, dtype), fr_transpose_matrices(b, keys));
+  s = fr_mul(b, s, scale_of(b, inputs));
   if (stage == FR_SCALED_SCORES) return s;
   if (inputs->cap != 0)
     s = fr_scale(b, fr_tanh(b, fr_with_number(b, FR_DIV, s, inputs->cap)), inputs->cap);
@@ -55,17 +57,29 @@ fr_value fr_attention_scores(fr_builder *b, const fr_attention_inputs *inputs,
   return fr_fill_where(b, sees_nothing, fr_softmax(b, s, fr_only_axis(3)), 0);
 }
 
+// A narrow type is kept where it can be, so that a GPU's matrix unit may take it.
+static fr_dtype working_dtype(const fr_attention_inputs *inputs) {
+  fr_dtype dtype = inputs->query->dtype;
+  bool is_uniform = inputs->key->dtype == dtype && inputs->value->dtype == dtype &&
+                    (!inputs->bias || inputs->bias->dtype == dtype);
+  return is_uniform ? dtype : fr_compute_dtype(dtype);
+}
+
 fr_value fr_multi_head_attention(fr_builder *b, const fr_attention_inputs *inputs) {
   fr_value query = inputs->query;
   if (!fr_need_rank(b, query, 4, 4, "a query with heads")) return b->poison;
-  fr_value value = fr_cast(b, for_each_query_head(b, inputs->value, query), query->dtype);
-  if (inputs->cap != 0 || inputs->sinks)
-    return fr_matmul(b, fr_attention_scores(b, inputs, FR_PROBABILITIES), value);
-  fr_value operands[FR_ATTENTION_OPERANDS] = {
-      [FR_QUERY] = query, [FR_VALUE] = value, [FR_KEEP] = inputs->keep};
-  operands[FR_KEY] = for_each_query_head(b, inputs->key, query);
-  operands[FR_SCALE] = scale_of(b, inputs, query->dtype);
-  if (inputs->bias) operands[FR_BIAS] = fr_cast(b, inputs->bias, query->dtype);
+  fr_value value = for_each_query_head(b, inputs->value, query);
+  if (inputs->cap != 0 || inputs->sinks) {
+    fr_value weights = fr_attention_scores(b, inputs, FR_PROBABILITIES);
+    return fr_matmul(b, weights, fr_cast(b, value, weights->dtype));
+  }
+  fr_dtype dtype = working_dtype(inputs);
+  fr_value operands[FR_ATTENTION_OPERANDS] = {[FR_KEEP] = inputs->keep};
+  operands[FR_QUERY] = fr_cast(b, query, dtype);
+  operands[FR_KEY] = for_each_query_head(b, fr_cast(b, inputs->key, dtype), query);
+  operands[FR_VALUE] = fr_cast(b, value, dtype);
+  operands[FR_SCALE] = scale_of(b, inputs);
+  if (inputs->bias) operands[FR_BIAS] = fr_cast(b, inputs->bias, dtype);
   return fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO);
 }
 

@@ -24,7 +24,7 @@ typedef enum {
   FR_PROBABILITIES
 } fr_score_stage;
 
-// A query that may see no key gives zeros.
+// A query that may see no key gives zeros. The result may have a wider type than the query.
 fr_value fr_multi_head_attention(fr_builder *b, const fr_attention_inputs *inputs);
 // The same attention's [batch, heads, queries, keys] matrix, at some stage.
 fr_value fr_attention_scores(fr_builder *b, const fr_attention_inputs *inputs,

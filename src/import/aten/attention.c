@@ -23,7 +23,7 @@ static fr_value scores(fr_builder *b, const fr_value *operands) {
   fr_dtype dtype = fr_compute_dtype(operands[FR_QUERY]->dtype);
   fr_value query = fr_cast(b, operands[FR_QUERY], dtype);
   fr_value s = fr_matmul(b, query, fr_transpose_matrices(b, fr_cast(b, operands[FR_KEY], dtype)));
-  s = fr_mul(b, s, fr_cast(b, operands[FR_SCALE], dtype));
+  s = fr_mul(b, s, operands[FR_SCALE]);
   if (operands[FR_BIAS]) s = fr_add(b, s, fr_cast(b, operands[FR_BIAS], dtype));
   return operands[FR_KEEP] ? fr_keep_where(b, operands[FR_KEEP], s, -INFINITY) : s;
 }
@@ -55,7 +55,7 @@ static fr_value attention(fr_builder *b, fr_aten_op *op) {
   operands[FR_VALUE] = for_each_query_head(b, fr_arg_tensor(op, "value"), query);
   fr_value scale = fr_arg_tensor(op, "scale");
   if (!scale) scale = fr_reciprocal(b, fr_sqrt(b, fr_size_as(b, fr_dim(b, query, -1), FR_F64)));
-  operands[FR_SCALE] = fr_cast(b, scale, query->dtype);
+  operands[FR_SCALE] = fr_cast(b, scale, fr_compute_dtype(query->dtype));
   if (mask && mask->dtype == FR_BOOL) operands[FR_KEEP] = mask;
   if (mask && mask->dtype != FR_BOOL) operands[FR_BIAS] = fr_cast(b, mask, query->dtype);
   if (fr_arg_flag(op, "is_causal")) {

@@ -33,7 +33,8 @@ static void add_mask(fr_builder *b, fr_attention_inputs *inputs, fr_value mask, 
   int last = mask->shape.rank - 1;
   fr_expr before[FR_MAX_RANK], after[FR_MAX_RANK];
   for (int k = 0; k <= last; k++) before[k] = after[k] = fr_size(b, 0);
-  if (mask->dtype != FR_BOOL) mask = fr_cast(b, mask, inputs->query->dtype);
+  if (mask->dtype != FR_BOOL && mask->dtype != inputs->query->dtype)
+    mask = fr_cast(b, mask, fr_compute_dtype(inputs->query->dtype));
   if (may_be_short)
     after[last] = fr_checked_size(b, fr_minus(fr_dim(b, inputs->key, 2), mask->shape.dim[last]));
   mask = fr_pad(b, mask, before, after,
@@ -69,11 +70,9 @@ static fr_value attention(fr_builder *b, fr_call *call) {
   fr_give(call, 1, key);
   fr_give(call, 2, value);
   bool is_double = fr_get_onnx_dtype(call, "softmax_precision", FR_F32) == FR_F64;
-  fr_dtype dtype = is_double ? FR_F64 : fr_compute_dtype(query->dtype);
-  fr_attention_inputs inputs = {fr_cast(b, query, dtype), .value = value,
+  fr_attention_inputs inputs = {is_double ? fr_cast(b, query, FR_F64) : query, key, value,
                                 .cap = fr_get_number(call, "softcap")};
-  inputs.key = fr_cast(b, key, dtype);
-  inputs.scale = fr_get_scalar(call, "scale", dtype);
+  inputs.scale = fr_get_scalar(call, "scale", fr_compute_dtype(inputs.query->dtype));
   if (fr_has(call, "attn_mask"))
     add_mask(b, &inputs, fr_get_tensor(call, "attn_mask"), call->version >= 24);
   add_position_masks(call, &inputs);

@@ -324,6 +324,7 @@ static fr_value attention(fr_maker *m, fr_value x) {
   if (in[FR_KEEP] && fr_one_in(m, 3))
     in[FR_FILL] = fr_number(b, x->dtype, fr_one_in(m, 2) ? -1e4 : -1);
   if (fr_one_in(m, 3)) return spell_out_attention(b, in);
+  if (!in[FR_SCALE]) in[FR_SCALE] = fr_number(b, fr_compute_dtype(x->dtype), 0.3);
   return fr_attention(b, in, (fr_row_rule)fr_draw(m, FR_NAN_ROW_IS_ZERO + 1));
 }
 

@@ -39,7 +39,8 @@ static fr_value mask_bias(fr_builder *b, const fr_call *call, const fr_attention
                          ? keys_between(b, mask, fr_dim(b, in->query, 0), fr_dim(b, in->key, 2))
                          : fr_number_with(b, FR_LT, 0, mask);
   for (int k = is_seen->shape.rank; k < 4; k++) is_seen = fr_insert_axis(b, is_seen, 1);
-  return fr_fill_where(b, is_seen, fr_get_scalar(call, "mask_filter_value", in->query->dtype), 0);
+  fr_dtype dtype = fr_compute_dtype(in->query->dtype);
+  return fr_fill_where(b, is_seen, fr_get_scalar(call, "mask_filter_value", dtype), 0);
 }
 
 // Adds the options that both ops have. `past` counts the keys from earlier calls.
@@ -47,8 +48,6 @@ static void add_options(fr_builder *b, const fr_call *call, fr_attention_inputs 
   if (fr_has(call, "past_sequence_length") || fr_has(call, "cache_indirection"))
     fr_reject(b, FR_UNSUPPORTED, "a cache that is shared with the result is not supported");
   fr_dtype dtype = fr_compute_dtype(in->query->dtype);
-  in->query = fr_cast(b, in->query, dtype);
-  in->key = fr_cast(b, in->key, dtype);
   if (fr_get_number(call, "scale") != 0) in->scale = fr_get_scalar(call, "scale", dtype);
   in->bias = fr_get_tensor(call, "attention_bias");
   if (fr_has(call, "mask")) {

@@ -159,13 +159,13 @@ static fr_value group_query_attention(fr_builder *b, fr_call *call) {
   fr_value positions = rotary_positions(b, call, places, total);
 
   fr_dtype dtype = in.query->dtype, wide = fr_compute_dtype(dtype);
-  in.query = fr_cast(b, positioned(b, call, in.query, 'q', positions), wide);
+  in.query = positioned(b, call, in.query, 'q', positions);
   fr_value key = cached(b, fr_get_tensor(call, "past_key"),
                         positioned(b, call, in.key, 'k', positions), places, total);
   fr_value value = cached(b, fr_get_tensor(call, "past_value"), in.value, places, total);
   fr_give(call, 1, key);
   fr_give(call, 2, value);
-  in.key = fr_cast(b, fr_span(b, key, 2, fr_size(b, 0), total), wide);
+  in.key = fr_span(b, key, 2, fr_size(b, 0), total);
   in.value = fr_span(b, value, 2, fr_size(b, 0), total);
   in.keep = visible_keys(b, call, places, lengths, total);
   in.bias = fr_get_tensor(call, "attention_bias");

@@ -48,7 +48,8 @@ static fr_value attend(fr_rewriter *r, fr_value old, bool is_single) {
   if (!is_single) return fr_rebuild(r, old, NULL);
   fr_builder *b = r->b;
   fr_axes keys = fr_only_axis(old->shape.rank - 2);
-  fr_value weights = weights_of(b, scores_of(r, old), keys, old->is.row_rule);
+  // Stored, the softmax is one kernel.
+  fr_value weights = fr_copy(b, weights_of(b, scores_of(r, old), keys, old->is.row_rule));
   fr_value terms = fr_mul(b, operand(r, old, FR_VALUE), weights);
   if (old->is.row_rule != FR_NAN_ROW_STAYS) { // a weight of 0 would let a NaN value through
     fr_value zero = fr_number(b, terms->dtype, 0);

@@ -30,6 +30,14 @@ static int64_t likely_count(fr_builder *b, const fr_shape *shape, fr_axes axes) 
   return fr_max64(fr_likely(count), 1);
 }
 
+// With each dynamic size as small as it may be.
+static int64_t least_count(const fr_shape *shape, fr_axes axes) {
+  int64_t count = 1;
+  for (int k = 0; k < shape->rank; k++)
+    if (fr_has_axis(axes, k)) count = fr_saturating_mul(count, fr_max64(shape->dim[k]->low, 1));
+  return count;
+}
+
 static fr_axes axes_from(int first) { return ~(fr_only_axis(first) - 1); }
 
 // The shape with the axes [first, end) replaced by those of `with`.
@@ -89,6 +97,9 @@ static fr_value split_reduction(fr_rewriter *r, fr_value old) {
   int64_t step_work = beside * likely_count(b, &x->shape, earlier | later);
   int64_t length = guess_length(cut.length, rows == beside ? LONG_WORK : LEAST_DYNAMIC);
   int64_t part = fr_max64(PART_WORK / step_work, 1);
+  // Rows along memory are often a norm's, which a cut would turn into several sweeps. Others lose
+  // only a launch, so they are cut if a call may have few.
+  if (beside > 1) rows = least_count(&x->shape, ~axes);
   if (rows / beside >= r->machine->gpu->compute_units || length <= part ||
       fr_saturating_mul(length, step_work) < LONG_WORK)
     return NULL;

@@ -1,5 +1,6 @@
 """The .pt2 reader: layouts of the archive, sizes, messages, damaged files and the outside cases."""
 
+import contextlib
 import io
 import pickle
 import random
@@ -10,6 +11,8 @@ import pytest
 import torch
 from onnx_cases import DEVICES, run_cases
 from pt2_cases import assert_matches, export, write_case
+
+import ferrule as package
 
 OLD_ARCHIVES = sorted((Path(__file__).parent / "old_archives").glob("pytorch_*"))
 
@@ -170,3 +173,61 @@ def test_corner_cases(ferrule, test_data, device):
     folders = sorted((test_data / "cases/corners").glob("torch_*"))
     failed, errors = run_cases(ferrule, device, folders)
     assert not failed, errors
+
+
+def at_sizes(ferrule, path, *sizes):
+    return ferrule("run", path, "--device=reference", *(f"--input={size}xf32=1" for size in sizes))
+
+
+@pytest.mark.parametrize(
+    ("condition", "taken", "refused"),
+    [
+        (lambda h, w: h % 2 == 0, ["0x5", "6x1"], ["1x6", "5x6"]),
+        (lambda h, w: w % 4 != 0, ["4x1", "3x7"], ["4x4", "4x8"]),
+        (lambda h, w: h < w, ["1x3", "8x9"], ["5x5", "7x3"]),
+        (lambda h, w: h * w < 30 and w != 9, ["1x1", "2x14"], ["5x6", "2x9"]),
+        (lambda h, w: (h / w < 0.75) | (h == 20), ["5x7", "20x2"], ["6x8"]),
+        (lambda h, w: torch.sym_max(h, w) // 3 == 2, ["8x1"], ["2x5"]),
+        (lambda h, w: h * w > w and (h + 1) // 2 != 1, ["1x5", "2x5"], []),  # as strides need
+    ],
+)
+def test_sizes_that_would_take_another_branch_are_refused(
+    ferrule, tmp_path, condition, taken, refused
+):
+    def model(x):
+        return x * 2 if condition(*x.shape) else x
+
+    path, both = tmp_path / "model.pt2", dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+    torch.export.save(export(model, [torch.ones(4, 6)], [both]), path)
+    assert [size for size in taken if at_sizes(ferrule, path, size).returncode] == []
+    for size in refused:
+        process = at_sizes(ferrule, path, size)
+        assert process.returncode == 2 and "exported only for sizes where" in process.stderr
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_assumption_is_about_its_own_input(strict):
+    class Model(torch.nn.Module):
+        def forward(self, first, nested, *rest, **named):
+            tensors = first, nested["a b"][1], rest[1], named["last"]
+            return [x + 1 if x.shape[0] % 2 else x for x in tensors]
+
+    def arguments(odd=None):
+        x = [torch.ones(4 + (i == odd)) for i in range(5)]
+        return (x[0], {"a b": [None, x[1]]}, x[4], x[2]), {"last": x[3]}
+
+    free = {0: torch.export.Dim.DYNAMIC}
+    shapes = free, {"a b": [None, free]}, (free, free), {"last": free}
+    program = torch.export.export(Model(), *arguments(), dynamic_shapes=shapes, strict=strict)
+    module = package.compile(program)
+    for odd in range(5):
+        given, named = arguments(odd)
+        with pytest.raises(package.Error, match="is 5") if odd < 4 else contextlib.nullcontext():
+            module(*given, **named)
+
+
+def test_a_size_derived_from_no_other_input(ferrule, tmp_path):
+    path, shapes = tmp_path / "model.pt2", [{0: 2 * torch.export.Dim("pairs", max=5) + 1}]
+    torch.export.save(export(lambda x: x + 1, [torch.ones(7)], shapes), path)
+    statuses = [at_sizes(ferrule, path, size).returncode for size in (1, 11, 8, 13)]
+    assert statuses == [0, 0, 2, 2]

@@ -59,6 +59,12 @@ def fits(program: torch.export.ExportedProgram, names: Sequence[str], inputs: Te
     return all((t if isinstance(t, int) else t.subs(sizes)) == size for t, size in pairs)
 
 
+def without_guards(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    """They rule out many sizes that the graph is right for, and one chain's would stop them all."""
+    program._guards_code = []
+    return program
+
+
 class Route:
     """An archive of torch.export."""
 
@@ -76,7 +82,7 @@ class Route:
     def program(self) -> torch.export.ExportedProgram:
         shapes = tuple(dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in self.axes)
         example = tuple(copies(self.example))
-        return torch.export.export(self.module, example, dynamic_shapes=(shapes,))
+        return without_guards(torch.export.export(self.module, example, dynamic_shapes=(shapes,)))
 
     def write(self) -> bytes:
         file = io.BytesIO()
@@ -103,7 +109,7 @@ class Route:
 
 class Decomposed(Route):
     def write(self) -> bytes:
-        self.program = self.program.run_decompositions()
+        self.program = without_guards(self.program.run_decompositions())
         return super().write()
 
 

@@ -53,6 +53,7 @@ def _text_of(program: ExportedProgram) -> str:
         "forward_arg_names": call.forward_arg_names,
     }
     stored["graph_module"]["module_call_graph"] = [{"fqn": "", "signature": signature}]
+    stored["guards_code"] = getattr(program, "_guards_code", [])
     names = _size_names(program)
     ranges = stored["range_constraints"]
     stored["range_constraints"] = {names.get(key, key): ranges[key] for key in ranges}

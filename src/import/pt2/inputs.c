@@ -7,6 +7,8 @@
 #include "import/pt2/sympy.h"
 #include "import/pt2/weights.h"
 
+#include <string.h>
+
 // torch.export gives every dynamic size this least value, though its graphs hold for 0 and 1 too.
 enum { USUAL_LEAST_SIZE = 2 };
 
@@ -92,14 +94,34 @@ static void require_range(fr_builder *b, const char *name, fr_expr size, const j
   }
 }
 
+static void note_symbol(signature *s, const char *name, fr_expr size) {
+  fr_builder *b = s->importer->b;
+  fr_map_put_name(b->arena, &s->symbols, name, size);
+  require_range(b, name, size, json_object_get(fr_json_at(s->program, "range_constraints"), name));
+}
+
 static void note_symbols(signature *s, const user_input *input, const fr_shape *shape) {
   fr_builder *b = s->importer->b;
   for (int k = 0; k < shape->rank; k++) {
     const char *name = fr_sympy_symbol(b->arena, formula_of(input, k));
+    if (name && !fr_map_get_name(&s->symbols, name)) note_symbol(s, name, shape->dim[k]);
+  }
+}
+
+// A symbol that is no size of an input follows from one that is, such as 2 * s0 + 1.
+static void solve_symbols(signature *s, const user_input *input, const fr_shape *shape) {
+  fr_builder *b = s->importer->b;
+  for (int k = 0; k < shape->rank; k++) {
+    const char *formula = formula_of(input, k), *first = strstr(formula, "Symbol(");
+    const char *name = first ? fr_sympy_symbol(b->arena, first) : NULL;
     if (!name || fr_map_get_name(&s->symbols, name)) continue;
-    fr_map_put_name(b->arena, &s->symbols, name, shape->dim[k]);
-    require_range(b, name, shape->dim[k],
-                  json_object_get(fr_json_at(s->program, "range_constraints"), name));
+    fr_expr symbol = fr_symbol(b->pool, "unsolved", 0, FR_MAX_SIZE), factor = NULL, rest = NULL;
+    fr_map only = {0};
+    fr_map_put_name(b->arena, &only, name, symbol);
+    fr_expr size = fr_parse_sympy(b->pool, formula, &only);
+    if (size) fr_split_on(size, symbol, &factor, &rest);
+    if (size && fr_size_if_known(factor) > 0 && fr_is_constant(rest))
+      note_symbol(s, name, fr_over(fr_minus(shape->dim[k], rest), factor));
   }
 }
 
@@ -129,6 +151,7 @@ static void make_parameters(signature *s, const fr_import_options *options, fr_f
     FR_PUSH(b->arena, &function->parameter_names, s->declared.items[i].name);
   }
   for (int i = 0; i < s->inputs.count; i++) note_symbols(s, &s->inputs.items[i], &shapes[i]);
+  for (int i = 0; i < s->inputs.count; i++) solve_symbols(s, &s->inputs.items[i], &shapes[i]);
   for (int i = 0; i < s->inputs.count; i++) {
     const user_input *input = &s->inputs.items[i];
     values[input->position] = fr_pt2_checked(s->importer, "input", s->declared.items[i].name,

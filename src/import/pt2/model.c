@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 #include "import/inputs.h"
+#include "import/pt2/assumptions.h"
 #include "import/pt2/changes.h"
 #include "import/pt2/inputs.h"
 #include "import/pt2/structure.h"
@@ -54,6 +55,7 @@ static bool build_function(fr_pt2_importer *importer, fr_program *program, fr_pt
   bool is_usual = !importer->has_others && strcmp(archive->name, "model") == 0;
   fr_function function = begin_function(importer, program, is_usual ? "main" : archive->name);
   const fr_aten_value *inputs = fr_make_pt2_inputs(importer, archive, options, &function);
+  fr_require_pt2_assumptions(importer, archive->program, inputs);
   fr_watch_pt2_inputs(importer, changes, inputs);
   fr_aten_value outputs = fr_walk_pt2_graph(importer, fr_json_at(module, "graph"), inputs);
   fr_values results =

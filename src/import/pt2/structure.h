@@ -7,4 +7,11 @@
 // The JSON text that docs/module-format.md describes, or NULL if the archive does not say.
 const char *fr_pt2_structure(fr_arena *arena, const json_t *program);
 
+// The inputs by the ways that Python has to reach them.
+typedef struct fr_pt2_paths fr_pt2_paths;
+const fr_pt2_paths *fr_pt2_input_paths(fr_arena *arena, const json_t *program);
+// The position among the input specs of what an argument's name and then keys, fields and indices
+// lead to, or -1.
+int fr_pt2_input_at(const fr_pt2_paths *paths, const char *const *steps, int count);
+
 #endif

@@ -286,6 +286,17 @@ class Operands(dict[str, object]):
 
     # Tensors
 
+    def nonempty(self) -> object:
+        if not all(x.numel() for x in self.tensors):
+            raise UnsuitedError
+        return self["x"]
+
+    def floats(self) -> object:
+        """PyTorch lets other types through if they are empty."""
+        if not self.own_dtype.is_floating_point:
+            raise UnsuitedError
+        return self["x"]
+
     def broadcast(self, dtype: torch.dtype) -> str:
         skipped = self.random.choice([0, 0, self.random.randint(0, self.rank)])
         ones = {k for k in range(self.rank) if self.random.random() < 0.2}
@@ -311,8 +322,14 @@ class Operands(dict[str, object]):
         return self.new(lambda shape: [shape[-1], *rest], self.own_dtype)
 
     def filters(self) -> str:
+        """Finite, since only some of PyTorch's kernels multiply them by the padding."""
         outputs, *taps = (self.count() for _ in range(self.rank - 1))
-        return self.new(lambda shape: [outputs, shape[1], *taps], self.own_dtype)
+
+        def make(run: int) -> torch.Tensor:
+            shape = [outputs, self.tensors[run].shape[1], *taps]
+            return self.grower.data(shape, self.own_dtype).nan_to_num(0, 0, 0)
+
+        return self.grower.add_input(make, True)
 
 
 def random_chain(seed: int) -> Chain:

@@ -42,7 +42,7 @@ VIEWS = """
     {x}.unbind({d})[{offset}]
     {x}.diagonal({offset}, {d}, {d2})
     {x}.unfold({d}, {count}, {count2})
-    {x}.as_strided(({count}, 2), ({count2}, {count3})<|, 1>)
+    {nonempty}.as_strided(({count}, 2), ({count2}, {count3})<|, 1>)
     torch.broadcast_tensors({x}, {y})[0]
     torch.<atleast_2d({x})|meshgrid({x}, indexing="ij")[0]|dropout({x}, 0.5, False)>
     torch.einsum("<...ji|...ii|i...>", {x})
@@ -130,7 +130,7 @@ ROUNDED = """
     F.avg_pool{spatial}d({x}, <2|3>, {count}, <0|1>, {flag}, {flag2})
     F.adaptive_avg_pool{spatial}d({x}, {count})
     F.interpolate({x}, <5, None|None, 2|None, 0.6>, "<linear|bilinear|bicubic>", {flag})
-    F.scaled_dot_product_attention({x}, {x}, {x}, is_causal={flag})
+    F.scaled_dot_product_attention({floats}, {x}, {x}, is_causal={flag})
     F.glu({x}, {d})
 """
 

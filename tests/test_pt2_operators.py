@@ -78,6 +78,11 @@ def promotion(x, n):
         small.sum(0),
         x.view(torch.uint8),
         (small - 2).view(torch.int16),
+        small.div(300, rounding_mode=None),
+        (n > 1).square(),
+        n.to(torch.result_type(small, 1.5)),
+        torch.einsum("ij->i", small + 100),
+        aten._to_copy(x * 1000, dtype=torch.float8_e4m3fn).float(),
     )
 
 
@@ -109,6 +114,7 @@ def sharing(x, n):
     torch.einsum("ij->ji", y)[3].sub_(5)
     y.sum_to_size(4, 6)[2].neg_()
     y[3].ravel().add_(7)
+    torch.cartesian_prod(y[2]).add_(3)
     y[3, ::2].ravel().zero_()
     return y, y[0, 0].movedim(0, -1), torch.einsum("i,j", n[0] > 1, n[1] > 1)
 
@@ -334,6 +340,134 @@ def test_family(ferrule, tmp_path, family):
     whole = write_case(tmp_path / "whole", program, family, [inputs])
     decomposed = write_case(tmp_path / "decomposed", program.run_decompositions(), family, [inputs])
     assert_matches(ferrule, whole, decomposed)
+
+
+def other_types_of_view(x, n):
+    y, arena = x[0, 0].clone(), torch.full((37,), 255, dtype=torch.uint8)
+    bits, halves = y[1:, ::2].view(torch.int32), y.view(torch.int16)
+    bits.bitwise_and_(-(1 << 20))
+    bits.reshape(-1)[4:].zero_()  # the steps are even, so this is a view
+    y[:, :2].view(torch.int32).reshape(-1).zero_()  # a copy
+    y[0].mul_(2)
+    halves[2, 3] = 0x4000
+    arena[4:28].view(torch.float32).copy_(x[1, 0, 0])
+    arena[28:32].view(torch.bool)[1] = False
+    return y, bits, halves, arena[:28], arena[32:], arena[29]
+
+
+def conjugate_views(x, n):
+    z = torch.complex(x[0, 0], x[0, 1])
+    mirrored, turned = z[1:].conj(), z.mH
+    z.mul_(2)
+    mirrored[0].add_(1j)
+    mirrored.resolve_conj().zero_()
+    z.conj_physical().zero_()
+    return [torch.view_as_real(y + 0) for y in (z, mirrored, turned)]
+
+
+def ends_of_ranges(x, n):
+    wide, half = x[0, 0].double(), x.half()
+    return (
+        (n * 80).to(torch.uint8).clamp(-1, 300),
+        torch.ldexp(x[0, 0] * 1e-30, n + 130) / 1e9,
+        torch.hypot(wide * 1e200, wide * 1e199) / 1e200,
+        torch.hypot(wide * 1e-200, wide * 1e-199) * 1e200,
+        functional.scaled_dot_product_attention(half * 0, half, half, n[:, :4] * 20.0 - 1e5) / 100,
+    )
+
+
+def logarithms_of_powers(x, n):
+    twos = torch.tensor([2.0**k for k in range(-100, 100)]) * (n[0, 0] * 0 + 1)
+    tens = torch.tensor([10**k for k in range(19)]) + n[0, 0] * 0
+    logarithms = twos.log2(), twos.double().log2(), tens[:11].log10(), tens.double().log10()
+    return [(y.floor().long(), y.ceil().long()) for y in logarithms]
+
+
+def idle_scale_factors(x, n):
+    """They are too small to change a size."""
+    modes = ["nearest-exact", "bilinear", "bicubic"]
+    images = [functional.interpolate(x, scale_factor=1.15, mode=mode) for mode in modes]
+    return images, functional.interpolate(x[0], scale_factor=1.15)
+
+
+def outs_that_decide(x, n):
+    sums, resized = n.new_empty(6, dtype=torch.int8), x.new_empty(3, 6)
+    torch.sum(n * 0.75, 0, out=sums)
+    torch.add(x[0, 0, 0], 1, out=resized)
+    return sums, resized
+
+
+def numbers_from_branches(x, n):
+    return n * (torch.cond(x.sum() > 0, lambda: 1, lambda: 2, ()) + 1)
+
+
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
+@pytest.mark.parametrize(
+    "model",
+    [
+        other_types_of_view,
+        conjugate_views,
+        ends_of_ranges,
+        logarithms_of_powers,
+        idle_scale_factors,
+        outs_that_decide,
+        numbers_from_branches,
+    ],
+)
+def test_as_exported(ferrule, tmp_path, model):
+    torch.manual_seed(0)
+    inputs = [torch.randn(2, 4, 4, 6), torch.randint(4, (4, 6))]
+    assert_matches(ferrule, write_case(tmp_path / "case", export(model, inputs), model, [inputs]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16])
+def test_default_float_type(ferrule, tmp_path, dtype):
+    def model(n):
+        made = torch.ones(3), torch.arange(0, 1, 0.25), torch.linspace(0, 1, 5), torch.eye(2)
+        return made, n / 4, n * 0.5, (n * n).sqrt(), torch.where(n > 1, 0.5, 2.0)
+
+    inputs = [torch.arange(4)]
+    torch.set_default_dtype(dtype)
+    try:
+        case = write_case(tmp_path / "case", export(model, inputs), model, [inputs])
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_matches(ferrule, case)
+
+
+@pytest.mark.parametrize(
+    ("model", "bad", "message"),
+    [
+        (lambda n: functional.one_hot(n, 3), "1,3", "a class is out of range"),
+        (lambda n: functional.one_hot(n, 3), "-1,2", "a class is out of range"),
+        (torch.repeat_interleave, "3,-1", "is negative"),
+        (lambda n: torch.repeat_interleave(n, output_size=3), "1,1", "add up to 2, not 3"),
+        (lambda n: n + n[0].item(), f"{1 << 61},0", "2^60"),
+    ],
+)
+def test_data_that_has_no_right_result(ferrule, tmp_path, model, bad, message):
+    inputs = [torch.tensor([1, 2])]
+    case = write_case(tmp_path / "case", export(model, inputs), model, [inputs])
+    assert ferrule("test", case).returncode == 0
+    process = ferrule("run", case / "model.pt2", f"--input=2xi64={bad.replace(',', ' ')}")
+    assert process.returncode == 2 and message in process.stderr
+
+
+def test_numbers_made_of_dynamic_sizes(ferrule, tmp_path):
+    def model(x):
+        rows, columns = x.shape[2:]
+        return (
+            functional.interpolate(x, scale_factor=0.7, recompute_scale_factor=True),
+            functional.interpolate(x, scale_factor=1.1, mode="bilinear"),
+            torch.tensor([rows / 2, columns]),
+            x * torch.sym_ite(rows > columns, rows, columns),
+            x.split(50, 2),
+        )
+
+    torch.manual_seed(0)
+    runs = [[torch.randn(1, 2, *size)] for size in ((14, 15), (7, 30), (21, 9))]
+    program = export(model, runs[0], [dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)])
+    assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))
 
 
 @pytest.mark.parametrize(

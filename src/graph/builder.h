@@ -85,6 +85,8 @@ fr_value fr_size_vector(fr_builder *b, const fr_expr *sizes, int count);
 // the run can tell become new symbols, through FR_READ_SIZE. Rejects any other tensor, or one with
 // more than FR_SMALL_TENSOR unknown elements, and then gives a count of 0.
 const fr_expr *fr_read_sizes(fr_builder *b, fr_value x, int *count);
+// The symbols that it makes stop at this, and at its negative.
+#define FR_LARGEST_READ_SIZE ((int64_t)1 << 60)
 // A symbol for the value of an i64 scalar, which lies in [low, high].
 fr_expr fr_read_size(fr_builder *b, fr_value scalar, int64_t low, int64_t high);
 // The elements of a constant, or of a small view of one, or NULL if `x` is neither.

@@ -5,7 +5,6 @@
 #include "graph/simplify.h"
 
 enum { HEAVIEST_FORMULA = 64 };
-#define LARGEST_READ_SIZE ((int64_t)1 << 60)
 
 static int64_t index_value(fr_expr leaf, void *index) {
   int64_t *values = index;
@@ -192,9 +191,9 @@ static fr_expr read_element(fr_builder *b, fr_value x, int64_t position) {
   fr_value scalar = fr_cast(b, fr_view(b, x, &(fr_shape){0}, index), FR_I64);
   if (scalar->elements) return scalar->elements[0];
   // Anything further out means "no limit", and would overflow in the arithmetic on sizes.
-  scalar = fr_max(b, scalar, fr_integer(b, FR_I64, -LARGEST_READ_SIZE));
-  scalar = fr_min(b, scalar, fr_integer(b, FR_I64, LARGEST_READ_SIZE));
-  return fr_read_size(b, scalar, -LARGEST_READ_SIZE, LARGEST_READ_SIZE);
+  scalar = fr_max(b, scalar, fr_integer(b, FR_I64, -FR_LARGEST_READ_SIZE));
+  scalar = fr_min(b, scalar, fr_integer(b, FR_I64, FR_LARGEST_READ_SIZE));
+  return fr_read_size(b, scalar, -FR_LARGEST_READ_SIZE, FR_LARGEST_READ_SIZE);
 }
 
 const fr_expr *fr_read_sizes(fr_builder *b, fr_value x, int *count) {

@@ -149,6 +149,14 @@ fr_value fr_acosh(fr_builder *b, fr_value x) {
   return unless_huge(b, x, fr_unary(b, FR_LOG1P, fr_add(b, t, leg)));
 }
 
+static fr_value log_in_base(fr_builder *b, fr_value x, double base) {
+  fr_value y = fr_with_number(b, FR_DIV, fr_log(b, x), log(base)), whole = fr_unary(b, FR_ROUND, y);
+  return fr_select(b, fr_eq(b, x, fr_number_with(b, FR_POW, base, whole)), whole, y);
+}
+
+fr_value fr_log_2(fr_builder *b, fr_value x) { return log_in_base(b, x, 2); }
+fr_value fr_log_10(fr_builder *b, fr_value x) { return log_in_base(b, x, 10); }
+
 fr_value fr_atanh(fr_builder *b, fr_value x) {
   fr_value above = fr_unary(b, FR_LOG1P, x);
   return fr_scale(b, fr_sub(b, above, fr_unary(b, FR_LOG1P, fr_neg(b, x))), 0.5);

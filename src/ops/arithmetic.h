@@ -40,5 +40,8 @@ fr_value fr_cosh(fr_builder *b, fr_value x);
 fr_value fr_asinh(fr_builder *b, fr_value x);
 fr_value fr_acosh(fr_builder *b, fr_value x);
 fr_value fr_atanh(fr_builder *b, fr_value x);
+// These are whole for a power of their base, so that floor and ceil of them count its digits.
+fr_value fr_log_2(fr_builder *b, fr_value x);
+fr_value fr_log_10(fr_builder *b, fr_value x);
 
 #endif

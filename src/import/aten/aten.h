@@ -108,13 +108,19 @@ bool fr_aten_knows(fr_arena *arena, const char *name);
 void fr_aten_autocast(fr_builder *b, const char *name, fr_aten_argument *arguments, int count,
                       fr_dtype result);
 
+// What the file says of an op's results. Zero is for what it does not say.
+typedef struct {
+  fr_dtype dtype; // of the first, or of its parts. It tells what PyTorch's default float type was
+  int item_count; // of a list
+} fr_aten_seen;
+
 // Builds the op `source->op`, which must outlive the program, and sets `result_count` results. An
 // op that returns a list, as split does, has that list as its one result; if more are asked for,
 // they are its items. If the op is unknown or cannot be built, the results are poison and the
 // problem is filed, unless it only follows from a poison argument. The builder is left without a
 // failure.
 void fr_aten_call(fr_builder *b, const fr_source_op *source, const fr_aten_argument *arguments,
-                  int argument_count, fr_aten_value *results, int result_count,
+                  int argument_count, fr_aten_value *results, int result_count, fr_aten_seen seen,
                   fr_problems *problems);
 
 #endif

@@ -50,9 +50,12 @@ static fr_value log_sum_exp_of_scores(fr_builder *b, const fr_value *operands) {
 static fr_value attention(fr_builder *b, fr_aten_op *op) {
   double rate = fr_arg_number(op, "dropout_p");
   fr_value query = fr_self(op), mask = fr_arg_tensor(op, "attn_mask");
+  // Narrow operands may come with a mask of f32, which would not survive narrowing.
+  fr_dtype dtype = query->dtype;
+  if (mask && mask->dtype == FR_F32) query = fr_cast(b, query, fr_compute_dtype(dtype));
   fr_value operands[FR_ATTENTION_OPERANDS] = {[FR_QUERY] = query};
-  operands[FR_KEY] = for_each_query_head(b, fr_arg_tensor(op, "key"), query);
-  operands[FR_VALUE] = for_each_query_head(b, fr_arg_tensor(op, "value"), query);
+  operands[FR_KEY] = for_each_query_head(b, fr_arg_as(op, "key", query->dtype), query);
+  operands[FR_VALUE] = for_each_query_head(b, fr_arg_as(op, "value", query->dtype), query);
   fr_value scale = fr_arg_tensor(op, "scale");
   if (!scale) scale = fr_reciprocal(b, fr_sqrt(b, fr_size_as(b, fr_dim(b, query, -1), FR_F64)));
   operands[FR_SCALE] = fr_cast(b, scale, fr_compute_dtype(query->dtype));
@@ -63,8 +66,9 @@ static fr_value attention(fr_builder *b, fr_aten_op *op) {
     fr_value earlier = fr_band(b, queries, keys, NULL, fr_size(b, 0));
     operands[FR_KEEP] = operands[FR_KEEP] ? fr_and(b, operands[FR_KEEP], earlier) : earlier;
   }
-  fr_aten_give(op, rate == 0 ? fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO)
-                             : attention_with_dropout(b, operands, rate));
+  fr_value y = rate == 0 ? fr_attention(b, operands, FR_EMPTY_ROW_IS_ZERO)
+                         : attention_with_dropout(b, operands, rate);
+  fr_aten_give(op, fr_cast(b, y, dtype));
   if (op->row->variant) fr_aten_give(op, log_sum_exp_of_scores(b, operands));
   return NULL;
 }

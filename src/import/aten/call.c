@@ -170,7 +170,7 @@ static void bind_overload(fr_aten_op *op, const char *base, const fr_aten_argume
     row = fr_aten_next_overload(base, row);
     if (!row) return;
     fr_builder_clear(op->b);
-    *op = (fr_aten_op){.b = op->b, .row = row, .result_count = op->result_count};
+    *op = (fr_aten_op){.b = op->b, .row = row, .seen = op->seen};
     fr_aten_bind(op, arguments, count);
   }
 }
@@ -183,10 +183,26 @@ static bool are_tensors(fr_builder *b, fr_aten_value targets, fr_aten_value resu
   return b->status == FR_OK;
 }
 
+static bool surely_differ(const fr_shape *x, const fr_shape *y) {
+  for (int k = 0; x->rank == y->rank && k < x->rank; k++)
+    if (fr_size_if_known(fr_minus(x->dim[k], y->dim[k]))) return true;
+  return x->rank != y->rank;
+}
+
+// An op that can be told which type to compute in takes that of its `out`.
+static void take_type_of(fr_aten_op *op, fr_aten_value out) {
+  if (out.kind != FR_ATEN_TENSOR || fr_aten_is_complex(out)) return;
+  int64_t number = fr_aten_dtype_number(out.tensor->storage->elements->dtype);
+  FR_EACH (argument, &op->arguments)
+    if (strcmp(argument->name, "dtype") == 0 && argument->value.kind == FR_ATEN_NONE)
+      argument->value = fr_aten_int(fr_size(op->b, number));
+}
+
 // An op such as unsqueeze_ changes the tensor's window, and not its storage. So does one whose
-// `out` is empty, and takes the result's shape.
+// `out` has another shape than the result.
 static void write_result(fr_builder *b, fr_aten_value target, fr_aten_value result, op_form form) {
-  if (form == OUT && fr_is_empty(&target.tensor->shape)) {
+  const fr_shape *shape = &target.tensor->shape;
+  if (form == OUT && (fr_is_empty(shape) || surely_differ(shape, &result.tensor->shape))) {
     fr_dtype dtype = target.tensor->storage->elements->dtype;
     fr_value x = fr_cast(b, fr_aten_read(b, fr_aten_as_pairs(b, result)), dtype);
     fr_aten_value copy = fr_aten_new_tensor(b, x);
@@ -228,7 +244,7 @@ static bool has_poison(fr_aten_value value) {
 
 // Returns the results as a list, which means nothing if the builder has failed.
 static fr_aten_value build(fr_builder *b, resolved_op resolved, const fr_aten_argument *given,
-                           int count, int result_count) {
+                           int count, int result_count, fr_aten_seen seen) {
   op_form form = resolved.form;
   for (int i = 0; i < count; i++)
     if (has_poison(given[i].value)) fr_reject(b, FR_INVALID, "%s", "");
@@ -238,9 +254,10 @@ static fr_aten_value build(fr_builder *b, resolved_op resolved, const fr_aten_ar
   for (int i = target_count - 1; form == OUT && i >= 0 && count > 0; i--)
     targets[i] = arguments[--count].value;
   if (form == SCATTER) source = take_argument(arguments, &count, "src", 1);
-  fr_aten_op op = {.b = b, .row = resolved.row, .result_count = result_count};
+  fr_aten_op op = {.b = b, .row = resolved.row, .seen = seen};
   bind_overload(&op, resolved.base, arguments, count);
   if (form == IN_PLACE && op.arguments.count > 0) *targets = op.arguments.items[0].value;
+  if (form == OUT) take_type_of(&op, *targets);
   if (form == SCATTER) *targets = scatter_target(&op);
   if (b->status != FR_OK) return fr_aten_list(NULL, 0);
 
@@ -275,14 +292,14 @@ static const char *argument_types(fr_builder *b, const fr_aten_argument *argumen
 }
 
 void fr_aten_call(fr_builder *b, const fr_source_op *source, const fr_aten_argument *arguments,
-                  int argument_count, fr_aten_value *results, int result_count,
+                  int argument_count, fr_aten_value *results, int result_count, fr_aten_seen seen,
                   fr_problems *problems) {
   fr_origin outer = b->origin;
   b->origin = (fr_origin){1, FR_COPY(b->arena, const fr_source_op *, &source, 1)};
   resolved_op resolved = resolve(b->arena, source->op);
   fr_aten_value built = fr_aten_list(NULL, 0);
   if (resolved.row)
-    built = build(b, resolved, arguments, argument_count, result_count);
+    built = build(b, resolved, arguments, argument_count, result_count, seen);
   else
     fr_reject(b, FR_UNSUPPORTED, "is not supported");
   if (resolved.row && resolved.row->gives_list && result_count == 1)

@@ -77,7 +77,7 @@ static fr_aten_value choose_part(fr_builder *b, choice *which, fr_aten_value val
 
 static fr_aten_op on_part(const fr_aten_op *op, const rule *how, choice which) {
   fr_builder *b = op->b;
-  fr_aten_op part = {.b = b, .row = op->row, .result_count = op->result_count};
+  fr_aten_op part = {.b = b, .row = op->row, .seen = op->seen};
   FR_EACH (argument, &op->arguments) {
     fr_aten_binding binding = *argument;
     if (fr_find_choice(binding.name, how->data) >= 0)
@@ -129,11 +129,10 @@ static fr_aten_value linear(fr_aten_op *op, const rule *how) {
   return fr_aten_list(results, re.count);
 }
 
-static fr_aten_value linear_then_unary(fr_aten_op *op, const rule *how) {
+static fr_aten_value linear_then_conjugate(fr_aten_op *op, const rule *how) {
   fr_aten_value results = linear(op, how);
   if (op->b->status != FR_OK) return results;
-  fr_complex z = how->unary(op->b, fr_aten_read_complex(op->b, results.items[0]));
-  return only(op->b, fr_aten_new_complex(op->b, z));
+  return only(op->b, fr_aten_conjugate(op->b, results.items[0]));
 }
 
 // The op makes real numbers, whatever their type.
@@ -230,7 +229,7 @@ static const rule rules[] = {
      linear, .data = "self|fill_value", .like = "self"},
     {"to.other type_as", linear, TWO, .like = "other"},
     {"ones ones_like new_ones eye eye.m", real_valued, SELF},
-    {"mH matrix_H", linear_then_unary, SELF, .unary = fr_complex_conjugate},
+    {"mH matrix_H", linear_then_conjugate, SELF},
     {"as_strided resize resize_as", refuse, SELF},
 
     {"mul.Tensor mm outer inner tensordot kron einsum", product, .data = "self|other|vec2|tensors"},
@@ -276,11 +275,22 @@ static fr_value part_of(fr_builder *b, fr_aten_op *op) {
   return fr_aten_return(op, fr_aten_part(b, self.tensor, op->row->variant));
 }
 
+// The variant says whether it is a view.
 static fr_value conjugate(fr_builder *b, fr_aten_op *op) {
   fr_aten_value self = fr_arg(op, "self");
   if (!fr_aten_is_complex(self)) return fr_aten_return(op, self);
+  if (op->row->variant) return fr_aten_return(op, fr_aten_conjugate(b, self));
   fr_complex z = fr_complex_conjugate(b, fr_aten_read_complex(b, self));
   return fr_aten_return(op, fr_aten_new_complex(b, z));
+}
+
+// Copies a view that conj() made, or if the variant says so the imaginary part of one.
+static fr_value resolve(fr_builder *b, fr_aten_op *op) {
+  fr_aten_tensor *self = fr_self_tensor(op);
+  if (!self) return b->poison;
+  bool is_lazy = op->row->variant ? fr_is(fr_modulo(self->address, 2), 1) : self->parts[0] != NULL;
+  is_lazy &= self->storage->is_conjugated;
+  return fr_aten_return(op, is_lazy ? fr_aten_clone(b, self) : fr_arg(op, "self"));
 }
 
 static fr_value as_real(fr_builder *b, fr_aten_op *op) {
@@ -313,7 +323,10 @@ static fr_value is_complex(fr_builder *b, fr_aten_op *op) {
 const fr_aten_row fr_aten_complex[] = {
     {"real", "self", .lower = part_of, COMPLEX},
     {"imag", "self", .lower = part_of, .variant = true, COMPLEX},
-    {"conj _conj conj_physical _conj_physical", "self", .lower = conjugate, COMPLEX},
+    {"conj _conj", "self", .lower = conjugate, .variant = true, COMPLEX},
+    {"conj_physical _conj_physical", "self", .lower = conjugate, COMPLEX},
+    {"resolve_conj", "self", .lower = resolve, COMPLEX, .takes_quantized = true},
+    {"resolve_neg", "self", .lower = resolve, .variant = true, COMPLEX, .takes_quantized = true},
     {"view_as_real", "self", .lower = as_real, COMPLEX},
     {"view_as_complex", "self", .lower = as_complex},
     {"complex", "*real, *imag", .lower = from_two, .promotion = FR_ATEN_EXACT},

@@ -7,8 +7,9 @@
 
 typedef enum { CONTIGUOUS, PRESERVE, CHANNELS_LAST, CHANNELS_LAST_3D } memory_format;
 
-static fr_dtype natural_dtype(fr_aten_value number) {
-  return number.kind == FR_ATEN_BOOL ? FR_BOOL : number.kind == FR_ATEN_INT ? FR_I64 : FR_F32;
+static fr_dtype natural_dtype(const fr_aten_op *op, fr_aten_value number) {
+  if (number.kind == FR_ATEN_BOOL) return FR_BOOL;
+  return number.kind == FR_ATEN_INT ? FR_I64 : fr_aten_default_float(op);
 }
 
 static memory_format format_of(const fr_aten_op *op, memory_format fallback) {
@@ -50,7 +51,7 @@ static fr_value filled(fr_builder *b, const fr_aten_op *op, const fr_shape *shap
 
 static fr_value full(fr_builder *b, fr_aten_op *op) {
   fr_shape shape = fr_arg_shape(op, "size");
-  return filled(b, op, &shape, natural_dtype(fr_arg(op, "fill_value")));
+  return filled(b, op, &shape, natural_dtype(op, fr_arg(op, "fill_value")));
 }
 
 static fr_value new_full(fr_builder *b, fr_aten_op *op) {
@@ -72,7 +73,7 @@ static fr_value empty_strided(fr_builder *b, fr_aten_op *op) {
     last = fr_plus(last, fr_times(fr_greatest(fr_minus(shape.dim[k], 1), 0), strides[k]));
   }
   fr_shape whole = {1, {fr_checked_size(b, fr_plus(last, 1))}};
-  fr_dtype dtype = fr_has_arg(op, "self") ? fr_self(op)->dtype : FR_F32;
+  fr_dtype dtype = fr_has_arg(op, "self") ? fr_self(op)->dtype : fr_aten_default_float(op);
   fr_aten_value storage = fr_aten_new_tensor(b, filled(b, op, &whole, dtype));
   if (storage.kind != FR_ATEN_TENSOR) return b->poison;
   return fr_aten_return(op, fr_aten_view_at(b, storage.tensor, &shape, address));
@@ -81,24 +82,26 @@ static fr_value empty_strided(fr_builder *b, fr_aten_op *op) {
 // The variant says whether it keeps the number's own type.
 static fr_value scalar_tensor(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
-  return fr_cast(b, x, fr_arg_dtype(op, "dtype", op->row->variant ? x->dtype : FR_F32));
+  return fr_cast(
+      b, x, fr_arg_dtype(op, "dtype", op->row->variant ? x->dtype : fr_aten_default_float(op)));
 }
 
-static fr_value stack_numbers(fr_builder *b, fr_aten_value data, fr_dtype *natural) {
+static fr_value stack_numbers(fr_builder *b, const fr_aten_op *op, fr_aten_value data,
+                              fr_dtype *natural) {
   if (data.kind != FR_ATEN_LIST) {
-    *natural = natural_dtype(data);
+    *natural = natural_dtype(op, data);
     return fr_aten_read(b, data);
   }
   if (data.count == 0) return fr_size_vector(b, NULL, 0);
   fr_value *pieces = FR_NEW(b->arena, fr_value, data.count);
   for (int i = 0; i < data.count; i++)
-    pieces[i] = fr_insert_axis(b, stack_numbers(b, data.items[i], natural), 0);
+    pieces[i] = fr_insert_axis(b, stack_numbers(b, op, data.items[i], natural), 0);
   return fr_concat(b, pieces, data.count, 0);
 }
 
 static fr_value tensor_of_numbers(fr_builder *b, fr_aten_op *op) {
-  fr_dtype natural = FR_F32;
-  fr_value x = stack_numbers(b, fr_arg(op, "data"), &natural);
+  fr_dtype natural = fr_aten_default_float(op);
+  fr_value x = stack_numbers(b, op, fr_arg(op, "data"), &natural);
   return fr_cast(b, x, fr_arg_dtype(op, "dtype", natural));
 }
 
@@ -116,7 +119,7 @@ static fr_value arange(fr_builder *b, fr_aten_op *op) {
     bounds[i] =
         fr_has_arg(op, names[i]) ? fr_arg_as(op, names[i], exact) : fr_integer(b, exact, i > 0);
   }
-  fr_dtype dtype = fr_arg_dtype(op, "dtype", has_float ? FR_F32 : FR_I64);
+  fr_dtype dtype = fr_arg_dtype(op, "dtype", has_float ? fr_aten_default_float(op) : FR_I64);
   if (op->row->variant) {
     fr_value steps = fr_floor(b, fr_div(b, fr_sub(b, bounds[1], bounds[0]), bounds[2]));
     bounds[1] = fr_add(b, bounds[0], fr_mul(b, fr_shift(b, steps, 0.5), bounds[2]));
@@ -140,7 +143,7 @@ static fr_value iota(fr_builder *b, fr_aten_op *op) {
 // Each half starts from its own end. For an integer type the ends are rounded first.
 static fr_value linspace(fr_builder *b, fr_aten_op *op) {
   fr_expr steps = fr_checked_size(b, fr_arg_size(op, "steps"));
-  fr_dtype dtype = fr_arg_dtype(op, "dtype", FR_F32);
+  fr_dtype dtype = fr_arg_dtype(op, "dtype", fr_aten_default_float(op));
   fr_value start = fr_arg_as(op, "start", FR_F64), end = fr_arg_as(op, "end", FR_F64);
   if (!fr_is_float(dtype) && !fr_is(steps, 1)) start = fr_unary(b, FR_TRUNC, start);
   if (!fr_is_float(dtype)) end = fr_unary(b, FR_TRUNC, end);
@@ -161,7 +164,8 @@ static fr_value shape_as_tensor(fr_builder *b, fr_value x) {
 static fr_value eye(fr_builder *b, fr_aten_op *op) {
   fr_expr rows = fr_checked_size(b, fr_arg_size(op, "n")), zero = fr_size(b, 0);
   fr_expr columns = fr_has_arg(op, "m") ? fr_checked_size(b, fr_arg_size(op, "m")) : rows;
-  return fr_cast(b, fr_band(b, rows, columns, zero, zero), fr_arg_dtype(op, "dtype", FR_F32));
+  return fr_cast(b, fr_band(b, rows, columns, zero, zero),
+                 fr_arg_dtype(op, "dtype", fr_aten_default_float(op)));
 }
 
 // The variant says whether it is the upper one.
@@ -177,7 +181,7 @@ static fr_value triangle_indices(fr_builder *b, fr_aten_op *op) {
 
 static fr_value clone(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
-  x = fr_cast(b, x, fr_arg_dtype(op, "dtype", x->dtype));
+  x = fr_aten_convert(b, x, fr_arg_dtype(op, "dtype", x->dtype));
   return give_like_self(op, x, format_of(op, PRESERVE));
 }
 
@@ -218,9 +222,7 @@ static fr_dtype unsigned_of_width(int bits) {
 }
 
 // Between two widths the last axis grows or shrinks, and the low bits come first.
-static fr_value reinterpret(fr_builder *b, fr_aten_op *op) {
-  fr_value x = fr_self(op);
-  fr_dtype dtype = fr_arg_dtype(op, "dtype", x->dtype);
+static fr_value reinterpret(fr_builder *b, fr_value x, fr_dtype dtype) {
   int from = fr_dtype_bits(x->dtype), to = fr_dtype_bits(dtype), rank = x->shape.rank;
   if (from == to) return same_bits(b, x, dtype);
   if (!fr_need_rank(b, x, 1, FR_MAX_RANK - 1, "the input")) return b->poison;
@@ -236,6 +238,12 @@ static fr_value reinterpret(fr_builder *b, fr_aten_op *op) {
   }
   x = fr_cast(b, fr_merge_axes(b, x, rank - 1, rank + 1), unsigned_of_width(to));
   return same_bits(b, x, dtype);
+}
+
+static fr_value view_as_type(fr_builder *b, fr_aten_op *op) {
+  fr_dtype dtype = fr_arg_dtype(op, "dtype", fr_self(op)->dtype);
+  fr_aten_tensor *self = fr_self_tensor(op);
+  return self ? fr_aten_return(op, fr_aten_twin(b, self, reinterpret, dtype)) : b->poison;
 }
 
 #define OPTIONS "dtype?, layout?, device?, pin_memory?"
@@ -295,6 +303,6 @@ const fr_aten_row fr_aten_creation[] = {
     {"is_contiguous is_contiguous.memory_format sym_is_contiguous", "self, memory_format?",
      .lower = is_contiguous},
     {"copy", "self, src, non_blocking?", .lower = copy},
-    {"view.dtype", "self, dtype", .lower = reinterpret},
+    {"view.dtype", "self, dtype", .lower = view_as_type},
     {0},
 };

@@ -32,8 +32,9 @@ static fr_value divide_rounding(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op), y = other(op);
   if (!fr_has_arg(op, "rounding_mode")) {
     if (fr_is_float(x->dtype)) return fr_div(b, x, y);
-    x = fr_cast(b, x, FR_F32);
-    return fr_div(b, x, fr_cast(b, y, FR_F32));
+    fr_dtype dtype = fr_aten_default_float(op);
+    x = fr_cast(b, x, dtype);
+    return fr_div(b, x, fr_cast(b, fr_aten_read(b, fr_arg(op, "other")), dtype));
   }
   if (fr_arg_choice(op, "rounding_mode", "trunc|floor")) return fr_floored_quotient(b, x, y);
   fr_value quotient = fr_div(b, x, y);
@@ -53,6 +54,10 @@ static fr_value power_of_number(fr_builder *b, fr_aten_op *op) {
   if (exponent == -0.5) return reciprocal_root(b, x);
   if (exponent == -1 && fr_is_float(x->dtype)) return fr_reciprocal(b, x);
   return fr_binary(b, FR_POW, x, other(op));
+}
+
+static fr_value square(fr_builder *b, fr_aten_op *op) {
+  return fr_square(b, op->dtype == FR_BOOL ? fr_cast(b, fr_self(op), FR_I64) : fr_self(op));
 }
 
 static fr_value double_power(fr_builder *b, fr_aten_op *op) {
@@ -126,16 +131,15 @@ static fr_value is_finite(fr_builder *b, fr_value x) {
 }
 
 static fr_value exp_2(fr_builder *b, fr_value x) { return fr_number_with(b, FR_POW, 2, x); }
-static fr_value log_2(fr_builder *b, fr_value x) {
-  return fr_with_number(b, FR_DIV, fr_log(b, x), M_LN2);
-}
-static fr_value log_10(fr_builder *b, fr_value x) {
-  return fr_with_number(b, FR_DIV, fr_log(b, x), M_LN10);
-}
 static fr_value to_radians(fr_builder *b, fr_value x) { return fr_scale(b, x, M_PI / 180); }
 static fr_value to_degrees(fr_builder *b, fr_value x) { return fr_scale(b, x, 180 / M_PI); }
+
+// In two steps, since the power alone may be out of range.
 static fr_value times_power_of_2(fr_builder *b, fr_value x, fr_value y) {
-  return fr_mul(b, x, exp_2(b, y));
+  int most = x->dtype == FR_F64 ? 1000 : 120;
+  fr_value first = fr_with_number(b, FR_MAX, fr_with_number(b, FR_MIN, y, most), -most);
+  x = fr_mul(b, x, exp_2(b, first));
+  return fr_mul(b, x, exp_2(b, fr_sub(b, y, first)));
 }
 
 static fr_value normal_distribution(fr_builder *b, fr_value x) {
@@ -157,11 +161,28 @@ static fr_value logit(fr_builder *b, fr_aten_op *op) {
   return fr_log(b, fr_div(b, x, fr_number_with(b, FR_SUB, 1, x)));
 }
 
-// Works in f64, so that the squares of narrower floats cannot overflow.
-static fr_value hypotenuse(fr_builder *b, fr_value x, fr_value y) {
+static fr_value length_in_f64(fr_builder *b, fr_value x, fr_value y) {
   fr_value first = fr_square(b, fr_cast(b, x, FR_F64));
-  fr_value sum = fr_add(b, first, fr_square(b, fr_cast(b, y, FR_F64)));
-  fr_value length = fr_cast(b, fr_sqrt(b, sum), x->dtype);
+  return fr_sqrt(b, fr_add(b, first, fr_square(b, fr_cast(b, y, FR_F64))));
+}
+
+// A power of 2 that brings the longer side's square into range.
+static fr_value unit_of_sides(fr_builder *b, fr_value x, fr_value y) {
+  x = fr_abs(b, x);
+  fr_value longer = fr_max(b, x, fr_abs(b, y)), unit = fr_number(b, FR_F64, 1);
+  unit = fr_fill_where(b, fr_with_number(b, FR_LT, longer, 0x1p-500), unit, 0x1p-600);
+  return fr_fill_where(b, fr_number_with(b, FR_LT, 0x1p500, longer), unit, 0x1p600);
+}
+
+// The squares of narrower floats are in the range of f64.
+static fr_value hypotenuse(fr_builder *b, fr_value x, fr_value y) {
+  fr_value length;
+  if (x->dtype == FR_F64) {
+    fr_value unit = unit_of_sides(b, x, y), first = fr_div(b, x, unit);
+    length = fr_mul(b, length_in_f64(b, first, fr_div(b, y, unit)), unit);
+  } else {
+    length = fr_cast(b, length_in_f64(b, x, y), x->dtype);
+  }
   length = fr_fill_where(b, is_infinite(b, x), length, INFINITY);
   return fr_fill_where(b, is_infinite(b, y), length, INFINITY);
 }
@@ -217,10 +238,19 @@ static fr_value extreme_number(fr_builder *b, fr_aten_op *op) {
   return fr_select(b, fr_eq(b, x, x), extreme, y);
 }
 
+// A number beyond the range of an integer type does not wrap.
+static fr_value limit(fr_builder *b, const fr_aten_op *op, const char *name) {
+  fr_aten_value given = fr_arg(op, name);
+  fr_value x = fr_arg_tensor(op, name);
+  if (given.kind != FR_ATEN_INT || fr_is_float(x->dtype) || fr_dtype_bits(x->dtype) == 64) return x;
+  fr_expr size = fr_greatest(given.integer, fr_dtype_min(x->dtype));
+  return fr_size_as(b, fr_least(size, fr_dtype_max(x->dtype)), x->dtype);
+}
+
 static fr_value clamp(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
-  if (fr_has_arg(op, "min")) x = fr_max(b, x, fr_arg_tensor(op, "min"));
-  return fr_has_arg(op, "max") ? fr_min(b, x, fr_arg_tensor(op, "max")) : x;
+  if (fr_has_arg(op, "min")) x = fr_max(b, x, limit(b, op, "min"));
+  return fr_has_arg(op, "max") ? fr_min(b, x, limit(b, op, "max")) : x;
 }
 
 static fr_value where(fr_builder *b, fr_aten_op *op) {
@@ -272,7 +302,7 @@ const fr_aten_row fr_aten_elementwise[] = {
     {BOTH("lerp"), "*self, *end, *weight", .lower = lerp, TO_FLOAT},
     {"neg negative", ONE, .op = FR_NEG},
     {"abs absolute", ONE, .op = FR_ABS},
-    {"square", ONE, .unary = fr_square},
+    {"square", ONE, .lower = square},
     {"reciprocal", ONE, .unary = fr_reciprocal, TO_FLOAT},
 
     {"floor", ONE, .lower = round_floats, .op = FR_FLOOR},
@@ -294,8 +324,8 @@ const fr_aten_row fr_aten_elementwise[] = {
     {"exp2 special_exp2", ONE, .unary = exp_2, TO_FLOAT},
     {"expm1 special_expm1", ONE, .op = FR_EXPM1, TO_FLOAT},
     {"log", ONE, .op = FR_LOG, TO_FLOAT},
-    {"log2", ONE, .unary = log_2, TO_FLOAT},
-    {"log10", ONE, .unary = log_10, TO_FLOAT},
+    {"log2", ONE, .unary = fr_log_2, TO_FLOAT},
+    {"log10", ONE, .unary = fr_log_10, TO_FLOAT},
     {"log1p special_log1p", ONE, .op = FR_LOG1P, TO_FLOAT},
     {"sin", ONE, .op = FR_SIN, TO_FLOAT},
     {"cos", ONE, .op = FR_COS, TO_FLOAT},

@@ -22,7 +22,8 @@ static fr_value signal_of(fr_builder *b, const fr_aten_op *op) {
   fr_aten_value self = fr_arg(op, "self");
   if (fr_aten_is_complex(self)) return fr_aten_read(b, fr_aten_as_pairs(b, self));
   fr_value x = fr_self(op);
-  return fr_insert_axis(b, fr_is_float(x->dtype) ? x : fr_cast(b, x, FR_F32), x->shape.rank);
+  return fr_insert_axis(b, fr_is_float(x->dtype) ? x : fr_cast(b, x, fr_aten_default_float(op)),
+                        x->shape.rank);
 }
 
 static bool is_real(fr_value signal) {
@@ -116,7 +117,7 @@ static fr_value frequencies(fr_builder *b, fr_aten_op *op) {
   if (!op->row->variant) k = fr_minus(k, fr_times(n, fr_at_least(fr_times(k, 2), n)));
   fr_value period = fr_scale(b, fr_size_as(b, n, FR_F64), fr_arg_number(op, "d"));
   fr_value x = fr_div(b, fr_cast(b, fr_iota(b, &shape, k), FR_F64), period);
-  return fr_cast(b, x, fr_arg_dtype(op, "dtype", FR_F32));
+  return fr_cast(b, x, fr_arg_dtype(op, "dtype", fr_aten_default_float(op)));
 }
 
 // ---- Short-time transforms
@@ -229,7 +230,7 @@ static fr_value window(fr_builder *b, fr_aten_op *op) {
   fr_expr length = fr_checked_size(b, fr_arg_size(op, "window_length"));
   fr_value x = window_values(b, op, length, fr_minus(length, !fr_arg_flag(op, "periodic")));
   x = fr_fill_where(b, fr_size_as(b, fr_equal(length, 1), FR_BOOL), x, 1);
-  return fr_cast(b, x, fr_arg_dtype(op, "dtype", FR_F32));
+  return fr_cast(b, x, fr_arg_dtype(op, "dtype", fr_aten_default_float(op)));
 }
 
 #define COMPLEX .takes_complex = true

@@ -64,6 +64,9 @@ static fr_value one_hot(fr_builder *b, fr_aten_op *op) {
   fr_expr classes = fr_arg_size(op, "num_classes");
   if (fr_is(classes, -1))
     classes = fr_plus(fr_scalar_as_size(b, fr_maximum(b, x, fr_axis_range(0, x->shape.rank))), 1);
+  fr_value is_class = fr_number_with(b, FR_LE, 0, x);
+  is_class = fr_and(b, is_class, fr_lt(b, x, fr_size_as(b, classes, x->dtype)));
+  fr_require_all(b, is_class, "a class is out of range");
   return fr_cast(b, fr_one_hot(b, x, x->shape.rank, fr_checked_size(b, classes)), FR_I64);
 }
 
@@ -105,9 +108,10 @@ static fr_value count_marks(fr_builder *b, fr_value marks, fr_expr count) {
 // Position i of the vector, repeats[i] times.
 static fr_value repeated_positions(fr_builder *b, const fr_aten_op *op, fr_value repeats) {
   repeats = fr_cast(b, repeats, FR_I64);
-  fr_expr total = fr_has_arg(op, "output_size")
-                      ? fr_arg_size(op, "output_size")
-                      : fr_scalar_as_size(b, fr_sum(b, repeats, fr_only_axis(0)));
+  fr_require_all(b, fr_number_with(b, FR_LE, 0, repeats), "a number of repeats is negative");
+  fr_expr sum = fr_scalar_as_size(b, fr_sum(b, repeats, fr_only_axis(0)));
+  fr_expr total = fr_has_arg(op, "output_size") ? fr_arg_size(op, "output_size") : sum;
+  fr_require(b, fr_equal(sum, total), "the repeats add up to {}, not {}", sum, total);
   total = fr_checked_size(b, total);
   return count_marks(b, fr_scan(b, repeats, 0, FR_COMBINE_ADD), total);
 }

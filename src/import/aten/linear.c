@@ -65,9 +65,12 @@ static fr_value einsum(fr_builder *b, fr_aten_op *op) {
     while (source->op == FR_VIEW) source = source->in[0];
     if (source == stand_in) return fr_aten_return(op, fr_aten_view(b, first.tensor, view));
   }
-  if (op->dtype != FR_BOOL) return fr_einsum(b, equation, operands.items, operands.count);
+  bool is_sum_of_integers = operands.count == 1 && !fr_is_float(op->dtype);
+  if (op->dtype != FR_BOOL && !is_sum_of_integers)
+    return fr_einsum(b, equation, operands.items, operands.count);
   FR_EACH (x, &operands) *x = fr_cast(b, *x, FR_I64);
-  return fr_cast(b, fr_einsum(b, equation, operands.items, operands.count), FR_BOOL);
+  fr_value y = fr_einsum(b, equation, operands.items, operands.count);
+  return is_sum_of_integers ? y : fr_cast(b, y, FR_BOOL);
 }
 
 static fr_value bilinear(fr_builder *b, fr_aten_op *op) {

@@ -57,6 +57,26 @@ fr_aten_value fr_aten_new_complex(fr_builder *b, fr_complex z) {
   return result;
 }
 
+static fr_value negate_every_second(fr_builder *b, fr_value x, fr_dtype dtype) {
+  (void)dtype;
+  fr_shape line = {1, {fr_dim(b, x, -1)}};
+  fr_value is_odd = fr_cast(b, fr_iota(b, &line, fr_modulo(fr_axis(0, line.dim[0]), 2)), FR_BOOL);
+  return fr_select(b, is_odd, fr_neg(b, x), x);
+}
+
+fr_aten_value fr_aten_conjugate(fr_builder *b, fr_aten_value z) {
+  fr_complex values = fr_complex_conjugate(b, fr_aten_read_complex(b, z));
+  fr_aten_value pairs = fr_aten_as_pairs(b, z);
+  if (b->status != FR_OK) return poison;
+  fr_aten_value twin = fr_aten_twin(b, pairs.tensor, negate_every_second, values.re->dtype);
+  twin = fr_aten_as_complex(b, twin);
+  if (twin.kind != FR_ATEN_TENSOR) return twin;
+  twin.tensor->storage->is_conjugated = !z.tensor->storage->is_conjugated;
+  twin.tensor->parts[0]->value = values.re;
+  twin.tensor->parts[1]->value = values.im;
+  return twin;
+}
+
 fr_aten_value fr_aten_complex_number(fr_builder *b, double re, double im) {
   fr_value first = fr_number(b, FR_F64, re);
   fr_aten_value number = fr_aten_new_complex(b, (fr_complex){first, fr_number(b, FR_F64, im)});

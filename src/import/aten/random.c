@@ -22,7 +22,7 @@ static fr_dtype dtype_of(const fr_aten_op *op, fr_dtype fallback) {
 
 static fr_value fraction(fr_builder *b, fr_aten_op *op) {
   fr_shape shape = shape_of(op);
-  fr_dtype dtype = dtype_of(op, FR_F32);
+  fr_dtype dtype = dtype_of(op, fr_aten_default_float(op));
   return fr_cast(b, fr_random_fraction(b, fr_fresh_key(b), &shape, dtype), dtype);
 }
 
@@ -48,7 +48,7 @@ static fr_value spread(fr_builder *b, const fr_aten_op *op, const fr_shape *shap
 
 static fr_value normal(fr_builder *b, fr_aten_op *op) {
   fr_shape shape = shape_of(op);
-  return spread(b, op, &shape, dtype_of(op, FR_F32));
+  return spread(b, op, &shape, dtype_of(op, fr_aten_default_float(op)));
 }
 
 static fr_value normal_around(fr_builder *b, fr_aten_op *op) {

@@ -37,16 +37,25 @@ static fr_expr scaled_size(fr_builder *b, fr_expr size, double factor) {
   return fr_scalar_as_size(b, fr_scale(b, fr_size_as(b, size, FR_F64), factor));
 }
 
+// Whether PyTorch copies an axis whose size stays, though its factor is a little above 1. For the
+// nearest pixel of an image that depends on its layout and size too.
+static bool ignores_idle_factor(resize_mode mode, int rank) {
+  return mode == NEAREST ? rank > 1 : mode != NEAREST_EXACT && mode != CUBIC;
+}
+
 // PyTorch multiplies each position by one rounded step, and so does this.
 static fr_resized_axis resized_axis(fr_builder *b, fr_expr size, fr_expr target, double factor,
-                                    bool spans_corners, fr_dtype dtype) {
+                                    bool may_copy, bool spans_corners, fr_dtype dtype) {
   fr_resized_axis axis = {fr_checked_size(b, target), .outputs = fr_number(b, dtype, 1)};
   fr_value inputs = fr_size_as(b, fr_minus(size, spans_corners), dtype);
   fr_value outputs = fr_size_as(b, fr_greatest(fr_minus(axis.size, spans_corners), 1), dtype);
   axis.inputs = factor != 0 ? fr_number(b, dtype, 1 / factor) : fr_div(b, inputs, outputs);
+  if (may_copy && factor > 1 && factor < 2)
+    axis.inputs =
+        fr_fill_where(b, fr_size_as(b, fr_equal(size, axis.size), FR_BOOL), axis.inputs, 1);
   fr_expr ratio = size == axis.size ? fr_size(b, 1) : fr_over(axis.size, size);
   if (fr_is_constant(ratio) && fr_times(size, ratio) == axis.size &&
-      (factor == 0 || factor == (double)ratio->constant || ratio->constant == 1))
+      (factor == 0 || factor == (double)ratio->constant || (may_copy && ratio->constant == 1)))
     axis.whole_scale = ratio->constant;
   return axis;
 }
@@ -73,8 +82,9 @@ static fr_value interpolate(fr_builder *b, fr_aten_op *op) {
     fr_expr size = x->shape.dim[2 + k];
     double factor = scale_factor(op, k, rank);
     fr_expr target = sizes ? sizes[k] : scaled_size(b, size, factor);
-    axes[2 + k] = resized_axis(b, size, target, aligns_corners ? 0 : factor, aligns_corners,
-                               x->dtype == FR_F64 ? FR_F64 : FR_F32);
+    axes[2 + k] =
+        resized_axis(b, size, target, aligns_corners ? 0 : factor, ignores_idle_factor(mode, rank),
+                     aligns_corners, x->dtype == FR_F64 ? FR_F64 : FR_F32);
   }
   return fr_resize(b, x, axes, &how);
 }

@@ -121,9 +121,15 @@ static fr_value both_or_either(fr_builder *b, fr_aten_op *op) {
 }
 
 static fr_value choose(fr_builder *b, fr_aten_op *op) {
-  fr_expr condition = truth_of(b, op, "a"), if_true = fr_arg_size(op, "b");
+  fr_expr condition = truth_of(b, op, "b");
   if (b->status != FR_OK) return b->poison;
-  return give_integer(op, fr_choose(condition, if_true, fr_arg_size(op, "c")));
+  fr_aten_value chosen = fr_arg(op, "t");
+  if (!is_integer(chosen)) {
+    fr_value is_true = fr_size_as(b, condition, FR_BOOL), if_true = fr_arg_as(op, "t", FR_F64);
+    return give_item(op, fr_select(b, is_true, if_true, fr_arg_as(op, "f", FR_F64)));
+  }
+  chosen.integer = fr_choose(condition, chosen.integer, fr_arg_size(op, "f"));
+  return fr_aten_return(op, chosen);
 }
 
 static fr_value is_same_object(fr_builder *b, fr_aten_op *op) {
@@ -189,8 +195,14 @@ static fr_value join_lists(fr_builder *b, fr_aten_op *op) {
 
 // ---- Questions about a tensor
 
+// An integer that is read from data stops at the limits of a size, and so must stay inside them.
 static fr_value item(fr_builder *b, fr_aten_op *op) {
-  return fr_aten_return(op, fr_aten_item(b, fr_self(op)));
+  fr_aten_value number = fr_aten_item(b, fr_self(op));
+  fr_expr read = number.kind == FR_ATEN_INT ? number.integer : NULL;
+  if (read && read->kind == FR_EXPR_SYMBOL && read->high == FR_LARGEST_READ_SIZE)
+    fr_require(b, fr_at_least(fr_size(b, read->high - 1), fr_greatest(read, fr_times(read, -1))),
+               "an integer of 2^60 or more cannot leave its tensor", NULL, NULL);
+  return fr_aten_return(op, number);
 }
 
 static fr_value size(fr_builder *b, fr_aten_op *op) {
@@ -230,6 +242,15 @@ static fr_value dtype_of(fr_builder *b, fr_aten_op *op) {
   return give_integer(op, fr_size(b, fr_aten_dtype_number(fr_self(op)->dtype)));
 }
 
+static fr_value promote_types(fr_builder *b, fr_aten_op *op) {
+  fr_dtype first = fr_arg_dtype(op, "type1", FR_BOOL), second = fr_arg_dtype(op, "type2", FR_BOOL);
+  return give_integer(op, fr_size(b, fr_aten_dtype_number(fr_aten_common_type(first, second))));
+}
+
+static fr_value result_type(fr_builder *b, fr_aten_op *op) {
+  return give_integer(op, fr_size(b, fr_aten_dtype_number(op->dtype)));
+}
+
 static fr_value is_floating_point(fr_builder *b, fr_aten_op *op) {
   return give_condition(op, fr_size(b, fr_is_float(fr_self(op)->dtype)));
 }
@@ -259,11 +280,11 @@ const fr_aten_row fr_aten_scalars[] = {
     {"neg.int neg.float _operator.neg", "a", .lower = signed_number, .op = FR_NEG},
     {"prim.abs.int prim.abs.float prim.abs.Scalar _operator.abs", "a", .lower = signed_number,
      .op = FR_ABS},
-    {"sqrt.int sqrt.float math.sqrt torch._sym_sqrt torch.sym_sqrt", "a", .lower = on_floats,
+    {"sqrt.int sqrt.float math.sqrt torch._sym_sqrt torch.sym_sqrt", "a|x", .lower = on_floats,
      .op = FR_SQRT},
-    {"floor.float floor.Scalar math.floor", "a", .lower = to_integer, .op = FR_FLOOR},
-    {"ceil.float ceil.Scalar math.ceil", "a", .lower = to_integer, .op = FR_CEIL},
-    {"Int.Tensor Int.float Int.bool Int.Scalar IntImplicit math.trunc torch.sym_int", "a",
+    {"floor.float floor.Scalar math.floor", "a|x", .lower = to_integer, .op = FR_FLOOR},
+    {"ceil.float ceil.Scalar math.ceil", "a|x", .lower = to_integer, .op = FR_CEIL},
+    {"Int.Tensor Int.float Int.bool Int.Scalar IntImplicit math.trunc torch.sym_int", "a|x",
      .lower = to_integer, .op = FR_TRUNC},
     {"Float.Tensor Float.int Float.bool Float.Scalar FloatImplicit torch.sym_float", "a",
      .lower = to_float},
@@ -279,7 +300,7 @@ const fr_aten_row fr_aten_scalars[] = {
     {NUMERIC("ge"), "a, b", .lower = compare, .op = FR_LE, .variant = SWAPPED},
     {"__and__.bool __and__.int _operator.and_", "a, b", .lower = both_or_either, .op = FR_AND},
     {"__or__.bool __or__.int _operator.or_", "a, b", .lower = both_or_either, .op = FR_OR},
-    {"torch.sym_ite", "a, b, c", .lower = choose},
+    {"torch.sym_ite", "b, t, f", .lower = choose},
     {"__is__", "a|self?, b|obj?", .lower = is_same_object},
     {"__isnot__", "a|self?, b|obj?", .lower = is_same_object, .variant = NEGATED},
 
@@ -301,6 +322,9 @@ const fr_aten_row fr_aten_scalars[] = {
     {"dim", "self", .lower = rank, .takes_quantized = true},
     {"numel sym_numel", "self", .lower = element_count, .takes_quantized = true},
     {"prim.dtype", "a", .lower = dtype_of},
+    {"promote_types", "type1, type2", .lower = promote_types},
+    {"result_type.Tensor result_type.Scalar", "*tensor, *other", .lower = result_type},
+    {"result_type.Scalar_Tensor", "*scalar, *tensor", .lower = result_type},
     {"prim.device", "a", .lower = device_of},
     {"is_floating_point", "self", .lower = is_floating_point},
     {0},

@@ -86,7 +86,7 @@ static fr_value join_chunks(fr_builder *b, fr_aten_op *op) {
 
 static fr_value cartesian_product(fr_builder *b, fr_aten_op *op) {
   fr_values lines = fr_arg_tensors(op, "tensors");
-  if (lines.count == 1) return lines.items[0];
+  if (lines.count == 1) return fr_aten_return(op, fr_arg(op, "tensors").items[0]);
   fr_shape shape = {0};
   FR_EACH (line, &lines) fr_add_dim(b, &shape, fr_dim(b, *line, 0));
   for (int i = 0; i < lines.count; i++) {

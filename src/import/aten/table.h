@@ -19,8 +19,8 @@ typedef struct {
   fr_builder *b;
   const fr_aten_row *row;
   FR_VEC(fr_aten_binding) arguments;
-  fr_dtype dtype;   // that the operands promote to, or 0 if there are none
-  int result_count; // that the caller asks for
+  fr_dtype dtype; // that the operands promote to, or 0 if there are none
+  fr_aten_seen seen;
   fr_values tensors;
   bool has_value;
   fr_aten_value value;
@@ -28,7 +28,7 @@ typedef struct {
 
 typedef enum {
   FR_ATEN_WIDENS,   // computes narrow floats in f32 and bool in u8, and converts results back
-  FR_ATEN_TO_FLOAT, // the same, and integers and bool become f32
+  FR_ATEN_TO_FLOAT, // the same, and integers and bool become the default float type
   FR_ATEN_EXACT,    // computes in the promoted type itself
 } fr_aten_promotion;
 
@@ -75,6 +75,12 @@ bool fr_aten_is_elementwise(const fr_aten_row *row);
 
 // Promotes the bound arguments and builds the op. Returns all its results as a list.
 fr_aten_value fr_aten_run_row(fr_aten_op *op);
+
+// What torch.set_default_dtype had set, for an op whose result has that type.
+static inline fr_dtype fr_aten_default_float(const fr_aten_op *op) {
+  fr_dtype seen = op->seen.dtype;
+  return seen == FR_F16 || seen == FR_BF16 || seen == FR_F64 ? seen : FR_F32;
+}
 
 // Adds a result. That which `lower` returns goes ahead of these.
 static inline void fr_aten_give(fr_aten_op *op, fr_value x) {

@@ -3,6 +3,7 @@
 
 #include "import/aten/arguments.h"
 #include "import/aten/types.h"
+#include "ops/views.h"
 
 static fr_aten_order row_major(void) {
   fr_aten_order order;
@@ -88,9 +89,9 @@ fr_expr fr_aten_offset_of(fr_builder *b, const fr_aten_tensor *tensor) {
 
 // ---- Reading and writing
 
-static bool is_in_reach(const fr_builder *b, fr_value x) {
+static bool is_in_reach(const fr_builder *b, const fr_region *wanted) {
   const fr_region *region = b->region;
-  while (region && region != x->region) region = region->parent;
+  while (region && region != wanted) region = region->parent;
   return region != NULL;
 }
 
@@ -105,7 +106,8 @@ static fr_value read_storage(fr_builder *b, const fr_aten_tensor *tensor) {
 }
 
 static fr_value read_tensor(fr_builder *b, fr_aten_tensor *tensor) {
-  if (tensor->value && tensor->writes == tensor->storage->writes && is_in_reach(b, tensor->value))
+  if (tensor->value && tensor->writes == tensor->storage->writes &&
+      is_in_reach(b, tensor->value->region))
     return tensor->value;
 
   fr_value x = read_storage(b, tensor);
@@ -131,6 +133,17 @@ fr_value fr_aten_read(fr_builder *b, fr_aten_value value) {
   }
 }
 
+static void write_twins(fr_builder *b, fr_aten_storage *storage) {
+  storage->is_being_written = true;
+  FR_EACH (pair, &storage->twins) {
+    const fr_aten_storage *other = pair->other->storage;
+    if (other->is_being_written || !is_in_reach(b, other->region)) continue;
+    fr_aten_write(b, pair->other,
+                  pair->translate(b, read_tensor(b, pair->own), other->elements->dtype));
+  }
+  storage->is_being_written = false;
+}
+
 void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x) {
   fr_aten_storage *storage = tensor->storage;
   fr_value old = storage->elements, new;
@@ -150,10 +163,12 @@ void fr_aten_write(fr_builder *b, fr_aten_tensor *tensor, fr_value x) {
     new = fr_scatter(b, old, x, map, NULL, FR_COMBINE_REPLACE);
   }
   if (b->status != FR_OK) return;
-  *storage = (fr_aten_storage){new, b->region, storage->writes + 1};
+  storage->elements = new;
+  storage->writes++;
   // A scatter into a part merges with the one into the whole, and would only be a copy to read.
   tensor->value = covers_storage || x->op != FR_SCATTER ? x : NULL;
   tensor->writes = storage->writes;
+  write_twins(b, storage);
 }
 
 bool fr_aten_was_written(fr_aten_value value) {
@@ -217,6 +232,43 @@ fr_aten_value fr_aten_view_at(fr_builder *b, const fr_aten_tensor *base, const f
   return keep(b, tensor);
 }
 
+// Between two widths only the last axis changes, and its stride is 1.
+static fr_expr twin_address(fr_builder *b, const fr_aten_tensor *base, const fr_shape *shape,
+                            int from, int to) {
+  if (from == to) return base->address;
+  fr_expr index[FR_MAX_RANK];
+  int last = shape->rank - 1;
+  fr_identity_index(shape, index);
+  index[last] = fr_size(b, 0);
+  fr_expr start = fr_at_index(base->address, index);
+  start = from > to ? fr_times(start, from / to) : fr_over(start, to / from);
+  return fr_plus(start, fr_axis(last, shape->dim[last]));
+}
+
+fr_aten_value fr_aten_twin(fr_builder *b, fr_aten_tensor *base, fr_aten_translation *translate,
+                           fr_dtype dtype) {
+  fr_value x = translate(b, read_tensor(b, base), dtype);
+  if (b->status != FR_OK || fr_is_empty(&x->shape)) return fr_aten_new_tensor(b, x);
+  fr_value line = fr_as_line(b, base->storage->elements, 1, 0);
+  int from = fr_dtype_bits(line->dtype), to = fr_dtype_bits(dtype);
+  if (to > from) {
+    fr_expr none = fr_size(b, 0), spare = fr_modulo(fr_minus(none, fr_dim(b, line, 0)), to / from);
+    line = fr_pad(b, line, &none, &spare, fr_integer(b, line->dtype, 0));
+  }
+  fr_aten_value twin = fr_aten_new_tensor(b, translate(b, line, dtype));
+  if (twin.kind != FR_ATEN_TENSOR) return twin;
+  fr_aten_storage *storage = twin.tensor->storage;
+  storage->is_conjugated = base->storage->is_conjugated;
+  *twin.tensor = (fr_aten_tensor){storage, x->shape, twin_address(b, base, &x->shape, from, to),
+                                  .is_view = true, .value = x};
+  // These are copies, since an op such as t_ changes a tensor's window.
+  fr_aten_tensor *old = FR_COPY(b->arena, fr_aten_tensor, base, 1);
+  fr_aten_tensor *new = FR_COPY(b->arena, fr_aten_tensor, twin.tensor, 1);
+  FR_PUSH(b->arena, &base->storage->twins, (fr_aten_twins){old, new, translate});
+  FR_PUSH(b->arena, &storage->twins, (fr_aten_twins){new, old, translate});
+  return twin;
+}
+
 fr_aten_value fr_aten_clone(fr_builder *b, fr_aten_tensor *tensor) {
   fr_aten_value value = {FR_ATEN_TENSOR, .tensor = tensor};
   if (fr_aten_is_complex(value)) return fr_aten_new_complex(b, fr_aten_read_complex(b, value));
@@ -229,8 +281,9 @@ fr_aten_value fr_aten_clone(fr_builder *b, fr_aten_tensor *tensor) {
 
 fr_aten_value fr_aten_clone_storage(fr_builder *b, const fr_aten_tensor *tensor) {
   fr_aten_tensor copy = *tensor;
-  copy.storage = FR_COPY(b->arena, fr_aten_storage, tensor->storage, 1);
-  copy.storage->region = b->region;
+  copy.storage = FR_NEW(b->arena, fr_aten_storage, 1);
+  *copy.storage =
+      (fr_aten_storage){tensor->storage->elements, b->region, .writes = tensor->storage->writes};
   copy.is_view = true;
   return keep(b, copy);
 }

@@ -7,10 +7,22 @@
 #include "import/aten/aten.h"
 #include "ops/complex.h"
 
+// Reads the bits along the last axis of x in another way, and gives them this type.
+typedef fr_value fr_aten_translation(fr_builder *b, fr_value x, fr_dtype dtype);
+
+// Two windows onto the same memory that read it differently, and so have a storage each.
+typedef struct {
+  fr_aten_tensor *own, *other;
+  fr_aten_translation *translate;
+} fr_aten_twins;
+
 typedef struct {
   fr_value elements;       // in memory's order, which is this value's row-major one
   const fr_region *region; // where it was made, and where alone it may be written
   int writes;
+  FR_VEC(fr_aten_twins) twins; // which a write is passed on to
+  bool is_being_written;
+  bool is_conjugated; // it is the twin that conj() made
 } fr_aten_storage;
 
 struct fr_aten_tensor {
@@ -51,6 +63,10 @@ fr_aten_value fr_aten_view(fr_builder *b, fr_aten_tensor *base, fr_value view);
 fr_aten_value fr_aten_view_at(fr_builder *b, const fr_aten_tensor *base, const fr_shape *shape,
                               fr_expr address);
 
+// A view whose elements are the translation of base's, which must also translate back.
+fr_aten_value fr_aten_twin(fr_builder *b, fr_aten_tensor *base, fr_aten_translation *translate,
+                           fr_dtype dtype);
+
 // A contiguous copy.
 fr_aten_value fr_aten_clone(fr_builder *b, fr_aten_tensor *tensor);
 // A tensor at the same addresses in a copy of the whole storage.
@@ -69,6 +85,8 @@ fr_aten_value fr_aten_part(fr_builder *b, const fr_aten_tensor *tensor, int part
 // It shares their storage if they interleave there.
 fr_aten_value fr_aten_join_parts(fr_builder *b, fr_aten_value re, fr_aten_value im);
 fr_aten_value fr_aten_new_complex(fr_builder *b, fr_complex z);
+// A view, as in PyTorch.
+fr_aten_value fr_aten_conjugate(fr_builder *b, fr_aten_value z);
 // A real value has an imaginary part of zeros.
 fr_complex fr_aten_read_complex(fr_builder *b, fr_aten_value value);
 // As fr_aten_write, to a real or complex tensor.

@@ -57,12 +57,11 @@ fr_value fr_aten_convert(fr_builder *b, fr_value x, fr_dtype dtype) {
 
 static int kind_of(fr_dtype dtype) { return fr_is_float(dtype) ? 2 : dtype != FR_BOOL; }
 
-// The least type that holds both. Either may be 0.
-static fr_dtype common_type(fr_dtype x, fr_dtype y) {
+fr_dtype fr_aten_common_type(fr_dtype x, fr_dtype y) {
   if (!x) return y;
   if (!y || x == y) return x;
   if (kind_of(x) != kind_of(y)) return kind_of(x) > kind_of(y) ? x : y;
-  if (fr_dtype_bits(x) < fr_dtype_bits(y)) return common_type(y, x);
+  if (fr_dtype_bits(x) < fr_dtype_bits(y)) return fr_aten_common_type(y, x);
   bool is_wider = fr_dtype_bits(x) > fr_dtype_bits(y);
   if (fr_is_float(x)) return is_wider ? x : FR_F32;
   if (is_wider && (fr_is_signed(x) || !fr_is_signed(y))) return x;
@@ -78,16 +77,17 @@ typedef struct {
   fr_dtype with_axes, without_axes, numbers;
 } ranked_types;
 
-static void note_type(ranked_types *types, fr_aten_value value) {
+static void note_type(const fr_aten_op *op, ranked_types *types, fr_aten_value value) {
   if (value.kind == FR_ATEN_LIST) {
-    for (int i = 0; i < value.count; i++) note_type(types, value.items[i]);
+    for (int i = 0; i < value.count; i++) note_type(op, types, value.items[i]);
   } else if (value.kind == FR_ATEN_TENSOR) {
     fr_dtype *type = value.tensor->shape.rank ? &types->with_axes : &types->without_axes;
-    *type = common_type(*type, value.tensor->storage->elements->dtype);
+    *type = fr_aten_common_type(*type, value.tensor->storage->elements->dtype);
   } else if (value.kind == FR_ATEN_BOOL || value.kind == FR_ATEN_INT) {
-    types->numbers = common_type(types->numbers, value.kind == FR_ATEN_INT ? FR_I64 : FR_BOOL);
+    types->numbers =
+        fr_aten_common_type(types->numbers, value.kind == FR_ATEN_INT ? FR_I64 : FR_BOOL);
   } else if (value.kind == FR_ATEN_FLOAT) {
-    types->numbers = FR_F32;
+    types->numbers = fr_aten_default_float(op);
   }
 }
 
@@ -100,10 +100,10 @@ void fr_aten_promote(fr_aten_op *op) {
   static const ranked_types no_types;
   ranked_types types = no_types;
   FR_EACH (argument, &op->arguments)
-    if (argument->is_operand) note_type(&types, argument->value);
+    if (argument->is_operand) note_type(op, &types, argument->value);
   op->dtype = outrank(types.with_axes, outrank(types.without_axes, types.numbers));
   if (op->dtype && op->row->promotion == FR_ATEN_TO_FLOAT && !fr_is_float(op->dtype))
-    op->dtype = FR_F32;
+    op->dtype = fr_aten_default_float(op);
   FR_EACH (argument, &op->arguments) {
     fr_aten_kind kind = argument->value.kind;
     if (!argument->is_operand || kind == FR_ATEN_NONE || kind == FR_ATEN_LIST) continue;

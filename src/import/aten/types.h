@@ -16,4 +16,7 @@ fr_dtype fr_aten_working_dtype(const fr_aten_op *op);
 // A cast as PyTorch does it, which saturates to float8_e4m3fn and to no other float.
 fr_value fr_aten_convert(fr_builder *b, fr_value x, fr_dtype dtype);
 
+// The least type that holds both. Either may be 0.
+fr_dtype fr_aten_common_type(fr_dtype x, fr_dtype y);
+
 #endif

@@ -218,6 +218,9 @@ static fr_value as_strided(fr_builder *b, fr_aten_op *op) {
   fr_sizes strides = fr_arg_sizes(op, "stride");
   if (strides.count != shape.rank) fr_reject(b, FR_INVALID, "sizes and strides differ in number");
   if (self && self->scale) fr_reject(b, FR_UNSUPPORTED, "the tensor is quantised");
+  if (self && fr_is_empty(&self->shape) && !fr_is_empty(&shape) &&
+      !fr_has_arg(op, "storage_offset"))
+    fr_reject(b, FR_UNSUPPORTED, "the offset of an empty tensor is not known");
   if (!self || b->status != FR_OK) return b->poison;
   fr_expr address = fr_has_arg(op, "storage_offset") ? fr_arg_size(op, "storage_offset")
                                                      : fr_aten_offset_of(b, self);
@@ -252,8 +255,8 @@ static fr_value resize(fr_builder *b, fr_aten_op *op) {
 
 // Where sizes decide it, it must turn out to be what the exporter saw.
 static int piece_count(const fr_aten_op *op, fr_expr count) {
-  if (!fr_is_constant(count) && op->result_count > 1) {
-    fr_expr seen = fr_size(op->b, op->result_count);
+  if (!fr_is_constant(count) && op->seen.item_count > 0) {
+    fr_expr seen = fr_size(op->b, op->seen.item_count);
     fr_require(op->b, fr_equal(count, seen), "there are {} pieces, but must be {}", count, seen);
     count = seen;
   }
@@ -298,11 +301,12 @@ static fr_value split(fr_builder *b, fr_aten_op *op) {
   return give_even_pieces(b, op, length, fr_greatest(pieces, 1));
 }
 
-// A dynamic size is taken to be long enough for all the chunks.
+// A dynamic size is taken to be long enough for all the chunks, unless the exporter saw fewer.
 static fr_value chunk(fr_builder *b, fr_aten_op *op) {
   fr_expr size = split_size(b, op), chunks = fr_greatest(fr_arg_size(op, "chunks"), 1);
   fr_expr length = fr_over_up(size, chunks);
-  if (fr_is_constant(size) && size->constant > 0) chunks = fr_over_up(size, length);
+  bool are_fewer = op->seen.item_count > 0 && op->seen.item_count < chunks->low;
+  if (are_fewer || fr_size_if_known(size) > 0) chunks = fr_over_up(size, length);
   return give_even_pieces(b, op, length, chunks);
 }
 
@@ -364,9 +368,7 @@ const fr_aten_row fr_aten_views[] = {
     {"expand_as", "self, other", .binary = expand_as, VIEW},
     {"broadcast_tensors", "tensors", .lower = broadcast_tensors, .gives_list = true},
     {"meshgrid meshgrid.indexing", "tensors, indexing=ij", .lower = meshgrid, .gives_list = true},
-    {"alias detach lift_fresh lift positive resolve_conj resolve_neg "
-     "prims.view_of",
-     "self|a", .unary = alias, VIEW},
+    {"alias detach lift_fresh lift positive prims.view_of", "self|a", .unary = alias, VIEW},
 
     {"permute", "self, dims", .lower = permute, VIEW},
     {"transpose.int swapaxes swapdims", "self, dim0|axis0, dim1|axis1", .lower = transpose, VIEW},

@@ -2,6 +2,7 @@
 #include "import/linalg/operands.h"
 #include "import/linalg/signless.h"
 #include "ops/arithmetic.h"
+#include "ops/special.h"
 
 #include <math.h>
 
@@ -14,21 +15,11 @@ typedef struct {
 static fr_value rsqrt(fr_builder *b, fr_value x) { return fr_reciprocal(b, fr_sqrt(b, x)); }
 static fr_value power_of_two(fr_builder *b, fr_value x) { return fr_number_with(b, FR_POW, 2, x); }
 
-// These four work in f64, so that an f32 result that should be whole is.
-static fr_value log_in_base(fr_builder *b, fr_value x, double log_of_base) {
-  return fr_with_number(b, FR_DIV, fr_log(b, fr_cast(b, x, FR_F64)), log_of_base);
-}
-static fr_value binary_log(fr_builder *b, fr_value x) { return log_in_base(b, x, M_LN2); }
-static fr_value decimal_log(fr_builder *b, fr_value x) { return log_in_base(b, x, M_LN10); }
-
+// Works in f64, so that an f32 result that should be whole is.
 static fr_value cube_root(fr_builder *b, fr_value x) {
   x = fr_cast(b, x, FR_F64);
   fr_value root = fr_with_number(b, FR_POW, fr_abs(b, x), 1.0 / 3);
   return fr_mul(b, root, fr_sign(b, x));
-}
-
-static fr_value complementary_erf(fr_builder *b, fr_value x) {
-  return fr_number_with(b, FR_SUB, 1, fr_unary(b, FR_ERF, fr_cast(b, x, FR_F64)));
 }
 
 static fr_value round_half_away(fr_builder *b, fr_value x) {
@@ -132,7 +123,7 @@ const fr_mlir_row fr_mlir_math_rows[] = {
     {"math.ctpop", UNARY(count_ones)},
     {"math.cttz", UNARY(count_trailing_zeros)},
     {"math.erf", PRIMITIVE(FR_ERF)},
-    {"math.erfc", UNARY(complementary_erf)},
+    {"math.erfc", UNARY(fr_erfc)},
     {"math.exp", PRIMITIVE(FR_EXP)},
     {"math.exp2", UNARY(power_of_two)},
     {"math.expm1", PRIMITIVE(FR_EXPM1)},
@@ -144,9 +135,9 @@ const fr_mlir_row fr_mlir_math_rows[] = {
     {"math.isinf", UNARY(is_infinite)},
     {"math.isnan", UNARY(fr_is_nan)},
     {"math.log", PRIMITIVE(FR_LOG)},
-    {"math.log10", UNARY(decimal_log)},
+    {"math.log10", UNARY(fr_log_10)},
     {"math.log1p", PRIMITIVE(FR_LOG1P)},
-    {"math.log2", UNARY(binary_log)},
+    {"math.log2", UNARY(fr_log_2)},
     {"math.powf", PRIMITIVE(FR_POW)},
     {"math.round", UNARY(round_half_away)},
     {"math.roundeven", PRIMITIVE(FR_ROUND)},

@@ -160,7 +160,9 @@ static void call_aten(fr_mlir_importer *m, const fr_mlir_op *op, const fr_source
   fr_aten_argument *arguments = FR_NEW(b->arena, fr_aten_argument, op->operands.count);
   for (int i = 0; i < op->operands.count; i++) arguments[i].value = values[i];
   fr_aten_value *results = FR_NEW(b->arena, fr_aten_value, op->results.count);
-  fr_aten_call(b, source, arguments, op->operands.count, results, op->results.count, &m->problems);
+  int count = op->results.count;
+  fr_aten_seen seen = {count ? op->results.items[0]->type->dtype : 0, count > 1 ? count : 0};
+  fr_aten_call(b, source, arguments, op->operands.count, results, count, seen, &m->problems);
   for (int i = 0; i < op->results.count; i++) give(m, op, i, results[i]);
 }
 

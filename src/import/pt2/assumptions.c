@@ -233,7 +233,8 @@ static number comparison(parser *p) {
   for (size_t i = 0; i < FR_COUNT(signs); i++) {
     if (!accept(p, signs[i].sign)) continue;
     number y = sum(p);
-    return *signs[i].sign == '<' ? compared(p, signs[i].how, y, x) : compared(p, signs[i].how, x, y);
+    return *signs[i].sign == '<' ? compared(p, signs[i].how, y, x)
+                                 : compared(p, signs[i].how, x, y);
   }
   return x;
 }

@@ -168,7 +168,8 @@ static void add_paths(fr_pt2_paths *paths, const json_t *spec, const json_t *key
     const char *step = json_is_string(key) ? json_string_value(key)
                        : key               ? spell(arena, key)
                                            : fr_format(arena, "%zu", i);
-    add_paths(paths, json_array_get(children, i), NULL, fr_format(arena, "%s\n%s", path, step), leaf);
+    add_paths(paths, json_array_get(children, i), NULL, fr_format(arena, "%s\n%s", path, step),
+              leaf);
   }
 }
 
@@ -201,7 +202,8 @@ int fr_pt2_input_at(const fr_pt2_paths *paths, const char *const *steps, int cou
   const int *position =
       fr_map_get_name(&paths->leaves, fr_format(paths->arena, "\n%s%s", steps[0], tail));
   if (!position && count > 1)
-    position = fr_map_get_name(&paths->leaves, fr_format(paths->arena, "\n%s_%s", steps[0], tail + 1));
+    position =
+        fr_map_get_name(&paths->leaves, fr_format(paths->arena, "\n%s_%s", steps[0], tail + 1));
   if (!position && count > 1) position = fr_map_get_name(&paths->leaves, tail);
   return position ? *position : -1;
 }

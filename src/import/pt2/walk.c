@@ -243,9 +243,26 @@ static void run_wrapped(scope *s, const fr_aten_argument *arguments, int graph,
   for (int i = 0; i < count && i < outputs.count; i++) results[i] = outputs.items[i];
 }
 
-static fr_dtype declared_dtype(const scope *s, const char *name) {
+static const fr_pt2_type *declared_type(const scope *s, const char *name) {
   const json_t *type = json_object_get(fr_json_at(s->graph, "tensor_values"), name);
-  return fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype")))->dtype;
+  return fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype")));
+}
+
+static fr_aten_seen seen_of(const scope *s, names outputs) {
+  if (outputs.count == 0) return (fr_aten_seen){0};
+  const fr_pt2_type *type = declared_type(s, *outputs.items);
+  fr_dtype part = fr_aten_part_dtype(type->in_c10);
+  return (fr_aten_seen){part ? part : type->dtype, outputs.count};
+}
+
+// A number that leaves a branch or a loop comes as a tensor.
+static fr_aten_value as_declared(const scope *s, const char *name, fr_aten_value value) {
+  bool is_number = json_object_get(fr_json_at(s->graph, "sym_int_values"), name) ||
+                   json_object_get(fr_json_at(s->graph, "sym_bool_values"), name) ||
+                   json_object_get(fr_json_at(s->graph, "sym_float_values"), name);
+  if (!is_number || value.kind != FR_ATEN_TENSOR) return value;
+  fr_builder *b = s->importer->b;
+  return fr_pt2_checked(s->importer, "number", name, fr_aten_item(b, fr_aten_read(b, value)));
 }
 
 static void run_node(scope *s, const json_t *node) {
@@ -276,15 +293,18 @@ static void run_node(scope *s, const json_t *node) {
   fr_aten_value *results = FR_NEW(arena, fr_aten_value, outputs.count);
   int graph = wrapped_graph(source->op, arguments, count);
   if (importer->is_autocasting && outputs.count > 0)
-    fr_aten_autocast(importer->b, source->op, arguments, count, declared_dtype(s, *outputs.items));
+    fr_aten_autocast(importer->b, source->op, arguments, count,
+                     declared_type(s, *outputs.items)->dtype);
   if (graph >= 0)
     run_wrapped(s, arguments, graph, results, outputs.count);
   else
     fr_aten_call(importer->b, source, arguments + 2 * tokens, count - 2 * (int)tokens,
-                 results + tokens, outputs.count - (int)tokens, &importer->problems);
+                 results + tokens, outputs.count - (int)tokens, seen_of(s, outputs),
+                 &importer->problems);
   if (outputs.count == 1 && results[0].kind == FR_ATEN_LIST && results[0].count > 0)
     results[0] = results[0].items[0];
-  for (int i = 0; i < outputs.count; i++) define(s, outputs.items[i], results[i]);
+  for (int i = 0; i < outputs.count; i++)
+    define(s, outputs.items[i], as_declared(s, outputs.items[i], results[i]));
 }
 
 fr_aten_value fr_walk_pt2_graph(fr_pt2_importer *importer, const json_t *graph,

@@ -226,6 +226,18 @@ def test_an_assumption_is_about_its_own_input(strict):
             module(*given, **named)
 
 
+@pytest.mark.parametrize("columns", [3, 4])
+def test_an_input_that_is_changed_and_transposed_in_place(columns):
+    def model(x):
+        x.t_()
+        x[0] += 100
+        return x + 1
+
+    ours, theirs = (torch.arange(3.0 * columns).reshape(3, -1) for _ in range(2))
+    module = package.compile(export(model, [ours.clone()]))
+    assert torch.equal(module(ours), model(theirs)) and torch.equal(ours, theirs.t())
+
+
 def test_a_size_derived_from_no_other_input(ferrule, tmp_path):
     path, shapes = tmp_path / "model.pt2", [{0: 2 * torch.export.Dim("pairs", max=5) + 1}]
     torch.export.save(export(lambda x: x + 1, [torch.ones(7)], shapes), path)

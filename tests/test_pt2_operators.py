@@ -80,6 +80,7 @@ def promotion(x, n):
         (small - 2).view(torch.int16),
         small.div(300, rounding_mode=None),
         (n > 1).square(),
+        (n[0, 0] > 1).sum_to_size(()),
         n.to(torch.result_type(small, 1.5)),
         torch.einsum("ij->i", small + 100),
         aten._to_copy(x * 1000, dtype=torch.float8_e4m3fn).float(),
@@ -397,6 +398,10 @@ def outs_that_decide(x, n):
     return sums, resized
 
 
+def sums_of_bool(x, n):
+    return (n > 2).index_add(1, n[0], n > 1)
+
+
 def numbers_from_branches(x, n):
     return n * (torch.cond(x.sum() > 0, lambda: 1, lambda: 2, ()) + 1)
 
@@ -411,6 +416,7 @@ def numbers_from_branches(x, n):
         logarithms_of_powers,
         idle_scale_factors,
         outs_that_decide,
+        sums_of_bool,
         numbers_from_branches,
     ],
 )

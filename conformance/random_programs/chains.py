@@ -291,8 +291,12 @@ class Operands(dict[str, object]):
             raise UnsuitedError
         return self["x"]
 
+    def finite(self) -> object:
+        if not all(x.isfinite().all() for x in self.tensors):
+            raise UnsuitedError
+        return self["x"]
+
     def floats(self) -> object:
-        """PyTorch lets other types through if they are empty."""
         if not self.own_dtype.is_floating_point:
             raise UnsuitedError
         return self["x"]
@@ -323,6 +327,8 @@ class Operands(dict[str, object]):
 
     def filters(self) -> str:
         """Finite, since only some of PyTorch's kernels multiply them by the padding."""
+        if not all(x.shape[1] for x in self.tensors):  # PyTorch then gives no channels either
+            raise UnsuitedError
         outputs, *taps = (self.count() for _ in range(self.rank - 1))
 
         def make(run: int) -> torch.Tensor:

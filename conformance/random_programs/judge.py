@@ -1,5 +1,7 @@
 """Finds the chains for which Ferrule differs from PyTorch, and the exporter is not to blame."""
 
+import contextlib
+import io
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -48,7 +50,8 @@ def differences(route: Route, call: Call, run: int) -> Iterator[tuple[Chain, str
 
 def oracle_agrees(route: Route, run: int) -> bool:
     try:
-        return not any(differences(route, route.call_oracle, run))
+        with contextlib.redirect_stderr(io.StringIO()):  # where torch.fx prints its failures
+            return not any(differences(route, route.call_oracle, run))
     except Exception:  # each runtime has its own kinds
         return False
 

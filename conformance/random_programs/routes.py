@@ -132,6 +132,7 @@ class TorchMlir(Route):
 
 
 class Onnx(Route):
+    batch = 4  # likewise
     mutates = False
 
     @property

@@ -112,7 +112,7 @@ ARITHMETIC = """
     torch.tensordot({x}, {x}, ([{d}], [{d}]))
     F.conv{spatial}d({x}, {filters}, None, {count}, <0|1|2>, <1|2>)
     F.conv{spatial}d({x}, {filters}, padding="same")
-    F.conv_transpose{spatial}d({x}, {filters}.transpose(0, 1), None, {count}, <0|1>, <0|1>)
+    F.conv_transpose{spatial}d({finite}, {filters}.transpose(0, 1), None, {count}, <0|1>, <0|1>)
     F.max_pool{spatial}d({x}, <2|3>, {count}, <0|1>, ceil_mode={flag})
     F.adaptive_max_pool{spatial}d({x}, {count})
 """
@@ -129,8 +129,8 @@ ROUNDED = """
     {x} / <3|2.5|{size}>
     F.avg_pool{spatial}d({x}, <2|3>, {count}, <0|1>, {flag}, {flag2})
     F.adaptive_avg_pool{spatial}d({x}, {count})
-    F.interpolate({x}, <5, None|None, 2|None, 0.6>, "<linear|bilinear|bicubic>", {flag})
-    F.scaled_dot_product_attention({floats}, {x}, {x}, is_causal={flag})
+    F.interpolate({floats}, <5, None|None, 2|None, 0.6>, "<linear|bilinear|bicubic>", {flag})
+    F.scaled_dot_product_attention({floats}, {finite}, {x}, is_causal={flag})
     F.glu({x}, {d})
 """
 

@@ -209,7 +209,10 @@ static void write_result(fr_builder *b, fr_aten_value target, fr_aten_value resu
     if (fr_aten_is_complex(result)) copy = fr_aten_as_complex(b, copy);
     if (b->status == FR_OK) *target.tensor = *copy.tensor;
   } else if (form == IN_PLACE && result.tensor->storage == target.tensor->storage) {
+    fr_aten_tensor *first = target.tensor->first_window;
+    if (!first) first = FR_COPY(b->arena, fr_aten_tensor, target.tensor, 1);
     *target.tensor = *result.tensor;
+    target.tensor->first_window = first;
   } else {
     fr_aten_assign(b, target, result);
   }

@@ -63,7 +63,8 @@ static fr_value trace(fr_builder *b, fr_aten_op *op) {
 static fr_value sum_to_size(fr_builder *b, fr_aten_op *op) {
   fr_value x = summable(b, op);
   fr_shape shape = fr_arg_shape(op, "size");
-  if (fr_same_shape(&shape, &x->shape)) return fr_aten_return(op, fr_arg(op, "self"));
+  if (shape.rank > 0 && fr_same_shape(&shape, &x->shape))
+    return fr_aten_return(op, fr_arg(op, "self"));
   fr_axes axes = 0;
   for (int k = 0, own = shape.rank - x->shape.rank; k < x->shape.rank; k++, own++)
     if (own < 0 || fr_is(shape.dim[own], 1)) axes |= fr_only_axis(k);

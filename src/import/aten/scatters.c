@@ -55,7 +55,9 @@ static fr_value scatter(fr_builder *b, fr_aten_op *op) {
 static fr_value put_slices(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op), by_axis[FR_MAX_RANK] = {0}, source = fr_arg_as(op, "source", x->dtype);
   by_axis[axis_of(op)] = fr_as_line(b, fr_arg_tensor(op, "index"), 1, 0);
-  if (fr_has_arg(op, "alpha")) source = fr_mul(b, source, fr_arg_as(op, "alpha", x->dtype));
+  fr_op times = x->dtype == FR_BOOL ? FR_AND : FR_MUL;
+  if (fr_has_arg(op, "alpha"))
+    source = fr_binary(b, times, source, fr_arg_as(op, "alpha", x->dtype));
   fr_aten_places at = fr_aten_places_at(b, x, by_axis);
   return put_reducing(b, op, &at, source);
 }

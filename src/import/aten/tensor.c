@@ -176,8 +176,9 @@ bool fr_aten_was_written(fr_aten_value value) {
 }
 
 void fr_aten_write_back(fr_builder *b, fr_value parameter, fr_aten_value input) {
-  if (fr_aten_was_written(input))
-    fr_write_parameter(b, parameter, fr_aten_read(b, fr_aten_as_pairs(b, input)));
+  if (!fr_aten_was_written(input)) return;
+  if (input.tensor->first_window) input.tensor = input.tensor->first_window;
+  fr_write_parameter(b, parameter, fr_aten_read(b, fr_aten_as_pairs(b, input)));
 }
 
 // ---- Views and copies

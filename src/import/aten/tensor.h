@@ -35,7 +35,8 @@ struct fr_aten_tensor {
   fr_value scale, zero_point; // both broadcast to the shape; NULL unless it is quantised
   // Of a complex tensor, whose own address is that of its real part. NULL for any other.
   fr_aten_tensor *parts[2];
-  bool is_number; // a complex number of Python's, which promotes as a float does
+  fr_aten_tensor *first_window; // if not NULL, what it was before an op such as t_
+  bool is_number;               // a complex number of Python's, which promotes as a float does
 };
 
 // Axes from the outermost in memory to the innermost.

@@ -276,3 +276,15 @@ def test_iree_targets_that_do_not_exist(ferrule, tmp_path, flags, words):
     process = ferrule("compile", MODELS / "positions.mlir", *flags.split(), "-o", tmp_path / "m")
     assert process.returncode == 3 and words in process.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_float_made_a_tensor_does_not_widen_integers_to_f64(ferrule, tmp_path):
+    number, integers = "!torch.vtensor<[],f32>", "!torch.vtensor<[2],si64>"
+    (tmp_path / "model.mlir").write_text(f"""func.func @main(%x: {integers}) -> {T} {{
+  %half = torch.constant.float 0.5
+  %t = torch.prim.NumToTensor.Scalar %half : !torch.float -> {number}
+  %y = torch.aten.mul.Tensor %t, %x : {number}, {integers} -> {T}
+  return %y : {T}
+}}""")
+    x = torch.tensor([3, -1])
+    assert run(ferrule, tmp_path, tmp_path / "model.mlir", [x], [0.5 * x]).stderr == ""

@@ -459,6 +459,26 @@ def test_data_that_has_no_right_result(ferrule, tmp_path, model, bad, message):
     assert process.returncode == 2 and message in process.stderr
 
 
+def test_short_slices_of_dynamic_axes(ferrule, tmp_path):
+    """The exporter takes their sizes for constants."""
+
+    def model(x):
+        y = x.clone()
+        y[:1].t().reshape(-1).mul_(2)
+        return (
+            y,
+            [x[:, :1].squeeze(1), x[-1:].squeeze(), x[:1, -1:].squeeze((0, 1)), x.squeeze(0)],
+            functional.prelu(x, x[0, :1]),
+            torch.tensordot(x[-1:], x, ([0], [0])),
+            torch.view_as_complex(x[:, :2].contiguous()).abs(),
+        )
+
+    torch.manual_seed(0)
+    runs = [[torch.randn(size)] for size in ((4, 5), (3, 9))]
+    program = export(model, runs[0], [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)])
+    assert_matches(ferrule, write_case(tmp_path / "case", program, model, runs))
+
+
 def test_numbers_made_of_dynamic_sizes(ferrule, tmp_path):
     def model(x):
         rows, columns = x.shape[2:]

@@ -30,6 +30,7 @@ VIEWS = """
     {x}.<mT|t()|contiguous()|clone()|ravel()|detach()|squeeze()>
     {x}.clone(memory_format=torch.<contiguous_format|preserve_format|channels_last>)
     {x}.<unsqueeze|squeeze|flatten>({d})
+    {x}[{before}<:1|-1:>].squeeze(<|{d}>)
     {x}.flatten({d}, {d2})
     {x}.unflatten({d}, <(-1, 2)|(3, -1)|(1, -1)>)
     {x}.<reshape|view>(<-1|2, -1|-1, 3|{size}, -1|-1, 1, {size}>)

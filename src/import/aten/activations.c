@@ -30,7 +30,8 @@ static fr_value leaky_relu(fr_builder *b, fr_aten_op *op) {
 
 static fr_value prelu(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op), slope = fr_arg_at(op, 1);
-  if (fr_static_count(&slope->shape) == 1) return fr_leaky_relu(b, x, fr_as_scalar(b, slope));
+  if (fr_aten_is_at_most_1(fr_shape_count(b->pool, &slope->shape)))
+    return fr_leaky_relu(b, x, fr_as_scalar(b, slope));
   return fr_leaky_relu(b, x, slope->shape.rank == 1 ? fr_per_channel(b, slope, x) : slope);
 }
 

@@ -112,6 +112,8 @@ void fr_aten_autocast(fr_builder *b, const char *name, fr_aten_argument *argumen
 typedef struct {
   fr_dtype dtype; // of the first, or of its parts. It tells what PyTorch's default float type was
   int item_count; // of a list
+  bool has_rank;
+  int rank; // of the first
 } fr_aten_seen;
 
 // Builds the op `source->op`, which must outlive the program, and sets `result_count` results. An

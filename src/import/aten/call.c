@@ -114,12 +114,19 @@ static fr_aten_value fresh_result(const fr_aten_op *op, fr_value x) {
   return result;
 }
 
+static bool is_one_line(const fr_shape *shape) {
+  int long_axes = 0;
+  for (int k = 0; k < shape->rank; k++) long_axes += !fr_aten_is_at_most_1(shape->dim[k]);
+  return long_axes <= 1;
+}
+
 static fr_aten_value aliasing_result(const fr_aten_op *op, fr_value view) {
   fr_aten_value result = fr_aten_view(op->b, op->arguments.items[0].value.tensor, view);
   if (result.kind != FR_ATEN_TENSOR || op->row->aliasing == FR_ATEN_VIEW) return result;
   fr_aten_order order = fr_aten_order_of(result.tensor);
   bool copies = op->row->aliasing == FR_ATEN_RESHAPE
-                    ? !fr_aten_is_strided(result.tensor)
+                    ? !fr_aten_is_strided(result.tensor) &&
+                          !is_one_line(&op->arguments.items[0].value.tensor->shape)
                     : !fr_aten_is_dense_in(op->b, result.tensor, &order);
   return copies ? fr_aten_clone(op->b, result.tensor) : result;
 }

@@ -79,11 +79,12 @@ static fr_value empty_strided(fr_builder *b, fr_aten_op *op) {
   return fr_aten_return(op, fr_aten_view_at(b, storage.tensor, &shape, address));
 }
 
-// The variant says whether it keeps the number's own type.
+// The variant says whether it keeps the number's own type. A float is then as wide as declared.
 static fr_value scalar_tensor(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
-  return fr_cast(
-      b, x, fr_arg_dtype(op, "dtype", op->row->variant ? x->dtype : fr_aten_default_float(op)));
+  bool keeps_type = op->row->variant && !(fr_is_float(x->dtype) && op->seen.dtype);
+  return fr_cast(b, x,
+                 fr_arg_dtype(op, "dtype", keeps_type ? x->dtype : fr_aten_default_float(op)));
 }
 
 static fr_value stack_numbers(fr_builder *b, const fr_aten_op *op, fr_aten_value data,

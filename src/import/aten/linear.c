@@ -101,7 +101,7 @@ static fr_value stretched(fr_builder *b, fr_value x, fr_sizes listed, fr_value o
   fr_shape shape = x->shape;
   for (int i = 0; i < listed.count && i < partners.count && b->status == FR_OK; i++) {
     int axis = fr_normal_axis(b, fr_size_if_known(listed.at[i]), shape.rank);
-    if (b->status == FR_OK && fr_is(shape.dim[axis], 1))
+    if (b->status == FR_OK && fr_aten_is_at_most_1(shape.dim[axis]))
       shape.dim[axis] = fr_dim(b, other, fr_size_if_known(partners.at[i]));
   }
   return fr_broadcast(b, x, &shape);

@@ -29,8 +29,8 @@ fr_aten_value fr_aten_join_parts(fr_builder *b, fr_aten_value re, fr_aten_value 
 fr_aten_value fr_aten_as_complex(fr_builder *b, fr_aten_value pairs) {
   fr_value x = fr_aten_read(b, pairs);
   int last = x->shape.rank - 1;
-  if (last < 0 || !fr_is(x->shape.dim[last], 2))
-    fr_reject(b, FR_INVALID, "a last axis of size 2 must hold the parts of complex numbers");
+  fr_require(b, last < 0 ? fr_size(b, 0) : fr_equal(x->shape.dim[last], 2),
+             "a last axis of size 2 must hold the parts of complex numbers", NULL, NULL);
   if (!fr_need_float(b, x)) return poison;
   fr_value stand_in = fr_aten_stand_in(b, pairs.tensor);
   fr_aten_value re = fr_aten_view(b, pairs.tensor, fr_pick(b, stand_in, last, fr_size(b, 0)));

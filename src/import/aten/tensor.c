@@ -1,6 +1,7 @@
 // tensor.c: addresses are formulas, so one rule serves every view, strided or not.
 #include "import/aten/tensor.h"
 
+#include "graph/prove.h"
 #include "import/aten/arguments.h"
 #include "import/aten/types.h"
 #include "ops/views.h"
@@ -35,6 +36,11 @@ fr_aten_value fr_aten_new_tensor(fr_builder *b, fr_value x) {
 }
 
 // ---- Layouts
+
+bool fr_aten_is_at_most_1(fr_expr size) {
+  return fr_is_constant(size) ? size->constant == 1
+                              : fr_proves(NULL, fr_plus(fr_times(size, -1), 1));
+}
 
 fr_expr fr_aten_stride_of(const fr_aten_tensor *tensor, int axis) {
   fr_expr index = fr_axis(axis, tensor->shape.dim[axis]);

@@ -39,6 +39,9 @@ struct fr_aten_tensor {
   bool is_number;               // a complex number of Python's, which promotes as a float does
 };
 
+// Whether it is 1, or like the size of x[:1] fails to be so only if x is empty.
+bool fr_aten_is_at_most_1(fr_expr size);
+
 // Axes from the outermost in memory to the innermost.
 typedef struct {
   int axis[FR_MAX_RANK];

@@ -46,14 +46,29 @@ static fr_value unflatten(fr_builder *b, fr_aten_op *op) {
   return fr_reshape(b, x, &shape);
 }
 
-// As in torch.export, a dynamic size is taken not to be 1.
+// Which `count` of these axes of dynamic size the exporter took to be 1, as it does that of x[-1:].
+static fr_axes thought_to_be_1(fr_builder *b, const fr_shape *shape, fr_axes axes, int count) {
+  if (!axes || count <= 0) return 0;
+  if (__builtin_popcount(axes) == count) return axes;
+  for (int k = 0; k < shape->rank; k++)
+    if (fr_likely(shape->dim[k]) != 1) axes &= ~fr_only_axis(k);
+  if (__builtin_popcount(axes) == count) return axes;
+  fr_reject(b, FR_UNSUPPORTED, "which of the dynamic sizes are 1 is not known");
+  return 0;
+}
+
+// The rank is static, so a dynamic size goes only if it went when the model was exported.
 static fr_value squeeze(fr_builder *b, fr_aten_op *op) {
   fr_value x = fr_self(op);
   int rank = x->shape.rank;
   fr_axes axes = fr_has_arg(op, "dim") ? fr_arg_axes(op, "dim", rank) : fr_axis_range(0, rank);
-  for (int k = 0; k < rank; k++)
-    if (!fr_is(x->shape.dim[k], 1)) axes &= ~fr_only_axis(k);
-  return fr_drop_axes(b, x, axes);
+  fr_axes ones = 0, dynamic = 0;
+  for (int k = 0; k < rank; k++) {
+    if (fr_is(x->shape.dim[k], 1)) ones |= axes & fr_only_axis(k);
+    if (!fr_is_constant(x->shape.dim[k])) dynamic |= axes & fr_only_axis(k);
+  }
+  int more = op->seen.has_rank ? rank - __builtin_popcount(ones) - op->seen.rank : 0;
+  return fr_drop_axes(b, x, ones | thought_to_be_1(b, &x->shape, dynamic, more));
 }
 
 static fr_value unsqueeze(fr_builder *b, fr_aten_op *op) {

@@ -161,7 +161,10 @@ static void call_aten(fr_mlir_importer *m, const fr_mlir_op *op, const fr_source
   for (int i = 0; i < op->operands.count; i++) arguments[i].value = values[i];
   fr_aten_value *results = FR_NEW(b->arena, fr_aten_value, op->results.count);
   int count = op->results.count;
-  fr_aten_seen seen = {count ? op->results.items[0]->type->dtype : 0, count > 1 ? count : 0};
+  const fr_mlir_type *first = count ? op->results.items[0]->type : NULL;
+  fr_aten_seen seen = {0};
+  if (first)
+    seen = (fr_aten_seen){first->dtype, count > 1 ? count : 0, first->has_rank, first->sizes.count};
   fr_aten_call(b, source, arguments, op->operands.count, results, count, seen, &m->problems);
   for (int i = 0; i < op->results.count; i++) give(m, op, i, results[i]);
 }

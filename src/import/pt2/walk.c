@@ -243,16 +243,21 @@ static void run_wrapped(scope *s, const fr_aten_argument *arguments, int graph,
   for (int i = 0; i < count && i < outputs.count; i++) results[i] = outputs.items[i];
 }
 
+static const json_t *declared(const scope *s, const char *name, const char *what) {
+  return fr_json_at(json_object_get(fr_json_at(s->graph, "tensor_values"), name), what);
+}
+
 static const fr_pt2_type *declared_type(const scope *s, const char *name) {
-  const json_t *type = json_object_get(fr_json_at(s->graph, "tensor_values"), name);
-  return fr_pt2_type_numbered(json_integer_value(fr_json_at(type, "dtype")));
+  return fr_pt2_type_numbered(json_integer_value(declared(s, name, "dtype")));
 }
 
 static fr_aten_seen seen_of(const scope *s, names outputs) {
   if (outputs.count == 0) return (fr_aten_seen){0};
   const fr_pt2_type *type = declared_type(s, *outputs.items);
   fr_dtype part = fr_aten_part_dtype(type->in_c10);
-  return (fr_aten_seen){part ? part : type->dtype, outputs.count};
+  const json_t *sizes = declared(s, *outputs.items, "sizes");
+  return (fr_aten_seen){part ? part : type->dtype, outputs.count, sizes != NULL,
+                        (int)json_array_size(sizes)};
 }
 
 // A number that leaves a branch or a loop comes as a tensor.

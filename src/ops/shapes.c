@@ -181,6 +181,8 @@ fr_value fr_insert_axis(fr_builder *b, fr_value x, int axis) {
 }
 
 fr_value fr_merge_axes(fr_builder *b, fr_value x, int first, int end) {
+  if (first < 0 || end < 0) // as counted from the last axis
+    return fr_reject(b, FR_INVALID, "%s has too few axes", fr_type_of(b, x));
   fr_expr size = fr_size_of_axes(b->pool, &x->shape, first, end);
   return replace_axes(b, x, first, end, &size, 1);
 }

@@ -126,11 +126,14 @@ static fr_value append(fr_builder *b, const fr_node *model, const fr_expr *eleme
   return node;
 }
 
-// Sizes multiply and add up to offsets in bytes, none of which may overflow.
+// Sizes multiply and add up to offsets in bytes, none of which may overflow. A size such as
+// 2^62 n is too large unless it is 0, and nothing could be proved about it.
 static bool is_too_large(const fr_shape *shape) {
   int64_t count = 1;
-  for (int k = 0; k < shape->rank; k++)
+  for (int k = 0; k < shape->rank; k++) {
+    if (!fr_is_modest(shape->dim[k], FR_MAX_SIZE << 8)) return true;
     count = fr_saturating_mul(count, fr_max64(shape->dim[k]->low, 1));
+  }
   return count > FR_MAX_SIZE;
 }
 

@@ -78,6 +78,9 @@ static inline int64_t fr_size_if_known(fr_expr size) {
   return fr_is_constant(size) ? size->constant : 0;
 }
 
+// Whether no coefficient, nor the constant, is further than `limit` from zero.
+bool fr_is_modest(fr_expr e, int64_t limit);
+
 fr_expr fr_expr_plus(fr_expr a, fr_expr b);
 fr_expr fr_expr_minus(fr_expr a, fr_expr b);
 fr_expr fr_expr_times(fr_expr a, fr_expr b);

@@ -28,7 +28,5 @@ fr_expr fr_divide_factor(fr_expr factor, fr_expr divisor);
 int64_t fr_content(fr_expr e);
 // An expression with the smallest coefficients that is not negative exactly when `e` is not.
 fr_expr fr_reduce_inequality(fr_expr e);
-// Whether no coefficient, nor the constant, is further than `limit` from zero.
-bool fr_is_modest(fr_expr e, int64_t limit);
 
 #endif

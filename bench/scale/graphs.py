@@ -79,11 +79,12 @@ def results(case: Case, count: int, random: np.random.Generator) -> None:
 
 
 def kernels(case: Case, count: int, random: np.random.Generator) -> None:
-    """Every 50 nodes have a size of their own, and so a kernel."""
+    """Every 50 nodes have a size of their own, and so a kernel. Small sizes give less code, and
+    would flatter the smaller graph."""
     value = numbers(random, 1)
     x = case.input(value)
     half = case.weight(np.array(0.5, np.float32))
-    for size in range(2, 2 + count // 50):
+    for size in range(1000, 1000 + count // 50):
         terms = numbers(random, size)
         x, value = case.node("Add", x, case.weight(terms)), value + terms
         for _ in range(16):

@@ -20,6 +20,11 @@ void fr_flag(fr_checker *c, const fr_buffer *buffer, const char *format, ...) {
   c->flaw = buffer ? fr_format(c->arena, "b%d: %s", buffer->number, what) : what;
 }
 
+const fr_facts *fr_assume_all(const fr_facts *facts, const fr_condition *where) {
+  for (; where; where = where->next) facts = fr_assume(facts, where->nonneg);
+  return facts;
+}
+
 typedef bool prover(const fr_facts *facts, fr_expr e);
 
 // The first axis on which an index cannot be shown to be in bounds, or -1.
@@ -35,8 +40,7 @@ static int unbounded_access(prover *proves, const fr_facts *facts, fr_reg instru
   const fr_access *access = &instruction->access;
   const fr_element *through = access->through;
   if (through && unbounded_axis(proves, facts, through->shape, through->index) < 0) return -1;
-  for (const fr_condition *where = instruction->condition; where; where = where->next)
-    facts = fr_assume(facts, where->nonneg);
+  facts = fr_assume_all(facts, instruction->condition);
   return unbounded_axis(proves, facts, &access->buffer->shape, access->index);
 }
 

@@ -12,6 +12,8 @@ typedef struct {
 // `buffer` may be NULL.
 FR_PRINTF(3, 4)
 void fr_flag(fr_checker *c, const fr_buffer *buffer, const char *format, ...);
+// Adds each clause of a condition, which may be NULL.
+const fr_facts *fr_assume_all(const fr_facts *facts, const fr_condition *where);
 // Of a load or a store: its bounds, and that its buffer's role allows it.
 void fr_check_access(fr_checker *c, const fr_facts *facts, fr_reg instruction);
 // Flags a parallel loop unless it is alone in a block that `is_top`.

@@ -21,11 +21,6 @@ static bool binds_data(fr_reg instruction) {
   return instruction->kind == FR_DO_BIND && !fr_named_formula(instruction);
 }
 
-static const fr_facts *assume_all(const fr_facts *facts, const fr_condition *where) {
-  for (; where; where = where->next) facts = fr_assume(facts, where->nonneg);
-  return facts;
-}
-
 static bool holds_uniform(const fr_nest *nest, fr_reg x);
 
 // Whether a formula is the same in all the threads of a workgroup.
@@ -141,7 +136,7 @@ static void check_failed_indices(walker *w, place here, fr_reg instruction) {
   for (const fr_nest *level = here.nest; level; level = level->outer) {
     fr_reg bind = level->instruction;
     if (!binds_data(bind) || !fr_mentions(access->address, bind->expr)) continue;
-    const fr_facts *facts = assume_all(here.facts, instruction->condition);
+    const fr_facts *facts = fr_assume_all(here.facts, instruction->condition);
     if (!is_impossible(facts) && !fr_proves_patiently(facts, fr_minus(bind->expr->a, 1)))
       fr_flag(w->c, access->buffer, "an index from data may go into an empty axis");
   }
@@ -181,7 +176,7 @@ static place inside(walker *w, place here, fr_reg instruction) {
   if (instruction->expr && !binds_data(instruction))
     here.facts = fr_assume(here.facts, fr_minus(instruction->expr->a, 1));
   if (instruction->kind == FR_DO_WHEN && instruction->operands[0]->kind == FR_DO_ACTIVE)
-    here.facts = assume_all(here.facts, instruction->operands[0]->condition);
+    here.facts = fr_assume_all(here.facts, instruction->operands[0]->condition);
   return here;
 }
 

@@ -87,6 +87,20 @@ def test_onnx_branches_and_opsets(ferrule, tmp_path, condition):
     run(ferrule, tmp_path, MODELS / "onnx_branch.mlir", [condition, x], [y])
 
 
+def test_an_onnx_loop_may_count_in_a_vector(ferrule, tmp_path):
+    count, flag, rows = (f"!torch.vtensor<{t}>" for t in ("[1],si64", "[1],i1", "[?,1],si64"))
+    (tmp_path / "loop.mlir").write_text(f"""
+      func.func @main(%n: {count}, %go: {flag}) -> {rows}
+          attributes {{torch.onnx_meta.opset_version = 17 : si64}} {{
+        %y = torch.operator "onnx.Loop"(%n, %go) : ({count}, {flag}) -> {rows} {{
+        ^bb0(%i: {count}, %on: {flag}):
+          torch.operator_terminator %on, %i : {flag}, {count}
+        }}
+        return %y : {rows}
+      }}""")
+    run(ferrule, tmp_path, tmp_path / "loop.mlir", [[3], [True]], [[[0], [1], [2]]])
+
+
 def test_shapes_are_inferred(ferrule):
     assert "result0: f32[3,2]" in ferrule("inspect", MODELS / "strided.mlir").stdout
 
